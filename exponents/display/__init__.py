@@ -1,0 +1,1 @@
+"""Plain rows, nodes and edges to text, HTML, LaTeX and plots."""

@@ -1,0 +1,1 @@
+"""I-projections solved to any precision, with a certificate or a bracket."""

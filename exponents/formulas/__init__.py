@@ -1,0 +1,1 @@
+"""Scalar formulas and information measures, each written once for every arithmetic."""

@@ -1,0 +1,65 @@
+"""Information measures of tables and correlations, in nats."""
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
+
+
+def divergence_term(excess: Scalar) -> Scalar:
+    """``(1 + x) log(1 + x) - x`` for a float ``x >= -1``, to full relative precision.
+
+    With ``x = (q - p) / p``, the terms ``p * divergence_term(x)`` are never negative and add up
+    to ``D(Q || P)``.
+    """
+    if excess <= -1.0:
+        return 1.0
+    if abs(excess) > 0.01:
+        return (1.0 + excess) * np.log1p(excess) - excess
+    series = 0.0
+    for power in range(9, 1, -1):
+        series = 1.0 / (power * (power - 1)) - excess * series
+    return series * excess * excess
+
+
+def table_divergence(q: Array, p: Array, xp: Namespace) -> Scalar:
+    """``D(Q || P)`` for two tables of one shape, where ``P > 0`` wherever ``Q > 0``."""
+    if xp is np:
+        q, p = q[p > 0], p[p > 0]
+        excess = (q - p) / p
+        terms = np.where(q > 0, q * (np.log(np.where(q > 0, q, p)) - np.log(p)), 0.0) - (q - p)
+        close = np.abs(excess) < 0.5
+        terms[close] = p[close] * np.vectorize(divergence_term, otypes=[float])(excess[close])
+        return float(terms.sum())
+    held = np.asarray(q != 0)
+    return (q[held] * xp.log(q[held] / p[held])).sum()
+
+
+def independent_part(table: Array) -> Array:
+    """``P(u | s) P(v | s) P(s)`` for a table whose first two axes are ``u`` and ``v``."""
+    rest = table.sum((0, 1), keepdims=True)
+    return table.sum(1, keepdims=True) * table.sum(0, keepdims=True) / np.where(rest == 0, 1, rest)
+
+
+def table_information(table: Array, xp: Namespace) -> Scalar:
+    """Mutual information between the first two axes, given any further ones."""
+    return table_divergence(table, independent_part(table), xp)
+
+
+def table_density(table: Array, xp: Namespace) -> Array:
+    """Information density ``log P_uv / (P_u P_v)`` of a pair's table; 0 in its empty cells."""
+    held = np.asarray(table != 0)
+    density = table * 0
+    density[held] = xp.log(table[held] / independent_part(table)[held])
+    return density
+
+
+def gaussian_information(squared_correlation: Scalar, xp: Namespace) -> Scalar:
+    """``-log(1 - rho^2) / 2``."""
+    return -xp.log1p(-squared_correlation) / 2
+
+
+def squared_partial_correlation(matrix: Array) -> Scalar:
+    """Squared correlation of the first two variables of a covariance matrix, given the rest."""
+    while len(matrix) > 2:
+        matrix = matrix[:-1, :-1] - np.outer(matrix[:-1, -1], matrix[-1, :-1]) / matrix[-1, -1]
+    return matrix[0, 1] ** 2 / (matrix[0, 0] * matrix[1, 1])

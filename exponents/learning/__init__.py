@@ -1,0 +1,1 @@
+"""Structure learners: from a table of data to a model."""

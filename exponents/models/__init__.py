@@ -1,0 +1,1 @@
+"""Distributions: validation, sampling and inference."""

@@ -1,0 +1,303 @@
+"""Discrete trees and forests."""
+
+import heapq
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array, Namespace
+from exponents.models.forest import Forest
+from exponents.models.model import DiscreteModel, Node, Pair, read_graph, require_mapping
+from exponents.models.parameters import Numbers
+from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
+from exponents.models.tree import Tree, chain_edges, star_edges
+from exponents.runtime.checks import MAX_STATES, whole_number, within_limit
+
+_MAX_PARAMETERS = 10**8
+
+
+class DiscreteTree(Tree, DiscreteModel):
+    """A discrete tree or forest: ``P(x) = P(x_root) * product of P(x_child | x_parent)``.
+
+    Parameters
+    ----------
+    roots : dict
+        Maps each root to its distribution. Several roots make a forest.
+    transitions : dict
+        Maps each ``(parent, child)`` to a matrix with one row a state of the parent.
+    nodes : sequence, optional
+        The order of the nodes.
+    states : dict, optional
+        Maps a node to the labels of its states.
+    hidden : sequence, optional
+        Nodes that are never observed.
+
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), chapter 3.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> tree = ex.DiscreteTree({"a": [0.75, 0.25]}, {("a", "b"): [[0.8, 0.2], [0.4, 0.6]]})
+    >>> tree.joint(["b"])
+    array([0.7, 0.3])
+    """
+
+    #: Node ``i``'s matrix, row by row, is ``flat[offsets[i]:offsets[i + 1]]``. A root has one row.
+    flat: Array
+    offsets: Array
+    # The exact parameters: every entry of ``flat`` as given, or one flip probability a node.
+    _entries: Numbers | None = None
+    _flips: Numbers | None = None
+
+    def __init__(
+        self,
+        roots: Mapping[Node, Any],
+        transitions: Mapping[Pair, Any],
+        *,
+        nodes: Iterable[Node] | None = None,
+        states: Mapping[Node, Sequence[Hashable]] | None = None,
+        hidden: Iterable[Node] = (),
+    ) -> None:
+        require_mapping(roots, "roots", "{'a': [0.5, 0.5]}")
+        require_mapping(transitions, "transitions", "{('a', 'b'): [[0.9, 0.1], [0.2, 0.8]]}")
+        labels, links = read_graph(transitions, nodes, first=roots)
+        self._set(nodes=labels)
+        self._set(forest=Forest.from_links(labels, links, self.positions(roots)))
+        given = {(-1, self._index[root]): pmf for root, pmf in roots.items()}
+        grids = self._grids(given | dict(zip(links, transitions.values(), strict=True)))
+        self._lay_out(np.array([grid.shape[-1] for grid in grids]))
+        entries = Numbers.read((x for grid in grids for x in grid.flat), self._describe_row)
+        widths = np.repeat(self.sizes, np.diff(self.offsets) // self.sizes)
+        starts = np.cumsum(widths) - widths
+        require_distributions(entries, starts, self._describe_row)
+        flat = entries.floats / np.repeat(np.add.reduceat(entries.floats, starts), widths)
+        self._set(flat=Numbers(flat).floats, _entries=entries)
+        if states is not None:
+            self._set(states=read_states(states, labels, self.sizes))
+        self._hide(hidden)
+
+    def _grids(self, given: dict[tuple[int, int], Any]) -> list[Array]:
+        """Each node's table, with its direction and shape checked."""
+        parents, grids = self.forest.parents.tolist(), {}
+        for node in self.forest.order.tolist():
+            parent, label = parents[node], self.nodes[node]
+            if (parent, node) not in given:
+                raise ValueError(
+                    f"node {label!r} is neither a root nor a child; give it a distribution in "
+                    "roots, or a transition (parent, child) that points away from its root"
+                )
+            if parent >= 0 and (-1, node) in given:
+                raise ValueError(f"node {label!r} is both a root and a child; it can be only one")
+            grid = grids[node] = as_grid(given[parent, node])
+            rows = () if parent < 0 else grids[parent].shape[-1:]
+            if grid.shape[:-1] != rows or grid.ndim == 0 or grid.size == 0:
+                wanted = f"a matrix with {rows[0]} rows, one a parent state" if rows else "a list"
+                raise ValueError(
+                    f"the probabilities of node {label!r} must be {wanted}, not shape {grid.shape}"
+                )
+            within_limit(grid.shape[-1], MAX_STATES, f"states in node {label!r}")
+        return [grids[node] for node in range(len(parents))]
+
+    def _describe_row(self, entry: int) -> str:
+        node = int(np.searchsorted(self.offsets, entry, side="right")) - 1
+        if (parent := self.forest.parents[node]) < 0:
+            return f"the distribution of root {self.nodes[node]!r}"
+        row = (entry - self.offsets[node]) // self.sizes[node]
+        return f"row {row} of the transition {self.nodes[parent], self.nodes[node]!r}"
+
+    def _lay_out(self, sizes: Array) -> None:
+        offsets = flat_offsets(self.forest.parents, sizes)
+        within_limit(int(offsets[-1]), _MAX_PARAMETERS, "transition probabilities")
+        self._set(sizes=sizes.astype(np.int64), offsets=offsets)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        nodes: tuple[Node, ...],
+        forest: Forest,
+        sizes: Array,
+        flat: Array,
+        states: Mapping[Node, tuple[Hashable, ...]] | None = None,
+        hidden: Iterable[Node] = (),
+    ) -> Self:
+        """Wrap valid float probabilities, laid out as in `flat_offsets`, without checking them."""
+        tree, entries = cls.__new__(cls), Numbers(flat)
+        tree._set(nodes=nodes, forest=forest, flat=entries.floats, _entries=entries)
+        tree._lay_out(sizes)
+        if states is not None:
+            tree._set(states=states)
+        if hidden:
+            tree._hide(hidden)
+        return tree
+
+    @classmethod
+    def symmetric(
+        cls,
+        flips: Mapping[Pair, Any],
+        n_states: int = 2,
+        *,
+        nodes: Iterable[Node] | None = None,
+        hidden: Iterable[Node] = (),
+    ) -> Self:
+        """Uniform margins; along each edge the state changes with its flip probability.
+
+        A flip goes to each other state with equal chance.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.DiscreteTree.symmetric({("a", "b"): 0.2}).joint()
+        array([[0.4, 0.1],
+               [0.1, 0.4]])
+        """
+        require_mapping(flips, "flips", "{('a', 'b'): 0.1}")
+        size = whole_number(n_states, "n_states", 2, MAX_STATES)
+        labels, links = read_graph(flips, nodes)
+        tree, forest = cls.__new__(cls), Forest.from_links(labels, links)
+        parents, by_child = forest.parents.tolist(), [0.0] * len(labels)
+        for (u, v), value in zip(links, flips.values(), strict=True):
+            by_child[u if parents[u] == v else v] = value
+
+        def describe(child: int) -> str:
+            return f"the flip probability of edge {labels[parents[child]], labels[child]!r}"
+
+        numbers = Numbers.read(by_child, describe)
+        numbers.require(describe, 0, 1)
+        tree._set(nodes=labels, forest=forest, _flips=numbers)
+        tree._lay_out(np.full(len(labels), size))
+        matrices = flip_matrix(numbers.floats[:, None, None], size)
+        matrices[forest.parents < 0] = 1 / size
+        kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
+        tree._set(flat=Numbers(matrices[kept].ravel()).floats)
+        tree._hide(hidden)
+        return tree
+
+    @classmethod
+    def chain(cls, flips: Iterable[Any], n_states: int = 2) -> Self:
+        """The symmetric chain 0 - 1 - 2 - ... with these flip probabilities in order."""
+        return cls.symmetric(chain_edges(flips), n_states)
+
+    @classmethod
+    def star(cls, flips: Iterable[Any], n_states: int = 2) -> Self:
+        """The symmetric star with hub 0 and these flip probabilities to the leaves."""
+        return cls.symmetric(star_edges(flips), n_states)
+
+    @property
+    def given_numbers(self) -> Numbers:
+        """The parameters as given: each node's flip probability, or else all of ``flat``."""
+        numbers = self._entries if self._flips is None else self._flips
+        assert numbers is not None
+        return numbers
+
+    @cached_property
+    def symbolic(self) -> bool:
+        return self.given_numbers.symbolic
+
+    @cached_property
+    def flips(self) -> Numbers | None:
+        """Each node's flip probability from its parent (0 at a root), if the tree is symmetric."""
+        if self._flips is not None:
+            return self._flips
+        size = int(self.sizes[0])
+        if size == 1 or (self.sizes != size).any():
+            return None
+        flips: list[Any] = []
+        for node, parent in enumerate(self.forest.parents.tolist()):
+            rows = self.conditional_at(node, None)
+            flips.append(0 if parent < 0 else 1 - rows[0, 0])
+            if (rows != (rows[0, 0] if parent < 0 else flip_matrix(flips[-1], size))).any():
+                return None
+        return Numbers.read(flips, str)
+
+    @property
+    def roots(self) -> dict[Node, Array]:
+        """Each root's distribution."""
+        roots = np.flatnonzero(self.forest.parents < 0).tolist()
+        return {self.nodes[root]: self.conditional_at(root, self.arithmetic)[0] for root in roots}
+
+    @property
+    def transitions(self) -> dict[Pair, Array]:
+        """Each ``(parent, child)``'s matrix, with one row a state of the parent."""
+        nodes, parents = self.nodes, self.forest.parents
+        return {
+            (nodes[parents[child]], nodes[child]): self.conditional_at(child, self.arithmetic)
+            for child in self.forest.children.tolist()
+        }
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array, Array]:
+        """``order, parents, sizes, offsets, flat``: the tree as kernels take it."""
+        return self.forest.order, self.forest.parents, self.sizes, self.offsets, self.flat
+
+    @cached_property
+    def margins(self) -> Array:
+        """Each node's marginal as a row of floats, padded with zeros."""
+        from exponents.models.discrete_kernels import node_margins
+
+        return node_margins(*self.arrays)
+
+    def conditional_at(self, node: int, xp: Namespace = np) -> Array:
+        """``P(node | parent)``, a row a parent state. ``xp=None`` gives exact Fractions."""
+        cells, size = slice(self.offsets[node], self.offsets[node + 1]), int(self.sizes[node])
+        if xp is np:
+            return self.flat[cells].reshape(-1, size)
+        numbers = self.given_numbers[cells if self._flips is None else slice(node, node + 1)]
+        values = numbers.exact() if xp is None else numbers.values(xp)
+        if self._flips is None:
+            return normalised(values.reshape(-1, size))
+        if self.forest.parents[node] < 0:
+            return np.full((1, size), (values[0] + 1) / size)
+        return flip_matrix(values[0], size)
+
+    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        """Sum-product from the deepest of the nodes up to where their paths meet."""
+        self.require_table(positions)
+        if not len(positions):
+            return np.ones(())
+        depths, parents = self.forest.depths, self.forest.parents
+        # Row x of a node's message is the table of the wanted nodes below it, given its state x.
+        messages = {node: (np.eye(self.sizes[node], dtype=int), [node]) for node in positions}
+        waiting = [(-depths[node], node) for node in positions]
+        heapq.heapify(waiting)
+        while waiting:
+            node = heapq.heappop(waiting)[1]
+            table, axes = messages.pop(node)
+            if xp is np and not waiting and depths[node] > 16:
+                parent, table = -1, self.margins[node, None, : self.sizes[node]] @ table
+            else:
+                parent, table = int(parents[node]), self.conditional_at(node, xp) @ table
+            if parent in messages:
+                other, other_axes = messages[parent]
+                table = (other[:, :, None] * table[:, None, :]).reshape(len(table), -1)
+                axes = other_axes + axes
+            elif parent >= 0:
+                heapq.heappush(waiting, (-depths[parent], parent))
+            messages[parent] = table, axes
+        table, axes = messages[-1]
+        return table.reshape(self.sizes[axes]).transpose([axes.index(p) for p in positions])
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        from exponents.models.discrete_kernels import draw_codes
+
+        rows = np.empty((n, len(self.nodes)), dtype=np.int64)
+        draw_codes(*self.arrays, rng, rows)
+        return rows
+
+    def _parameters(self) -> Hashable:
+        tables = (tuple(self.conditional_at(node, None).flat) for node in range(len(self.nodes)))
+        return tuple(self.forest.parents), tuple(tables), tuple(self.states.values())
+
+
+def flat_offsets(parents: Array, sizes: Array) -> Array:
+    """Where each node's matrix starts when all are laid out row by row; the last is the total."""
+    rows = np.where(parents < 0, 1, sizes[parents])
+    return np.concatenate([[0], np.cumsum(rows * sizes)]).astype(np.int64)
+
+
+def flip_matrix(flip: Any, size: int) -> Array:
+    """The channel that changes a state with probability ``flip``, to each other state alike."""
+    return np.where(np.eye(size, dtype=bool), 1 - flip, flip / (size - 1))

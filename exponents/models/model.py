@@ -1,0 +1,377 @@
+"""What every model shares: labelled nodes, true edges, and its information measures."""
+
+import abc
+import collections
+import copy
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise, symbols
+from exponents.formulas.information import (
+    gaussian_information,
+    squared_partial_correlation,
+    table_density,
+    table_information,
+)
+from exponents.models.forest import Link
+from exponents.models.presentation import ModelDisplay
+from exponents.runtime.checks import (
+    MAX_DENSE_NODES,
+    MAX_NODES,
+    MAX_TABLE_CELLS,
+    whole_number,
+    within_limit,
+)
+
+Node: TypeAlias = Hashable
+Pair: TypeAlias = tuple[Node, Node]
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+
+# Floats give the relative accuracy 1e-16 / sqrt(I), so smaller informations get more digits.
+_SMALL_INFORMATION = 1e-8
+
+
+class Model(ModelDisplay, abc.ABC):
+    """A distribution over labelled nodes, with the edges that a learner should find.
+
+    Public methods take labels. Those whose names end in ``_at`` take positions in ``nodes`` and an
+    arithmetic ``xp``, and serve the other layers.
+    """
+
+    family: ClassVar[str]
+    nodes: tuple[Node, ...]
+    hidden: tuple[Node, ...] = ()
+    #: How the model was learnt from data; None for a model that was written down.
+    fit: Any = None
+
+    @property
+    @abc.abstractmethod
+    def links(self) -> Array:
+        """The edges as sorted rows of positions ``(u, v)`` with ``u < v``."""
+
+    @property
+    @abc.abstractmethod
+    def symbolic(self) -> bool:
+        """Whether a parameter holds a SymPy symbol."""
+
+    @abc.abstractmethod
+    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        """The table of distinct nodes, or for Gaussians their correlation matrix."""
+
+    @abc.abstractmethod
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        """``n`` rows over all nodes, hidden ones included."""
+
+    @abc.abstractmethod
+    def _parameters(self) -> Hashable:
+        """What, beside nodes and edges, makes two models of one class equal."""
+
+    @cached_property
+    def edges(self) -> tuple[Pair, ...]:
+        """The true edges, each in ``nodes`` order."""
+        return tuple((self.nodes[u], self.nodes[v]) for u, v in self.links.tolist())
+
+    @cached_property
+    def observed(self) -> tuple[Node, ...]:
+        """The nodes that are not hidden: the columns of a sample."""
+        hidden = set(self.hidden)
+        return tuple(node for node in self.nodes if node not in hidden)
+
+    @cached_property
+    def _index(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
+
+    def positions(self, nodes: Iterable[Node]) -> list[int]:
+        """The positions of distinct nodes."""
+        return locate(self._index, nodes)
+
+    def link(self, pair: Any) -> Link:
+        """The positions of a pair of nodes, in order."""
+        u, v = sorted(self.positions(checked_pair(pair)))
+        return u, v
+
+    def pair(self, link: Iterable[int]) -> Pair:
+        """The labels of two positions, in ``nodes`` order."""
+        u, v = sorted(link)
+        return self.nodes[u], self.nodes[v]
+
+    def require_numeric(self, task: str) -> None:
+        if self.symbolic:
+            raise ValueError(f"{task} needs numbers, but this model's parameters hold symbols")
+
+    def sample(self, n: int, *, rng: Seed = None) -> Array:
+        """Draw ``n`` independent rows of values or state codes, one column an observed node.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.GaussianTree.chain([0.5, 0.6]).sample(4, rng=0).shape
+        (4, 3)
+        """
+        self.require_numeric("sampling")
+        rows = self._draw(whole_number(n, "n"), np.random.default_rng(rng))
+        return rows[:, self.positions(self.observed)] if self.hidden else rows
+
+    def joint(self, nodes: Iterable[Node] | None = None) -> Array:
+        """The marginal of ``nodes`` (default: all), with its axes in the order given.
+
+        A discrete model gives a table of probabilities, a Gaussian one a covariance matrix.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.DiscreteTree.chain([0.1, 0.2]).joint([0, 2])
+        array([[0.37, 0.13],
+               [0.13, 0.37]])
+        """
+        positions = self.positions(self.nodes if nodes is None else nodes)
+        return self._in_own_units(positions, self.arithmetic)
+
+    def _in_own_units(self, positions: Sequence[int], xp: Namespace) -> Array:
+        return self.joint_at(positions, xp)
+
+    @property
+    def arithmetic(self) -> Namespace:
+        """SymPy for a model with symbols, else floats."""
+        return symbols() if self.symbolic else np
+
+    def mutual_information(self, u: Node, v: Node, given: Iterable[Node] = ()) -> Scalar:
+        """``I(X_u; X_v | X_given)`` in nats, with small values to full relative precision.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> chain = ex.DiscreteTree.chain([0.25, 0.1])
+        >>> round(chain.mutual_information(0, 1), 6), chain.mutual_information(0, 2, given=[1])
+        (0.130812, 0.0)
+        """
+        positions = self.positions([u, v, *([given] if isinstance(given, str) else given)])
+        if self.symbolic:
+            return self.information_at(positions, symbols())
+        information = self._float_information(positions)
+        if information is None:
+            information = self.information_at(positions, precise(BEYOND_FLOATS))
+        return max(0.0, float(information))
+
+    @abc.abstractmethod
+    def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:
+        """Mutual information of the first two positions given the others."""
+
+    @abc.abstractmethod
+    def _float_information(self, positions: Sequence[int]) -> float | None:
+        """The information in floats, or None where rounding would spoil it."""
+
+    def to_networkx(self) -> Any:
+        """The graph of ``nodes`` and ``edges`` as a ``networkx.Graph``, with the parameters."""
+        from exponents.models.conversions import to_networkx
+
+        return to_networkx(self)
+
+    def _set(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def with_fit(self, fit: Any) -> Self:
+        """The same model, marked as learnt from data."""
+        marked = copy.copy(self)
+        marked._set(fit=fit)
+        return marked
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"models are immutable: build a new one instead of setting {name!r}")
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Model)
+            and type(self) is type(other)
+            and (self.nodes, self.hidden, self.edges) == (other.nodes, other.hidden, other.edges)
+            and self._parameters() == other._parameters()
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.nodes, self.edges))
+
+
+class DiscreteModel(Model):
+    """A model whose nodes take finitely many states, coded from 0."""
+
+    family = "discrete"
+    #: The number of states of each node.
+    sizes: Array
+
+    @cached_property
+    def states(self) -> Mapping[Node, tuple[Hashable, ...]]:
+        """Each node's state labels, in the order of their codes."""
+        codes = {size: tuple(range(size)) for size in np.unique(self.sizes).tolist()}
+        return dict(zip(self.nodes, map(codes.__getitem__, self.sizes.tolist()), strict=True))
+
+    def require_table(self, positions: Sequence[int]) -> None:
+        """Refuse a joint table that is too large to hold."""
+        cells = math.prod(self.sizes[list(positions)].tolist())
+        within_limit(cells, MAX_TABLE_CELLS, "table cells")
+
+    def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:
+        return table_information(self.joint_at(positions, xp), xp)
+
+    def _float_information(self, positions: Sequence[int]) -> float | None:
+        information = self.information_at(positions)
+        return information if information > _SMALL_INFORMATION else None
+
+
+class GaussianModel(Model):
+    """A multivariate normal model."""
+
+    family = "gaussian"
+    means: Array
+
+    @abc.abstractmethod
+    def scales_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        """The standard deviations of some nodes."""
+
+    @property
+    def scales(self) -> Array:
+        """The standard deviation of each node."""
+        return self.scales_at(range(len(self.nodes)), self.arithmetic)
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance matrix, in ``nodes`` order."""
+        return self.joint()
+
+    @property
+    def precision(self) -> Array:
+        """The inverse of the covariance matrix."""
+        if self.symbolic:
+            return np.array(symbols().library.Matrix(self.covariance).inv().tolist())
+        scales = self.scales
+        return np.linalg.inv(self.joint_at(range(len(scales)))) / np.outer(scales, scales)
+
+    def _in_own_units(self, positions: Sequence[int], xp: Namespace) -> Array:
+        within_limit(len(positions), MAX_DENSE_NODES, "nodes in a covariance matrix")
+        scales = self.scales_at(positions, xp)
+        return self.joint_at(positions, xp) * np.outer(scales, scales)
+
+    def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:
+        return gaussian_information(squared_partial_correlation(self.joint_at(positions, xp)), xp)
+
+    def _float_information(self, positions: Sequence[int]) -> float | None:
+        if np.linalg.eigvalsh(self.joint_at(positions))[0] < 1e-3:
+            return None
+        information = float(self.information_at(positions))
+        return information if len(positions) == 2 or information > 1e-5 else None
+
+
+def information_density(model: Model, pair: Pair) -> Array | Callable[[Any, Any], Any]:
+    """The information density ``S = log P_uv / (P_u P_v)``, whose mean is ``I(X_u; X_v)``.
+
+    Parameters
+    ----------
+    model : Model
+    pair : tuple
+        Two nodes ``(u, v)``.
+
+    Returns
+    -------
+    ndarray or callable
+        For a discrete model a table with one row a state of ``u``, holding ``-inf`` in cells of
+        probability 0. For a Gaussian model a function of the values ``(x_u, x_v)``.
+
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), section 3.5.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> ex.information_density(ex.DiscreteTree.chain([0.25]), (0, 1)).round(4)
+    array([[ 0.4055, -0.6931],
+           [-0.6931,  0.4055]])
+    """
+    positions, xp = checked_model(model).positions(checked_pair(pair)), model.arithmetic
+    joint = model.joint_at(positions, xp)
+    if not isinstance(model, GaussianModel):
+        return np.where(joint == 0, -np.inf, table_density(joint, xp))
+    rho, information = joint[0, 1], model.mutual_information(*pair)
+    means, scales = model.means[positions], model.scales_at(positions, xp)
+
+    def density(x_u: Any, x_v: Any) -> Any:
+        u, v = (x_u - means[0]) / scales[0], (x_v - means[1]) / scales[1]
+        return information + rho * (2 * u * v - rho * (u * u + v * v)) * xp.exp(2 * information) / 2
+
+    return density
+
+
+def checked_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"expected a model such as GaussianTree or DiscreteTree, not {type(model).__name__}; "
+            "chow_liu(data) fits one to data"
+        )
+    return model
+
+
+def checked_pair(pair: Any) -> Pair:
+    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+        raise ValueError(f"expected a pair of nodes (u, v), not {pair!r}")
+    u, v = pair
+    return u, v
+
+
+def locate(index: Mapping[Node, int], nodes: Iterable[Node]) -> list[int]:
+    """Look up distinct nodes, naming any that is unknown or repeated."""
+    nodes = list(nodes)
+    for node in nodes:
+        if not isinstance(node, Hashable) or node not in index:
+            known = ", ".join(map(repr, itertools.islice(index, 12))) + ", ..." * (len(index) > 12)
+            raise ValueError(f"unknown node {node!r}; the nodes are {known}")
+    return [index[node] for node in distinct(nodes, "node")]
+
+
+def distinct(labels: Iterable[Hashable], what: str) -> tuple[Hashable, ...]:
+    """Labels as a tuple, none of them repeated."""
+    labels = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+    if len(set(labels)) < len(labels):
+        repeated = collections.Counter(labels).most_common(1)[0][0]
+        raise ValueError(f"{what} {repeated!r} appears twice; each must be distinct")
+    return labels
+
+
+def read_graph(
+    pairs: Iterable[Any], nodes: Iterable[Node] | None, first: Iterable[Node] = ()
+) -> tuple[tuple[Node, ...], list[Link]]:
+    """The nodes, in order of first appearance unless given, and the pairs as positions."""
+    pairs = [
+        pair if type(pair) is tuple and len(pair) == 2 else checked_pair(pair) for pair in pairs
+    ]
+    mentioned = dict.fromkeys(itertools.chain(first, itertools.chain.from_iterable(pairs)))
+    labels = distinct(mentioned if nodes is None else nodes, "node")
+    if not labels:
+        raise ValueError("a model needs at least one node")
+    within_limit(len(labels), MAX_NODES, "nodes")
+    index = {node: position for position, node in enumerate(labels)}
+    if nodes is not None:
+        locate(index, mentioned)
+    return labels, [(index[u], index[v]) for u, v in pairs]
+
+
+def one_a_node(values: Any, nodes: Sequence[Node], name: str, default: Any) -> list[Any]:
+    """Spread one value, a sequence in node order, or a mapping from nodes, over the nodes."""
+    if hasattr(values, "items"):
+        values = dict(values.items())
+        locate({node: position for position, node in enumerate(nodes)}, values)
+        return [values.get(node, default) for node in nodes]
+    if isinstance(values, str) or not np.iterable(values):
+        return [default if values is None else values] * len(nodes)
+    values = list(values)
+    if len(values) != len(nodes):
+        raise ValueError(f"{name} has {len(values)} entries, but there are {len(nodes)} nodes")
+    return values
+
+
+def require_mapping(value: Any, name: str, example: str) -> None:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{name} must be a dict such as {example}, not {type(value).__name__}")

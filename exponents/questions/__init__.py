@@ -1,0 +1,1 @@
+"""The public verbs: each chooses a route and returns a result."""

@@ -1,0 +1,1 @@
+"""Numbers that say what they are, and tables of them."""

@@ -1,0 +1,1 @@
+"""Compilation, threads, optional packages and size limits."""

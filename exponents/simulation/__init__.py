@@ -1,0 +1,1 @@
+"""Trials, importance sampling and enumeration."""

@@ -1,0 +1,1 @@
+"""Closed forms, derived from the definitions."""
