@@ -1,0 +1,67 @@
+"""The information that an edge must reach to stay in a CLThres forest."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri, stdtrit
+
+from exponents.formulas.arithmetic import Array
+from exponents.runtime.checks import real_number
+
+_GREATEST_LEVEL = 0.005
+# A cell adds 1 to the mean of 2 n I when it is well filled, but up to 1.16 when it expects about
+# one sample. Without this allowance, independent columns with many states would be joined.
+_SPARSE_CELL_EXCESS = 0.16
+
+
+def edge_threshold(
+    n: Any,
+    d: int,
+    sizes: tuple[Any, Any] | None = None,
+    *,
+    beta: float | None = None,
+    threshold: float | None = None,
+) -> Array:
+    """``eps_n`` in nats for pairs seen in ``n`` rows, among ``d`` columns.
+
+    ``sizes`` holds the numbers of states at the two ends, and is None for Gaussian columns. It
+    broadcasts with ``n``. With neither ``beta`` nor ``threshold``, the value is the one that
+    any of the ``d (d - 1) / 2`` pairs would reach with probability `false_edge_level`, were all
+    independent.
+    """
+    if beta is not None and threshold is not None:
+        raise ValueError("give beta or threshold, not both: beta sets the threshold to n^-beta")
+    n = np.asarray(n, dtype=float)
+    if beta is not None:
+        return np.asarray(np.maximum(n, 1) ** -real_number(beta, "beta", 0, 1))
+    if threshold is not None:
+        if real_number(threshold, "threshold") < 0:
+            raise ValueError(f"threshold is an information, so at least 0, not {threshold!r}")
+        return np.full(n.shape, float(threshold))
+    return chance_information(n, false_edge_level(n) / max(1, d * (d - 1) // 2), sizes)
+
+
+def false_edge_level(n: Array) -> Array:
+    """``min(0.005, n^(-log(log n) / 2))``.
+
+    It falls faster than any power of ``n`` but slower than exponentially, which gives the
+    threshold both conditions of consistency: ``eps_n -> 0`` and ``n eps_n / log n -> inf``.
+    """
+    log_n = np.log(np.maximum(n, 3))
+    return np.minimum(_GREATEST_LEVEL, np.exp(-log_n * np.log(log_n) / 2))
+
+
+def chance_information(
+    n: Array, level: Any, sizes: tuple[Any, Any] | None, strata: Any = 1
+) -> Array:
+    """The empirical information that an independent pair exceeds with probability ``level``.
+
+    It is exact for Gaussians, by Student's t, and a widened chi-squared limit for tables. A pair
+    of tables may be independent within each of ``strata`` groups of rows.
+    """
+    if sizes is None:
+        freedom = np.maximum(n - 2, 1)
+        return np.where(n > 2, np.log1p(stdtrit(freedom, level / 2) ** 2 / freedom) / 2, np.inf)
+    rows, columns = (np.asarray(size, dtype=float) for size in sizes)
+    freedom = strata * ((rows - 1) * (columns - 1) + _SPARSE_CELL_EXCESS * rows * columns)
+    return np.where(n > 0, chdtri(freedom, level) / (2 * np.maximum(n, 1)), np.inf)
