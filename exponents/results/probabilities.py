@@ -1,0 +1,103 @@
+"""Probabilities of error, and the sample sizes that keep them small."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from exponents.results.result import Kind, Result
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Probability(Result):
+    """The probability of an error at one sample size.
+
+    Attributes
+    ----------
+    n : int
+        The sample size.
+    log10, log10_low, log10_high : float
+        Logarithms of ``value``, ``low`` and ``high``, which stay right where those underflow.
+    errors, trials : int or None
+        The trials that failed, and all trials. Under importance sampling they count tilted
+        trials, so their ratio is not the probability.
+    effective_samples : float or None
+        Under importance sampling, ``(sum of weights)^2 / sum of squared weights``.
+    too_few, too_many, misplaced : int or None
+        Under plain sampling, ``errors`` split by whether the learnt graph had fewer edges than
+        the truth, more, or as many.
+    """
+
+    n: int
+    log10: float
+    log10_low: float
+    log10_high: float
+    errors: int | None = None
+    trials: int | None = None
+    effective_samples: float | None = None
+    too_few: int | None = None
+    too_many: int | None = None
+    misplaced: int | None = None
+
+    @classmethod
+    def between(
+        cls, value: float, low: float, high: float, kind: Kind, method: str, **fields: Any
+    ) -> Self:
+        """From a probability and its limits."""
+        log10, below, above = (math.log10(p) if p > 0 else -math.inf for p in (value, low, high))
+        fields |= {"log10": log10, "log10_low": below, "log10_high": above}
+        return cls(value=value, low=low, high=high, kind=kind, method=method, **fields)
+
+    @classmethod
+    def from_logs(
+        cls, log: float, log_low: float, log_high: float, kind: Kind, method: str, **fields: Any
+    ) -> Self:
+        """From the natural logarithms of a probability and its limits, each capped at 0."""
+        logs = [min(float(each), 0.0) for each in (log, log_low, log_high)]
+        value, low, high = map(math.exp, logs)
+        log10, below, above = (each / math.log(10) for each in logs)
+        fields |= {"log10": log10, "log10_low": below, "log10_high": above}
+        return cls(value=value, low=low, high=high, kind=kind, method=method, **fields)
+
+    @property
+    def relative_error(self) -> float:
+        """Half the width of the interval, as a share of the value."""
+        if self.log10_low == self.log10_high:
+            return 0.0
+        if self.log10_high - self.log10 > 300:
+            return math.inf
+        return (10 ** (self.log10_high - self.log10) - 10 ** (self.log10_low - self.log10)) / 2
+
+    def details(self) -> list[str]:
+        phrases = [f"n = {self.n:,}"]
+        if self.effective_samples is not None:
+            phrases.append(f"{self.effective_samples:,.0f} effective of {self.trials:,} trials")
+        elif self.trials is not None:
+            phrases.append(f"{self.errors:,} errors in {self.trials:,} trials")
+        if self.too_few or self.too_many:
+            phrases.append(
+                f"{self.too_few:,} with too few edges, {self.too_many:,} with too many, "
+                f"{self.misplaced:,} with misplaced ones"
+            )
+        return phrases
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class SampleSize(Result):
+    """The number of samples from which the probability of error stays at or below a target.
+
+    ``value`` is ``high``, the safe end of the interval. It serves wherever an int does.
+
+    Attributes
+    ----------
+    error : float
+        The target.
+    """
+
+    error: float
+    unit: str = "samples"
+
+    def __index__(self) -> int:
+        return self.value
+
+    def details(self) -> list[str]:
+        return [f"for an error of at most {self.error:g}"]
