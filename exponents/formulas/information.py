@@ -21,6 +21,15 @@ def divergence_term(excess: Scalar) -> Scalar:
     return series * excess * excess
 
 
+def divergence_terms(excess: Array, xp: Namespace) -> Array:
+    """`divergence_term` of each entry of an array, in any arithmetic."""
+    terms = (1 + excess) * xp.log1p(np.where(excess == -1, 0, excess)) - excess
+    if xp is np:
+        close = np.abs(excess) <= 0.01
+        terms[close] = list(map(divergence_term, excess[close].tolist()))
+    return terms
+
+
 def table_divergence(q: Array, p: Array, xp: Namespace) -> Scalar:
     """``D(Q || P)`` for two tables of one shape, where ``P > 0`` wherever ``Q > 0``."""
     if xp is np:
@@ -28,7 +37,7 @@ def table_divergence(q: Array, p: Array, xp: Namespace) -> Scalar:
         excess = (q - p) / p
         terms = np.where(q > 0, q * (np.log(np.where(q > 0, q, p)) - np.log(p)), 0.0) - (q - p)
         close = np.abs(excess) < 0.5
-        terms[close] = p[close] * np.vectorize(divergence_term, otypes=[float])(excess[close])
+        terms[close] = p[close] * divergence_terms(excess[close], np)
         return float(terms.sum())
     held = np.asarray(q != 0)
     return (q[held] * xp.log(q[held] / p[held])).sum()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +29,11 @@ def inlined(function: Function) -> Function:
 def reordering_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered so that they vectorise."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def dual_use(function: Function) -> Function:
+    """Leave ``function`` as plain Python, for many digits, and let kernels compile it too."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def _compile(function: Function, **options: Any) -> Function:
