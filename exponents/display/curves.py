@@ -1,0 +1,148 @@
+"""Curves with intervals, on axes that reach below the smallest float."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from exponents.display.text import plain_text
+
+#: Keyword arguments under which Matplotlib leaves ``$`` and ``\`` alone.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "line": {"linestyle": "-", "marker": "."},
+    "dashed": {"linestyle": "--"},
+    "dotted": {"linestyle": ":"},
+    "points": {"linestyle": "none", "marker": "o", "markersize": 4},
+}
+# Matplotlib's logarithmic axis overflows when its margins and ticks near the end of the floats.
+_MOST_DECADES = 200
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Values of ``y``, with limits if they have any. With ``log10``, all three are logarithms."""
+
+    x: Sequence[Any]
+    y: Sequence[float]
+    low: Sequence[float] | None = None
+    high: Sequence[float] | None = None
+    label: str = ""
+    style: Literal["line", "dashed", "dotted", "points"] = "line"
+    log10: bool = False
+    color: str | None = None
+
+    def heights(self, log10: bool) -> np.ndarray:
+        """The rows ``y``, ``low`` and ``high``, as logarithms or not."""
+        rows = [self.y if row is None else row for row in (self.y, self.low, self.high)]
+        heights = np.array(rows, dtype=float)
+        if log10 == self.log10:
+            return heights
+        with np.errstate(all="ignore"):
+            return np.log10(np.maximum(heights, 0)) if log10 else 10**heights
+
+
+def axes(ax: Any = None, size: tuple[float, float] | None = None) -> Any:
+    """``ax``, or the axes of a new figure."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def plot_curves(
+    curves: Iterable[Curve],
+    ax: Any = None,
+    *,
+    xlabel: str = "",
+    ylabel: str = "",
+    logx: bool = False,
+    logy: bool = False,
+    title: str = "",
+) -> Any:
+    """Draw curves and return the axes.
+
+    Where values lie beyond the floats, the axis holds their logarithms and its ticks read as
+    powers of ten. Curves whose ``x`` are strings share an axis of names.
+    """
+    curves, ax = list(curves), axes(ax)
+    logy = logy or any(curve.log10 for curve in curves)
+    logs = np.concatenate([[], *(curve.heights(True).ravel() for curve in curves)])
+    logs = logs[np.isfinite(logs)]
+    if logy and (np.abs(logs) > _MOST_DECADES).any():
+        _count_decades(ax)
+    in_decades = _counts_decades(ax)
+    if logy and len(logs) and not in_decades:
+        ax.set_yscale("log")
+    if logx:
+        ax.set_xscale("log")
+    names = list(dict.fromkeys(x for curve in curves for x in curve.x if isinstance(x, str)))
+    places = {name: place for place, name in enumerate(names)}
+    drawn = [_draw(ax, curve, [places.get(x, x) for x in curve.x], in_decades) for curve in curves]
+    _draw_intervals(ax, drawn)
+    if names:
+        slant = {"rotation": 40, "ha": "right"} if len("".join(names)) > 50 else {}
+        ax.set_xticks(range(len(names)), list(map(plain_text, names)), **slant, **LITERAL)
+    for setter, text in (ax.set_xlabel, xlabel), (ax.set_ylabel, ylabel), (ax.set_title, title):
+        if text:
+            setter(plain_text(text), wrap=setter == ax.set_title, **LITERAL)
+    ax.grid(alpha=0.25)
+    ours = [line for curve, (line, _) in zip(curves, drawn, strict=True) if curve.label]
+    if handles := list(dict.fromkeys([*ax.get_legend_handles_labels()[0], *ours])):
+        add_legend(ax, handles)
+    return ax
+
+
+def add_legend(ax: Any, handles: Sequence[Any], **options: Any) -> None:
+    # Labels are set afterwards, since Matplotlib drops one that starts with an underscore.
+    legend = ax.legend(handles, ["."] * len(handles), frameon=False, fontsize="small", **options)
+    for text, handle in zip(legend.get_texts(), handles, strict=True):
+        text.set(text=plain_text(handle.get_label()), **LITERAL)
+
+
+def _draw(ax: Any, curve: Curve, x: list[Any], in_decades: bool) -> tuple[Any, np.ndarray]:
+    heights = curve.heights(in_decades)
+    if ax.get_yscale() == "log":
+        heights[heights <= 0] = -np.inf
+    y = np.where(np.isfinite(heights[0]), heights[0], np.nan)
+    style = _STYLES[curve.style] | ({"marker": "_"} if len(x) == 1 and "d" in curve.style else {})
+    (line,) = ax.plot(x, y, label=curve.label or None, color=curve.color, **style)
+    return line, heights
+
+
+def _draw_intervals(ax: Any, drawn: list[tuple[Any, np.ndarray]]) -> None:
+    """Bars from ``low`` to ``high``; one with no end on this axis runs to the edge of the data."""
+    heights = np.concatenate([[], *(rows.ravel() for _, rows in drawn)])
+    finite = heights[np.isfinite(heights)]
+    for line, (y, low, high) in drawn:
+        if not len(finite) or not (spread := low < high).any():
+            continue
+        x = np.asarray(line.get_xdata(), dtype=float)
+        ends = np.clip([low, high, np.full(len(x), np.nan)], finite.min(), finite.max())
+        color = line.get_color()
+        ax.plot(np.repeat(x[spread], 3), ends.T[spread].ravel(), "-_", color=color, linewidth=1)
+        # No error seen: the value is off a logarithmic axis, but its upper limit is not.
+        if (unseen := spread & (y == -np.inf)).any():
+            ax.plot(x[unseen], high[unseen], "v", color=color, fillstyle="none")
+
+
+def _power_of_ten(exponent: float, _: Any) -> str:
+    return f"$10^{{{exponent:.10g}}}$"
+
+
+def _counts_decades(ax: Any) -> bool:
+    return getattr(ax.yaxis.get_major_formatter(), "func", None) is _power_of_ten
+
+
+def _count_decades(ax: Any) -> None:
+    """Make the vertical axis hold logarithms, moving the lines that are on it already."""
+    if _counts_decades(ax):
+        return
+    ax.set_yscale("linear")
+    for line in ax.lines:
+        line.set_ydata(np.ma.log10(np.asarray(line.get_ydata(), dtype=float)).filled(np.nan))
+    ax.relim()
+    ax.yaxis.set_major_formatter(_power_of_ten)

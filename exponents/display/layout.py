@@ -1,0 +1,219 @@
+"""Where the nodes of a graph go. Points are complex numbers, in centimetres."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+Link = tuple[int, int]
+Neighbours = list[list[int]]
+
+NODE_HEIGHT = 0.56
+_ROW = 0.72
+_PAGE = 15.0
+_SMALL_TREE, _SMALL_STAR, _SHORT_NAME = 12, 24, 1.0
+
+
+@dataclass
+class Plan:
+    """The centre of each node, and the corners of any edge that is not straight."""
+
+    points: dict[int, complex] = field(default_factory=dict)
+    #: From parent to child; the edge's label lies between the last two corners.
+    corners: dict[Link, list[complex]] = field(default_factory=dict)
+
+    def add(self, other: "Plan", shift: complex) -> None:
+        self.points |= {node: point + shift for node, point in other.points.items()}
+        self.corners |= {link: [p + shift for p in path] for link, path in other.corners.items()}
+
+
+def lay_out(widths: Sequence[float], links: Sequence[Link], gap: float) -> Plan:
+    """Place boxes of these ``widths``, leaving ``gap`` along each edge for its label."""
+    neighbours: Neighbours = [[] for _ in widths]
+    for u, v in links:
+        neighbours[u].append(v)
+        neighbours[v].append(u)
+    components, seen = [], set()
+    for node in range(len(widths)):
+        if node not in seen:
+            components.append(list(_parents(neighbours, node)))
+            seen.update(components[-1])
+    components.sort(key=len, reverse=True)
+    return _packed([_component(nodes, neighbours, widths, gap) for nodes in components], widths)
+
+
+def _parents(neighbours: Neighbours, root: int) -> dict[int, int]:
+    """Each node's parent, in breadth-first order."""
+    parents, queue = {root: -1}, [root]
+    for node in queue:
+        for other in neighbours[node]:
+            if other not in parents:
+                parents[other] = node
+                queue.append(other)
+    return parents
+
+
+def _component(
+    nodes: list[int], neighbours: Neighbours, widths: Sequence[float], gap: float
+) -> Plan:
+    degrees = [len(neighbours[node]) for node in nodes]
+    widest = max(widths[node] for node in nodes)
+    if sum(degrees) > 2 * (len(nodes) - 1):
+        return _spread(_by_springs(nodes, neighbours), neighbours, widths, gap)
+    if max(degrees) <= 2:
+        end = min(node for node in nodes if len(neighbours[node]) < 2)
+        return _snake(list(_parents(neighbours, end)), widest + gap)
+    star = max(degrees) == len(nodes) - 1
+    parents = _parents(neighbours, _centre(neighbours, nodes[0]))
+    if len(nodes) <= (_SMALL_STAR if star else _SMALL_TREE) and widest <= _SHORT_NAME:
+        hub = nodes[degrees.index(max(degrees))]
+        return _spread(_radial(_parents(neighbours, hub)), neighbours, widths, gap)
+    return _layered(parents, widths, gap)
+
+
+def _centre(neighbours: Neighbours, start: int) -> int:
+    """The middle of a longest path."""
+    parents = _parents(neighbours, list(_parents(neighbours, start))[-1])
+    path = [list(parents)[-1]]
+    while parents[path[-1]] >= 0:
+        path.append(parents[path[-1]])
+    return path[len(path) // 2]
+
+
+def _snake(path: list[int], step: float) -> Plan:
+    """A chain, in rows that run to and fro."""
+    across = max(2, int(_PAGE / step) + 1, round(math.sqrt(2 * len(path) / step)))
+    points = {}
+    for place, node in enumerate(path):
+        row, column = divmod(place, across)
+        points[node] = complex((across - 1 - column if row % 2 else column) * step, -1.4 * row)
+    return Plan(points)
+
+
+def _leaf_spans(parents: dict[int, int]) -> dict[int, tuple[int, int]]:
+    """With the leaves in a line: where each node's leaves start, and how many it has."""
+    leaves = dict.fromkeys(parents, 0)
+    for node in reversed(parents):
+        leaves[node] = leaves[node] or 1
+        if parents[node] >= 0:
+            leaves[parents[node]] += leaves[node]
+    spans, free = {}, {-1: 0}
+    for node, parent in parents.items():
+        spans[node], free[node] = (free[parent], leaves[node]), free[parent]
+        free[parent] += leaves[node]
+    return spans
+
+
+def _radial(parents: dict[int, int]) -> dict[int, complex]:
+    """Each edge has unit length and points to the middle of its leaves, so none cross."""
+    spans, root = _leaf_spans(parents), next(iter(parents))
+    points = {root: 0j}
+    for node, (start, count) in list(spans.items())[1:]:
+        turn = (start + count / 2) / spans[root][1]
+        points[node] = points[parents[node]] + cmath.exp(-2j * math.pi * turn)
+    farthest = max(points.values(), key=lambda point: round(abs(point), 6))
+    return {node: point * abs(farthest) / farthest for node, point in points.items()}
+
+
+def _by_springs(nodes: list[int], neighbours: Neighbours) -> dict[int, complex]:
+    import networkx as nx
+
+    graph = nx.Graph({node: neighbours[node] for node in nodes})
+    radial = _radial(_parents(neighbours, _centre(neighbours, nodes[0])))
+    # The nudge takes a small cycle off the straight line that its spanning tree starts it on.
+    start = {node: (p.real, p.imag + 0.2 * math.sin(node**2)) for node, p in radial.items()}
+    return {node: complex(*xy) for node, xy in nx.kamada_kawai_layout(graph, pos=start).items()}
+
+
+def _spread(
+    points: dict[int, complex], neighbours: Neighbours, widths: Sequence[float], gap: float
+) -> Plan:
+    """Enlarge a layout until boxes are clear of one another and edges have room."""
+    nodes, places = list(points), np.array(list(points.values()))
+    sizes = np.array([widths[node] for node in nodes])
+    first, second = np.triu_indices(len(nodes), 1)
+    apart = places[first] - places[second]
+    margin = np.array(
+        [
+            gap if nodes[v] in neighbours[nodes[u]] else 0.2
+            for u, v in zip(first, second, strict=True)
+        ]
+    )
+    room = np.hypot(
+        apart.real / ((sizes[first] + sizes[second]) / 2 + margin),
+        apart.imag / (NODE_HEIGHT + margin),
+    )
+    # Two nodes that the springs leave on top of one another must not blow up the whole picture.
+    scale = 1 / max(room.min(), np.median(room[margin == gap]) / 2.5)
+    return Plan({node: point * scale for node, point in points.items()})
+
+
+def _layered(parents: dict[int, int], widths: Sequence[float], gap: float) -> Plan:
+    """A tree from left to right with one row a leaf, which suits long names and many nodes."""
+    depths = {-1: -1}
+    columns: dict[int, float] = {}
+    for node, parent in parents.items():
+        depths[node] = depths[parent] + 1
+        columns[depths[node]] = max(columns.get(depths[node], 0), widths[node])
+    fan = 0.7
+    lefts = np.cumsum([0, *(width + fan + gap for width in columns.values())]).tolist()
+    plan = Plan()
+    for node, (start, count) in _leaf_spans(parents).items():
+        left, height = lefts[depths[node]], -1j * _ROW * (start + count / 2)
+        plan.points[node] = left + widths[node] / 2 + height
+        if (parent := parents[node]) >= 0:
+            leaving = complex(left - gap - fan + 0.1, plan.points[parent].imag)
+            plan.corners[parent, node] = [leaving, left - gap + height, left + height]
+    return plan
+
+
+def _packed(plans: list[Plan], widths: Sequence[float]) -> Plan:
+    """Set the components in rows, like words on a page."""
+    boxes = []
+    for plan in plans:
+        left = min(point.real - widths[node] / 2 for node, point in plan.points.items())
+        right = max(point.real + widths[node] / 2 for node, point in plan.points.items())
+        heights = [point.imag for point in plan.points.values()]
+        boxes.append((complex(left, max(heights)), right - left + 0.6, np.ptp(heights) + 1))
+    area = sum(width * height for _, width, height in boxes)
+    line = max(0.7 * _PAGE, math.sqrt(1.5 * area), *(width for _, width, _ in boxes))
+    whole, x, top, bottom = Plan(), 0.0, 0.0, 0.0
+    for plan, (corner, width, height) in zip(plans, boxes, strict=True):
+        if x + width > line:
+            x, top = 0.0, bottom
+        whole.add(plan, complex(x, top) - corner)
+        x, bottom = x + width, min(bottom, top - height)
+    return whole
+
+
+def arc(start: complex, end: complex, obstacles: Sequence[complex]) -> list[complex]:
+    """A gentle curve between two points that keeps clear of ``obstacles`` where it can."""
+    along = np.linspace(0, 1, 25)
+    unit = (end - start) / max(abs(end - start), 1e-9)
+    rise = min(abs(end - start), 4.0)
+
+    def curve(bend: float) -> np.ndarray:
+        return start + (end - start) * along + 4j * bend * rise * unit * along * (1 - along)
+
+    def clearance(points: np.ndarray) -> float:
+        return np.abs(points[:, None] - np.array(obstacles)).min(initial=0.55)
+
+    return max(map(curve, (0.15, -0.15, 0.25, -0.25, 0.4, -0.4, 0.6, -0.6)), key=clearance).tolist()
+
+
+def neighbourhood(links: np.ndarray, size: int, seeds: Sequence[int], limit: int) -> np.ndarray:
+    """Up to ``limit`` of ``size`` nodes: ``seeds``, then those nearest to them."""
+    if size <= limit:
+        return np.arange(size)
+    kept = np.zeros(size, dtype=bool)
+    kept[list(seeds)[:limit]] = True
+    starts, ends = np.ascontiguousarray(links.T)
+    while (room := limit - np.count_nonzero(kept)) > 0:
+        crossing = np.flatnonzero(kept[starts] != kept[ends])[:room]
+        if len(crossing):
+            kept[starts[crossing]] = kept[ends[crossing]] = True
+        else:
+            kept[np.argmin(kept)] = True
+    return np.flatnonzero(kept)
