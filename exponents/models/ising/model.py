@@ -1,0 +1,317 @@
+"""Ising models on any graph."""
+
+import itertools
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
+from exponents.models.discrete_tree import DiscreteTree
+from exponents.models.forest import Forest
+from exponents.models.ising import elimination
+from exponents.models.ising.elimination import Factor, Neighbours, Step
+from exponents.models.ising.equal_tree import equal_tree
+from exponents.models.ising.moments import mean_products
+from exponents.models.ising.sampler import Sampler
+from exponents.models.model import (
+    DiscreteModel,
+    Node,
+    Pair,
+    Seed,
+    one_a_node,
+    read_graph,
+    require_mapping,
+)
+from exponents.models.parameters import Numbers
+from exponents.runtime.checks import MAX_DENSE_NODES, MAX_TABLE_CELLS, within_limit
+
+#: Sums of parameters up to this size keep ten digits of every probability.
+MAX_PARAMETER = 10**4
+_MAX_OBJECT_CELLS = 2**20
+# Floats leave an absolute error near 1e-16, so smaller correlations get more digits.
+_SMALL_CORRELATION = 1e-6
+
+
+class IsingModel(DiscreteModel):
+    """Spins -1 and +1 with ``P(x)`` proportional to ``exp(sum J_uv x_u x_v + sum h_u x_u)``.
+
+    `sample` gives exact, independent rows of spins, or raises `SolverError`. In a table, the
+    first state of each axis is spin -1.
+
+    Parameters
+    ----------
+    couplings : dict
+        Maps each edge ``(u, v)`` to its coupling ``J_uv``, of either sign.
+    nodes : sequence, optional
+        The order of the nodes; it may add isolated ones.
+    fields : number, sequence or dict, optional
+        The field ``h_u`` at every node, or one a node. The default is 0.
+
+    References
+    ----------
+    Anandkumar, Tan, Huang and Willsky, Annals of Statistics 40 (2012), eq. 10.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> triangle = ex.IsingModel({("a", "b"): 0.3, ("b", "c"): 0.3, ("a", "c"): 0.3})
+    >>> round(triangle.correlation("a", "b"), 6)
+    0.3671
+    >>> triangle.sample(1000, rng=0).shape
+    (1000, 3)
+    """
+
+    #: One coupling a row of ``links``, and one field a node.
+    link_couplings: Numbers
+    node_fields: Numbers
+    _links: Array
+
+    def __init__(
+        self,
+        couplings: Mapping[Pair, Any],
+        *,
+        nodes: Iterable[Node] | None = None,
+        fields: Any = None,
+    ) -> None:
+        require_mapping(couplings, "couplings", "{('a', 'b'): 0.3}")
+        labels, pairs = read_graph(couplings, nodes)
+        strengths = _read(couplings.values(), "the coupling of edge", list(couplings))
+        biases = _read(one_a_node(fields, labels, "fields", 0.0), "the field at node", labels)
+        self._lay_out(labels, np.array(pairs, dtype=np.int64).reshape(-1, 2), strengths, biases)
+        self._require_simple_graph()
+
+    def _lay_out(
+        self, nodes: tuple[Node, ...], links: Array, couplings: Numbers, fields: Numbers
+    ) -> None:
+        links = np.sort(links, axis=1)
+        order = np.lexsort(links.T[::-1])
+        self._set(nodes=nodes, sizes=np.full(len(nodes), 2), _links=links[order])
+        self._set(link_couplings=couplings[order], node_fields=fields)
+
+    def _require_simple_graph(self) -> None:
+        links = self.links
+        for u, _ in links[links[:, 0] == links[:, 1]]:
+            raise ValueError(f"an edge joins node {self.nodes[u]!r} to itself; use fields instead")
+        for link in links[1:][(links[1:] == links[:-1]).all(1)]:
+            raise ValueError(f"the edge {self.pair(link)!r} is given twice, once each way round")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        nodes: tuple[Node, ...],
+        links: Array,
+        couplings: Array,
+        fields: Array,
+        states: Mapping[Node, tuple[Hashable, ...]] | None = None,
+    ) -> Self:
+        """Wrap distinct pairs of positions and valid floats, without checking them."""
+        model = cls.__new__(cls)
+        model._lay_out(nodes, links, Numbers(couplings), Numbers(fields))
+        if states is not None:
+            model._set(states=states)
+        return model
+
+    @classmethod
+    def erdos_renyi(
+        cls, d: int, mean_degree: float, coupling: Any, *, mixed: bool = False, rng: Seed = None
+    ) -> "IsingModel":
+        """A model without fields on a random graph: one draw from `IsingEnsemble`.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> len(ex.IsingModel.erdos_renyi(80, 1, (0.1, 0.2), rng=0).nodes)
+        80
+        """
+        from exponents.models.ising.ensemble import IsingEnsemble
+
+        return IsingEnsemble(d, mean_degree, coupling, mixed=mixed).draw(rng)
+
+    @classmethod
+    def from_binary(
+        cls, weights: Mapping[Pair, Any], *, nodes: Iterable[Node] | None = None, biases: Any = None
+    ) -> Self:
+        """The model ``P(y) ~ exp(sum w_uv y_u y_v + sum b_u y_u)`` on 0 and 1, as spins.
+
+        With ``x = 2y - 1``, ``J_uv = w_uv / 4`` and ``h_u = b_u / 2 + sum over v of w_uv / 4``.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> model = ex.IsingModel.from_binary({("a", "b"): 2}, biases={"a": -1})
+        >>> model.couplings, model.fields
+        ({('a', 'b'): 0.5}, {'a': 0.0, 'b': 0.5})
+        """
+        given = cls(weights, nodes=nodes, fields=biases)
+        couplings, fields = given.link_couplings.exact() / 4, given.node_fields.exact() / 2
+        np.add.at(fields, given.links, couplings[:, None])
+        return cls(dict(zip(given.edges, couplings, strict=True)), nodes=given.nodes, fields=fields)
+
+    @property
+    def links(self) -> Array:
+        return self._links
+
+    @cached_property
+    def symbolic(self) -> bool:
+        return self.link_couplings.symbolic or self.node_fields.symbolic
+
+    @cached_property
+    def states(self) -> Mapping[Node, tuple[Hashable, ...]]:
+        """What spins -1 and +1 are called at each node; a fitted model has the data's labels."""
+        return dict.fromkeys(self.nodes, (-1, 1))
+
+    @property
+    def couplings(self) -> dict[Pair, Scalar]:
+        """Each edge's coupling."""
+        values = self.link_couplings.values(self.arithmetic).tolist()
+        return dict(zip(self.edges, values, strict=True))
+
+    @property
+    def fields(self) -> dict[Node, Scalar]:
+        """Each node's field."""
+        return dict(zip(self.nodes, self.node_fields.values(self.arithmetic).tolist(), strict=True))
+
+    @cached_property
+    def has_fields(self) -> bool:
+        return bool((self.node_fields.floats != 0).any())
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        """The positions joined to each position."""
+        return elimination.neighbour_sets(range(len(self.nodes)), self.links.tolist())
+
+    @cached_property
+    def link_numbers(self) -> dict[tuple[int, int], int]:
+        """The row of ``links`` that holds two positions, given either way round."""
+        numbers = {(u, v): row for row, (u, v) in enumerate(self.links.tolist())}
+        return numbers | {(v, u): row for (u, v), row in numbers.items()}
+
+    @cached_property
+    def is_forest(self) -> bool:
+        """Whether the graph has no cycle."""
+        return not elimination.plan(self.neighbours, max_degree=1)[1]
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest.from_links(self.nodes, self.links.tolist())
+
+    def edge_parameters(self, links: Array) -> tuple[str, list[Any]]:
+        rows = np.array([self.link_numbers[u, v] for u, v in links.tolist()], dtype=int)
+        return "couplings", self.link_couplings[rows].values(self.arithmetic).tolist()
+
+    def to_tree(self, digits: int | None = None) -> DiscreteTree:
+        """The equal `DiscreteTree`, for a model on a tree or forest; code 0 is spin -1.
+
+        Its probabilities are irrational, so they are kept well past ``digits`` digits.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.IsingModel({(0, 1): 0.5}).to_tree().joint().round(4)
+        array([[0.3655, 0.1345],
+               [0.1345, 0.3655]])
+        """
+        try:
+            forest = self._forest
+        except ValueError as error:
+            raise ValueError(
+                f"this Ising model is not a tree: {error}. On a loopy graph use "
+                "corr_thres_exponent, or simulate with learner=cmit"
+            ) from None
+        return equal_tree(self, forest, digits)
+
+    def factors(self, nodes: Iterable[int], xp: Namespace = np) -> list[Factor]:
+        """The factors of some whole components."""
+        members = np.array(sorted(nodes), dtype=int)
+        rows = np.flatnonzero(np.isin(self.links[:, 0], members))
+        fields, couplings = self.node_fields[members], self.link_couplings[rows]
+        return elimination.spin_factors(
+            members.tolist(), fields.values(xp), self.links[rows], couplings.values(xp), xp
+        )
+
+    def _steps(self, nodes: Iterable[int], keep: Sequence[int], xp: Namespace) -> list[Step]:
+        cells = MAX_TABLE_CELLS if xp is np else _MAX_OBJECT_CELLS
+        graph = {node: self.neighbours[node] for node in nodes}
+        steps = elimination.plan_within(graph, cells, set(keep))
+        if steps is None:
+            raise ValueError(
+                f"this graph is too densely joined for exact sums within {cells:,} table cells; "
+                "walk_tree and walk_correlation give bounds, and sample gives estimates"
+            )
+        return steps
+
+    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        self.require_table(positions)
+        if not len(positions):
+            return np.ones(())
+        nodes, kept = elimination.reachable(self.neighbours, positions), tuple(sorted(positions))
+        steps = self._steps(nodes, kept, xp)
+        _, left = elimination.eliminate(self.factors(nodes, xp), steps, xp)
+        return elimination.joint_table(left, kept, xp).transpose([kept.index(p) for p in positions])
+
+    def _float_information(self, positions: Sequence[int]) -> float | None:
+        u, v, *given = positions
+        if v not in elimination.reachable(self.neighbours, [u], given):
+            return 0.0
+        return super()._float_information(positions)
+
+    def correlation(self, u: Node, v: Node) -> Scalar:
+        """The exact mean product ``E[X_u X_v]``, with small values to full relative precision.
+
+        On a forest without fields it is the product of ``tanh J`` along the path.
+
+        Examples
+        --------
+        >>> import exponents as ex, sympy
+        >>> a, b = sympy.symbols("a b")
+        >>> ex.IsingModel({(0, 1): a, (1, 2): b}).correlation(0, 2)
+        tanh(a)*tanh(b)
+        """
+        positions, xp = self.positions([u, v]), self.arithmetic
+        if self.is_forest and not self.has_fields:
+            path = self._forest.path(*positions)
+            rows = [self.link_numbers[link] for link in itertools.pairwise(path or ())]
+            steps = xp.tanh(self.link_couplings[np.array(rows, dtype=int)].values(xp))
+            return math.prod(steps.tolist()) if path else 0.0
+        value = (self.joint_at(positions, xp) * elimination.PRODUCTS).sum()
+        if not self.symbolic and abs(value) < _SMALL_CORRELATION:
+            value = (self.joint_at(positions, precise(BEYOND_FLOATS)) * elimination.PRODUCTS).sum()
+        return value if self.symbolic else float(value)
+
+    def correlations(self) -> Array:
+        """The matrix of every ``E[X_u X_v]`` in ``nodes`` order, exact up to float rounding."""
+        self.require_numeric("the matrix of correlations")
+        within_limit(len(self.nodes), MAX_DENSE_NODES, "nodes in a matrix of correlations")
+        steps = self._steps(self.neighbours, (), np)
+        return mean_products(steps, elimination.eliminate(self.factors(self.neighbours), steps)[0])
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler.prepare(self.neighbours, self.factors(self.neighbours))
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        spins = 2 * self._sampler.draw(n, rng).view(np.int8) - 1
+        # A narrower type would overflow unnoticed in a user's ``x.T @ x``.
+        return np.ascontiguousarray(spins.T).astype(np.int64)
+
+    def _parameters(self) -> Hashable:
+        return self.link_couplings.key(), self.node_fields.key(), tuple(self.states.values())
+
+
+def checked_ising(model: Any, task: str) -> IsingModel:
+    if not isinstance(model, IsingModel):
+        raise TypeError(f"{task} needs an IsingModel, not {type(model).__name__}")
+    model.require_numeric(task)
+    return model
+
+
+def _read(values: Iterable[Any], what: str, owners: Sequence[Any]) -> Numbers:
+    def describe(index: int) -> str:
+        return f"{what} {owners[index]!r}"
+
+    numbers = Numbers.read(values, describe)
+    numbers.require(describe, -MAX_PARAMETER, MAX_PARAMETER)
+    return numbers
