@@ -1,0 +1,1 @@
+"""How far apart two models are: divergence, its Euclidean form, and Chernoff information."""
