@@ -3,14 +3,14 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from exponents.display.cells import Figures
 from exponents.display.latex import fitted, wrapped
-from exponents.display.text import html_block, html_text, latex_text, plain_text
+from exponents.display.text import Markup, html_block, html_text, latex_text, plain_text
 
-_ROWS_A_PAGE = 40
+_LINES_A_PAGE = 40
 # A line of LaTeX's article class holds about this many digits.
 _CHARACTERS_A_LINE = 64
 _NOTE_WIDTH = 100
@@ -64,16 +64,12 @@ class Grid:
     def to_latex(self, label: str = "", standalone: bool = False) -> str:
         """A table too wide for the line shrinks to fit, and a long one continues on new pages."""
         columns = self.columns or [Column("", [])]
-        specification = "".join(map(_latex_specification, columns))
-        header, *rows = (
-            " & ".join(row) + r" \\" for row in zip(*map(_latex, columns), strict=True)
-        )
+        sides, cells = zip(*map(_latex, columns), strict=True)
+        specification = "".join(sides)
+        header, *rows = (" & ".join(row) + r" \\" for row in zip(*cells, strict=True))
         wide = sum(_width(_text(column)[0]) + 2 for column in columns) > _CHARACTERS_A_LINE
-        # Displayed fractions need more room between rows.
-        separator = "\n\\addlinespace\n" if any(r"\frac" in row for row in rows) else "\n"
         pages = []
-        for start in range(0, len(rows) or 1, _ROWS_A_PAGE):
-            body = separator.join(rows[start : start + _ROWS_A_PAGE])
+        for body in _pages(rows):
             lines = [rf"\begin{{tabular}}{{{specification}}}", r"\toprule", header, r"\midrule"]
             tabular = "\n".join(filter(None, [*lines, body, r"\bottomrule", r"\end{tabular}"]))
             pages.append(fitted(tabular) if wide else tabular)
@@ -97,15 +93,15 @@ def _padded(texts: Sequence[str], *, right: bool = False) -> list[str]:
     return [gap + text if right else text + gap for text, gap in zip(texts, gaps, strict=True)]
 
 
-def _at_point(number: str, ends: str) -> tuple[str, str]:
-    """Split a written number after its units digit; ``ends`` matches what may follow that."""
-    point = re.search(ends, number)
+def _at_point(number: str) -> tuple[str, str]:
+    """Split a written number after its units digit."""
+    point = re.search(r"[.e]", number)
     return (number[: point.start()], number[point.start() :]) if point else (number, "")
 
 
 def _text(column: Column) -> list[str]:
     numbers = {
-        row: _at_point(cell.number, r"[.e]")
+        row: _at_point(cell.number)
         for row, cell in enumerate(column.cells)
         if isinstance(cell, Figures)
     }
@@ -121,28 +117,48 @@ def _text(column: Column) -> list[str]:
 
 
 def _html(column: Column) -> list[str]:
-    side = "right" if column.numeric else "left"
-    style = f'style="text-align:{side}"'
-    texts = (cell.text if isinstance(cell, Figures) else cell for cell in column.cells)
+    style = f'style="text-align:{"right" if column.numeric else "left"}"'
+    texts = (cell.number if isinstance(cell, Figures) else cell for cell in column.cells)
     cells = [f"<td {style}>{html_text(text)}</td>" for text in texts]
+    for row, interval in enumerate(column.intervals):
+        cells[row] += f'<td style="text-align:left;padding-left:0">{html_text(interval)}</td>'
+    if column.intervals:
+        style = 'colspan="2" style="text-align:center"'
     return [f"<th {style}>{html_text(column.header)}</th>", *cells]
 
 
-def _latex_specification(column: Column) -> str:
-    return "r@{}l" + r"@{\;\;}l" * bool(column.intervals) if column.numeric else "l"
+def _latex(column: Column) -> tuple[str, list[str]]:
+    """The column's alignment, and its header and cells."""
+    numbers = [cell.number for cell in column.cells if isinstance(cell, Figures)]
+    whole = bool(numbers) and not any(re.search(r"[.e]", number) for number in numbers)
+    padded = iter(map(latex_text, numbers) if whole else _on_their_points(numbers))
+    cells = [next(padded) if isinstance(c, Figures) else latex_text(c) for c in column.cells]
+    side, header = "r" if whole else "l", latex_text(column.header)
+    if not (intervals := column.intervals):
+        return side, [header, *cells]
+    cells = [f"{cell} & {latex_text(text)}" for cell, text in zip(cells, intervals, strict=True)]
+    return side + r"@{\enspace}l", [rf"\multicolumn{{2}}{{l}}{{{header}}}", *cells]
 
 
-def _latex(column: Column) -> list[str]:
-    if not column.numeric:
-        return [latex_text(str_cell) for str_cell in [column.header, *column.cells]]
-    intervals = column.intervals
-    span = rf"\multicolumn{{{2 + bool(intervals)}}}{{c}}"
-    cells = [f"{span}{{{latex_text(column.header)}}}"]
-    for cell in column.cells:
-        if not isinstance(cell, Figures):
-            cells.append(f"{span}{{{latex_text(cell)}}}")
-            continue
-        whole, fraction = _at_point(cell.number.latex, r"\.|\\times")
-        parts = [whole + "$", "${}" + fraction] if fraction else [whole, ""]
-        cells.append(" & ".join(parts + [latex_text(cell.interval)] * bool(intervals)))
-    return cells
+def _on_their_points(numbers: Sequence[Markup]) -> Iterator[str]:
+    """Pad numbers with invisible signs and digits, which aligns them with no further package."""
+    wholes = [_at_point(number)[0] for number in numbers]
+    counts = [(w.count("="), w.count("-"), sum(map(str.isdigit, w))) for w in wholes]
+    most = [max(count) for count in zip(*counts, strict=True)]
+    for number, count in zip(numbers, counts, strict=True):
+        fillers = zip((r"{\le}\,", "{-}", "0"), most, count, strict=True)
+        missing = "".join(filler * (wanted - found) for filler, wanted, found in fillers)
+        yield rf"\hphantom{{${missing}$}}" * bool(missing) + number.latex
+
+
+def _pages(rows: Sequence[str]) -> list[str]:
+    """Rows in groups that fit a page. Fractions and pictures are tall, and are set apart."""
+    pages: list[list[str]] = [[]]
+    filled = 0.0
+    for row in rows:
+        lines = 6.5 if "{tikzpicture}" in row else 2.5 if r"\frac" in row else 1
+        if filled + lines > _LINES_A_PAGE:
+            pages, filled = [*pages, []], 0
+        pages[-1].append(r"\addlinespace " * (lines > 1 and filled > 0) + row)
+        filled += lines
+    return ["\n".join(page) for page in pages]

@@ -13,7 +13,7 @@ Neighbours = list[list[int]]
 NODE_HEIGHT = 0.56
 _ROW = 0.72
 _PAGE = 15.0
-_SMALL_TREE, _SMALL_STAR, _SHORT_NAME = 12, 24, 1.0
+_SMALL_TREE, _SHORT_NAME = 12, 1.0
 
 
 @dataclass
@@ -66,11 +66,10 @@ def _component(
         end = min(node for node in nodes if len(neighbours[node]) < 2)
         return _snake(list(_parents(neighbours, end)), widest + gap)
     star = max(degrees) == len(nodes) - 1
-    parents = _parents(neighbours, _centre(neighbours, nodes[0]))
-    if len(nodes) <= (_SMALL_STAR if star else _SMALL_TREE) and widest <= _SHORT_NAME:
+    if (star or len(nodes) <= _SMALL_TREE) and widest <= _SHORT_NAME:
         hub = nodes[degrees.index(max(degrees))]
         return _spread(_radial(_parents(neighbours, hub)), neighbours, widths, gap)
-    return _layered(parents, widths, gap)
+    return _layered(_parents(neighbours, _centre(neighbours, nodes[0])), widths, gap)
 
 
 def _centre(neighbours: Neighbours, start: int) -> int:
@@ -146,7 +145,7 @@ def _spread(
         apart.imag / (NODE_HEIGHT + margin),
     )
     # Two nodes that the springs leave on top of one another must not blow up the whole picture.
-    scale = 1 / max(room.min(), np.median(room[margin == gap]) / 2.5)
+    scale = 1 / max(room.min(), np.quantile(room, min(1, 0.25 / len(nodes))) / 1.5)
     return Plan({node: point * scale for node, point in points.items()})
 
 
@@ -188,19 +187,25 @@ def _packed(plans: list[Plan], widths: Sequence[float]) -> Plan:
     return whole
 
 
-def arc(start: complex, end: complex, obstacles: Sequence[complex]) -> list[complex]:
-    """A gentle curve between two points that keeps clear of ``obstacles`` where it can."""
-    along = np.linspace(0, 1, 25)
-    unit = (end - start) / max(abs(end - start), 1e-9)
-    rise = min(abs(end - start), 4.0)
+def arc(ends: Link, centres: Sequence[complex], widths: Sequence[float]) -> list[complex]:
+    """The gentlest curve between two of these boxes that shows, and keeps clear of the others."""
+    start, end = centres[ends[0]], centres[ends[1]]
+    along, length = np.linspace(0, 1, 25), max(abs(end - start), 1e-9)
+    bulge = 4j * (end - start) / length * along * (1 - along)
 
-    def curve(bend: float) -> np.ndarray:
-        return start + (end - start) * along + 4j * bend * rise * unit * along * (1 - along)
+    def cost(rise: float) -> float:
+        points = start + (end - start) * along + rise * bulge
+        offsets = points[:, None] - np.array(centres)
+        covered = (np.abs(offsets.real) < np.array(widths) / 2 + 0.08) & (
+            np.abs(offsets.imag) < 0.36
+        )
+        steps = np.abs(np.gradient(points))
+        visible = steps[~covered.any(axis=1)].sum()
+        crossing = steps[np.delete(covered, ends, axis=1).any(axis=1)].sum()
+        return 3 * crossing + 6 * max(0.0, 0.9 - visible) + abs(abs(rise) - length / 6)
 
-    def clearance(points: np.ndarray) -> float:
-        return np.abs(points[:, None] - np.array(obstacles)).min(initial=0.55)
-
-    return max(map(curve, (0.15, -0.15, 0.25, -0.25, 0.4, -0.4, 0.6, -0.6)), key=clearance).tolist()
+    rise = min((sign * size for size in np.arange(0.3, 4, 0.25) for sign in (1, -1)), key=cost)
+    return (start + (end - start) * along + rise * bulge).tolist()
 
 
 def neighbourhood(links: np.ndarray, size: int, seeds: Sequence[int], limit: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A graph with labelled, weighted or marked edges."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -83,7 +84,7 @@ class Picture:
         names = [node if isinstance(node, str) else str(node) for node in self.nodes]
         widths = [NODE_HEIGHT if len(name) < 3 else _width(name) + 0.3 for name in names]
         labels = {link(pair): _label(value) for pair, value in self.labels.items()}
-        gap = max([0.7, *(0.75 * _width(label) + 0.4 for label in labels.values())])
+        gap = max([0.7, *(0.75 * _width(label) + 0.55 for label in labels.values())])
         edges = list(map(link, self.edges))
         plan = lay_out(widths, edges, gap)
         pens = dict.fromkeys(edges, PENS["edge"])
@@ -91,11 +92,12 @@ class Picture:
         for pair, weight in self.weights.items():
             if link(pair) in pens:
                 pens[link(pair)] = replace(pens[link(pair)], width=0.4 + 2.6 * float(weight))
-        strokes = [_stroke(plan, key, pens[key], labels.get(key, "")) for key in edges]
-        obstacles = [*plan.points.values(), *(stroke.anchor for stroke in strokes)]
+        degrees = Counter(node for key in edges for node in key)
+        strokes = [_stroke(plan, key, degrees, pens[key], labels.get(key, "")) for key in edges]
+        centres = [plan.points[at] for at in range(len(names))]
+        anchors = [stroke.anchor for stroke in strokes if stroke.label]
         for key in list(pens)[len(set(edges)) :]:
-            ends = [plan.points[node] for node in key]
-            points = arc(ends[0], ends[1], [point for point in obstacles if point not in ends])
+            points = arc(key, centres + anchors, widths + [gap - 0.5] * len(anchors))
             strokes.append(Stroke(points, pens[key], labels.get(key, ""), points[len(points) // 2]))
         hidden = set(self.hidden)
         boxes = [
@@ -106,12 +108,16 @@ class Picture:
         return Scene(boxes, strokes, list(legend), self.title)
 
 
-def _stroke(plan: Plan, link: tuple[int, int], pen: scenes.Pen, label: str) -> Stroke:
+def _stroke(
+    plan: Plan, link: tuple[int, int], degrees: Counter[int], pen: scenes.Pen, label: str
+) -> Stroke:
     u, v = link if link in plan.corners else link[::-1]
     start, end = plan.points[u], plan.points[v]
     if corners := plan.corners.get((u, v)):
         return Stroke([start, *corners, end], pen, label, (corners[-2] + corners[-1]) / 2)
-    return Stroke([start, end], pen, label, (start + end) / 2)
+    # Labels would crowd around a hub, so they move towards its leaves.
+    shift = 0.25 * (degrees[u] - degrees[v]) / max(degrees[u], degrees[v], 20)
+    return Stroke([start, end], pen, label, start + (0.5 + shift) * (end - start))
 
 
 def _label(value: Any) -> str:

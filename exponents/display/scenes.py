@@ -69,7 +69,7 @@ def to_tikz(scene: Scene, *, compact: bool = False) -> str:
     # Shrinking as it is drawn keeps every length within the range of TeX's arithmetic.
     scale = min(1.0, 18 / height, 40 / width)
     if compact:
-        scale = min(0.55, 5 / width, 2.5 / height)
+        scale = min(0.7, 6.5 / width, 2.5 / height)
     options = f"scale={scale:.3g}, transform shape, baseline=(current bounding box.center)"
     lines = [rf"\begin{{tikzpicture}}[{options}]"]
     for stroke in scene.strokes:
@@ -167,7 +167,7 @@ def _svg_pen(pen: Pen) -> str:
 
 def to_axes(scene: Scene, ax: Any = None) -> Any:
     from matplotlib.lines import Line2D
-    from matplotlib.patches import FancyBboxPatch
+    from matplotlib.patches import Circle, FancyBboxPatch
 
     left, bottom, width, height = scene.frame
     inches = min(0.55, 16 / width, 16 / height)
@@ -187,7 +187,10 @@ def to_axes(scene: Scene, ax: Any = None) -> Any:
     for box in scene.boxes:
         at, shape = box.centre, f"round,pad=0,rounding_size={NODE_HEIGHT / 2}"
         corner = (at.real - box.width / 2, at.imag - NODE_HEIGHT / 2)
-        patch = FancyBboxPatch(corner, box.width, NODE_HEIGHT, shape, zorder=3, linewidth=0.6)
+        patch: Any = FancyBboxPatch(corner, box.width, NODE_HEIGHT, shape)
+        if box.width == NODE_HEIGHT:
+            patch = Circle((at.real, at.imag), NODE_HEIGHT / 2)
+        patch.set(zorder=3, linewidth=0.6, edgecolor="black")
         patch.set(facecolor="white" if box.hidden else _NODE_FILL, ls="--" if box.hidden else "-")
         ax.add_artist(patch)
         ax.text(at.real, at.imag, plain_text(box.name), size=max(1, _FONT * zoom), **centred)

@@ -56,7 +56,7 @@ def formula(expression: Any) -> Markup:
 def pair_text(pair: Iterable[Hashable]) -> str:
     """``u-v``, with spaces where a name would blur the hyphen."""
     names = list(map(str, pair))
-    return (" - " if re.search(r"[-\s]", "".join(names)) else "-").join(names)
+    return (" - " if re.search(r"[^\w.]", "".join(names)) else "-").join(names)
 
 
 def swap_text(edge: Iterable[Hashable], pair: Iterable[Hashable]) -> str:
@@ -65,7 +65,7 @@ def swap_text(edge: Iterable[Hashable], pair: Iterable[Hashable]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def plain_text(text: str) -> str:

@@ -18,12 +18,14 @@ from exponents.display.text import (
     plain_text,
 )
 from exponents.formulas.arithmetic import Array
+from exponents.runtime.checks import whole_number
 
 if TYPE_CHECKING:
     from exponents.models.parameters import Numbers
 
 _LISTED_EDGES = 12
-_DRAWN_NODES = 150
+# A model with more nodes than the first is shown as an excerpt with the second.
+_DRAWN_NODES, _EXCERPT_NODES = 150, 25
 _PARAMETER_DIGITS = 4
 
 
@@ -51,7 +53,7 @@ class ModelDisplay:
         weights: Mapping[Pair, Any] | None = None,
         marks: Iterable[Mark] = (),
         title: str = "",
-        limit: int = _DRAWN_NODES,
+        limit: int | None = None,
     ) -> Picture:
         """The graph with its parameters, to plot or to write as TikZ.
 
@@ -64,7 +66,8 @@ class ModelDisplay:
         marks : sequence of Mark, optional
         title : str, optional
         limit : int, optional
-            A larger model is cropped to this many nodes, around the marks.
+            Draw at most this many nodes, those around the marks. By default a model of up to
+            150 nodes is drawn whole, and a larger one is cropped to 25.
         """
         marks, weights = list(marks), dict(weights or {})
         if edge is not None:
@@ -72,8 +75,10 @@ class ModelDisplay:
         if pair is not None:
             marks.append(Mark(pair, "rival", f"rival {pair_text(pair)}"))
         links = self._known_links()
+        if limit is None:
+            limit = _DRAWN_NODES if len(self.nodes) <= _DRAWN_NODES else _EXCERPT_NODES
         seeds = [node for mark in marks for node in self.link(mark.pair)]
-        kept = neighbourhood(links, len(self.nodes), seeds, limit)
+        kept = neighbourhood(links, len(self.nodes), seeds, whole_number(limit, "limit"))
         links = links[np.isin(links, kept).all(axis=1)]
         nodes, edges = [self.nodes[node] for node in kept], list(map(self.pair, links.tolist()))
         if len(kept) < len(self.nodes):
@@ -131,7 +136,7 @@ class ModelDisplay:
             alike = (levels.floats == levels.floats[0]).all()
             shown = _as_given(levels[: 1 if alike else _LISTED_EDGES + 1])
             facts.append(f"noise {_some([cell_text(x, _PARAMETER_DIGITS) for x in shown])}")
-        return facts + ["fitted to data"] * (self.fit is not None)
+        return facts if self.fit is None else [*facts, str(self.fit)]
 
     def _listing(self: Any) -> list[str]:
         links = self._known_links()

@@ -95,7 +95,7 @@ class ResultDisplay:
 
     def _statement(self, digits: int | None = None) -> str:
         amount = joined(filter(None, [self._cell_text(digits), self.unit]), " ")
-        route = "" if self.method == self.kind else f" ({self.method})"
+        route = "" if self.method in (self.kind, "exact") else f" ({self.method})"
         return joined([amount, ", ", KIND_PHRASES[self.kind], route])
 
     def _sentence(self) -> str:

@@ -1,0 +1,29 @@
+"""The ``exponents`` command: a thin shell over the public names."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from exponents.cli.arguments import parse
+from exponents.cli.commands import COMMANDS
+from exponents.runtime.checks import SolverError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for bad input, 1 where a solver fails."""
+    # KeyboardInterrupt would be printed and swallowed if it fell in a callback of the compiler.
+    previous = signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    try:
+        options = parse(sys.argv[1:] if arguments is None else arguments)
+        print(COMMANDS[options.command](options).rstrip("\n"), flush=True)
+    except BrokenPipeError:
+        # Python flushes the stream again as it exits, and would complain a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError, SolverError) as error:
+        print("exponents: error:", *str(error).split(), file=sys.stderr)
+        return 1 if isinstance(error, SolverError) else 2
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    return 0
