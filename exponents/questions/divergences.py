@@ -158,9 +158,8 @@ def as_models(first: Any, second: Any) -> tuple[Model, Model]:
 
     one, other = as_model(first), as_model(second)
     if not models and len(one.nodes) != len(other.nodes):
-        raise ValueError(
-            f"the tables must have the same shape, not {one.joint().shape} and {other.joint().shape}"
-        )
+        shapes = one.joint().shape, other.joint().shape
+        raise ValueError(f"the tables must have the same shape, not {shapes[0]} and {shapes[1]}")
     return one, other
 
 

@@ -18,7 +18,7 @@ _CONFIRMED_CELLS = 4096
 
 def cell_divergence(q: Array, p: Array, xp: Namespace) -> Rounded:
     """The sum of ``q log(q / p)`` over cells, where the two have the same total."""
-    fading = xp is np and any(((0 < x) & (x < _NEAR_UNDERFLOW)).any() for x in (q, p))
+    fading = xp is np and any(((x > 0) & (x < _NEAR_UNDERFLOW)).any() for x in (q, p))
     if (np.asarray(p == 0) & np.asarray(q != 0)).any():
         return Rounded(math.inf, math.inf if fading or q.size <= _CONFIRMED_CELLS else 0.0)
     if xp is not np:
@@ -42,7 +42,6 @@ def tree_divergence(q: Side, p: Side, xp: Namespace) -> Rounded:
     The second part is a sum of conditional divergences, one a node. The first is the information
     on the edges that only Q has, less that on the edges that only P has.
     """
-    assert q.forest is not None and p.forest is not None
     q_table, p_table = q.pair_tables(xp), p.pair_tables(xp)
     families = [(parent, node) for node, parent in enumerate(p.forest.parents.tolist())]
     actual = [q_table(*family) for family in families]

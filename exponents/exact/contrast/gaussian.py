@@ -19,7 +19,6 @@ MAX_MATRIX_NODES = 5000
 
 def tree_divergence(q: Side, p: Side, xp: Namespace) -> Rounded:
     """``D(Q || P)`` from the mean square, under Q, of each node's residual in P."""
-    assert q.forest is not None and p.forest is not None
     ratio, shift = _in_units_of_second(q, p, xp)
     (rho, left), (q_rho, q_left) = _to_parents(p, p.forest, xp), _to_parents(q, p.forest, xp)
     parents = p.forest.parents

@@ -23,7 +23,7 @@ class PowerSum:
         self._order: list[int] | None = None
         #: The number of table cells that one sum visits.
         self.work = q.cells
-        if q.forest is not None and p.forest is not None and q.cells > 64:
+        if q.markov and p.markov and q.cells > 64:
             links = np.concatenate([q.forest.links, p.forest.links]).tolist()
             order, work = _elimination_order(links, q.sizes)
             if work < math.inf:
@@ -84,7 +84,6 @@ def _power(table: Array, t: float, xp: Namespace, *, complement: bool = False) -
 
 def _factors(side: Side, rank: Sequence[int], xp: Namespace) -> list[tuple[Scope, Array]]:
     """Each node's conditional table, with its axes named and sorted by time of elimination."""
-    assert side.forest is not None
     pair_table, factors = side.pair_tables(xp), list[tuple[Scope, Array]]()
     for node, parent in enumerate(side.forest.parents.tolist()):
         table = conditional(pair_table(parent, node))

@@ -17,7 +17,7 @@ _EVALUATIONS = 12
 def exact_divergence(q: Side, p: Side) -> Rounded | None:
     """``D(Q || P)``."""
     is_gaussian = q.model.family == "gaussian"
-    if q.forest is not None and p.forest is not None:
+    if q.markov and p.markov:
         family = gaussian if is_gaussian else discrete
         return settled(lambda xp: family.tree_divergence(q, p, xp), symbolic=_symbolic(q, p, 0))
     if is_gaussian:

@@ -37,9 +37,18 @@ class Side:
         """The size of the full table."""
         return math.prod(map(float, self.sizes))
 
+    @property
+    def markov(self) -> bool:
+        """Whether the compared nodes alone form a tree or forest."""
+        return self._forest is not None
+
+    @property
+    def forest(self) -> Forest:
+        assert self._forest is not None
+        return self._forest
+
     @cached_property
-    def forest(self) -> Forest | None:
-        """A forest on which the compared nodes are Markov, if the model gives one."""
+    def _forest(self) -> Forest | None:
         if not isinstance(self.model, Tree):
             return None
         if self.positions == list(range(len(self.model.nodes))):
