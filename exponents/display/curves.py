@@ -90,8 +90,8 @@ def plot_curves(
         if text:
             setter(plain_text(text), wrap=setter == ax.set_title, **LITERAL)
     ax.grid(alpha=0.25)
-    ours = [line for curve, (line, _) in zip(curves, drawn, strict=True) if curve.label]
-    if handles := list(dict.fromkeys([*ax.get_legend_handles_labels()[0], *ours])):
+    named = [line for line in ax.lines if not line.get_label().startswith(("_child", "_nolegend_"))]
+    if handles := list(dict.fromkeys([*named, *ax.get_legend_handles_labels()[0]])):
         add_legend(ax, handles)
     return ax
 
@@ -108,8 +108,7 @@ def _draw(ax: Any, curve: Curve, x: list[Any], in_decades: bool) -> tuple[Any, n
     if ax.get_yscale() == "log":
         heights[heights <= 0] = -np.inf
     y = np.where(np.isfinite(heights[0]), heights[0], np.nan)
-    style = _STYLES[curve.style] | ({"marker": "_"} if len(x) == 1 and "d" in curve.style else {})
-    (line,) = ax.plot(x, y, label=curve.label or None, color=curve.color, **style)
+    (line,) = ax.plot(x, y, label=curve.label or None, color=curve.color, **_STYLES[curve.style])
     return line, heights
 
 

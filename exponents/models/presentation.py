@@ -27,6 +27,7 @@ _LISTED_EDGES = 12
 # A model with more nodes than the first is shown as an excerpt with the second.
 _DRAWN_NODES, _EXCERPT_NODES = 150, 25
 _PARAMETER_DIGITS = 4
+_QUICK_PROJECTION = {"gaussian": 30, "discrete": 12}
 
 
 class ModelDisplay:
@@ -74,7 +75,8 @@ class ModelDisplay:
             marks.append(Mark(edge, "weak", f"weakest edge {pair_text(edge)}"))
         if pair is not None:
             marks.append(Mark(pair, "rival", f"rival {pair_text(pair)}"))
-        links = self._known_links()
+        # With symbols, the optimal tree of a general distribution is undecided.
+        links = np.empty((0, 2), dtype=int) if self._projected() and self.symbolic else self.links
         if limit is None:
             limit = _DRAWN_NODES if len(self.nodes) <= _DRAWN_NODES else _EXCERPT_NODES
         seeds = [node for mark in marks for node in self.link(mark.pair)]
@@ -103,28 +105,35 @@ class ModelDisplay:
         return picture.to_latex(caption=caption, label=label, standalone=standalone)
 
     def __repr__(self) -> str:
-        return plain_text(f"{type(self).__name__}({'; '.join([*self._facts(), *self._listing()])})")
+        return plain_text(f"{type(self).__name__}({'; '.join([*self._facts(), self._listing()])})")
 
-    def _repr_html_(self) -> str:
-        name = self.edge_parameters(self._known_links()[:0])[0]
+    def _repr_html_(self: Any) -> str:
+        if not self._edges_at_hand():
+            return html_block(html_text(repr(self)))
+        name = self.edge_parameters(self.links[:0])[0]
         facts = self._facts() + [f"edges show {name}"] * (name != "edges")
         heading = f"<b>{type(self).__name__}</b>: {html_text('; '.join(facts))}"
         return html_block(heading) + self.picture().to_svg()
 
     def _cell_text(self: Any) -> str:
         """In a table, a small model is typeset as a thumbnail."""
-        text = self._listed_edges() or type(self).__name__
+        if not self._edges_at_hand():
+            return repr(self)
+        text = self._listed_edges() or repr(self)
         if len(self.nodes) > _LISTED_EDGES + 1:
             return text
         picture = self.picture()
         latex, html = picture.to_latex(compact=True), picture.to_svg(compact=True)
         return Markup(text, latex=latex, html=html)
 
-    def _known_links(self: Any) -> Array:
-        # With symbols, the optimal tree of a general distribution is undecided.
-        if getattr(self, "truth", ()) is None and self.symbolic:
-            return np.empty((0, 2), dtype=int)
-        return self.links
+    def _projected(self) -> bool:
+        """Whether the edges are an optimal tree, which has to be worked out."""
+        return getattr(self, "truth", ()) is None
+
+    def _edges_at_hand(self: Any) -> bool:
+        """Showing a model never waits for the optimal tree of a large one."""
+        most = _QUICK_PROJECTION[self.family]
+        return not self._projected() or (len(self.nodes) <= most and not self.symbolic)
 
     def _facts(self: Any) -> list[str]:
         facts = [counted(len(self.nodes), "node")]
@@ -138,18 +147,18 @@ class ModelDisplay:
             facts.append(f"noise {_some([cell_text(x, _PARAMETER_DIGITS) for x in shown])}")
         return facts if self.fit is None else [*facts, str(self.fit)]
 
-    def _listing(self: Any) -> list[str]:
-        links = self._known_links()
-        if not len(links):
-            return [f"nodes {_some(self.nodes)}"]
-        return [f"{self.edge_parameters(links[:0])[0]} {self._listed_edges()}"]
+    def _listing(self: Any) -> str:
+        if not self._edges_at_hand() or not len(self.links):
+            return f"nodes {_some(self.nodes)}"
+        name = "optimal tree" if self._projected() else self.edge_parameters(self.links[:0])[0]
+        return f"{name} {self._listed_edges()}"
 
     def _listed_edges(self: Any) -> str:
-        links = self._known_links()
-        edges = [pair_text(self.pair(link)) for link in links[:_LISTED_EDGES].tolist()]
-        for index, value in enumerate(self.edge_parameters(links[:_LISTED_EDGES])[1]):
+        links, total = self.links[:_LISTED_EDGES], len(self.links)
+        edges = [pair_text(self.pair(link)) for link in links.tolist()]
+        for index, value in enumerate(self.edge_parameters(links)[1]):
             edges[index] += f": {cell_text(value, _PARAMETER_DIGITS)}"
-        return ", ".join(edges + [f"... ({len(links):,} edges)"] * (len(links) > _LISTED_EDGES))
+        return ", ".join(edges + [f"... ({total:,} edges)"] * (total > len(links)))
 
 
 def _as_given(parameters: "Numbers") -> list[Any]:

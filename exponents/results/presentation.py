@@ -46,7 +46,9 @@ class ResultDisplay:
 
     def log10_range(self) -> tuple[float, float, float] | None:
         """For a probability, the logarithms of ``value``, ``low`` and ``high``."""
-        return None
+        logs = [getattr(self, name, None) for name in ("log10", "log10_low", "log10_high")]
+        value, low, high = logs
+        return None if value is None or low is None or high is None else (value, low, high)
 
     def decay_rate(self) -> float | None:
         """For a probability that falls like ``exp(-n K)``, the exponent ``K``."""
