@@ -1,0 +1,209 @@
+"""Compiled loops from discrete data to the counts and informations of pairs."""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from exponents.formulas.arithmetic import Array
+from exponents.formulas.information import divergence_term
+from exponents.learning.bits import BLOCK, PANEL, count_block, popcount
+from exponents.runtime.kernels import kernel
+
+register_jitable(divergence_term)
+
+#: Informations from whole counts are rounded to multiples of this, which is above their rounding
+#: error: independent pairs then get 0, and different tables of equal information tie.
+RESOLUTION = 2.0**-44
+
+
+def entropy_terms(n: int) -> tuple[Array, float]:
+    """``k log k`` for ``k`` up to ``n`` as integers, and their unit.
+
+    Integers add alike in any order, so the labelling of states cannot break a tie.
+    """
+    counts = np.arange(n + 1.0)
+    terms = counts * np.log(np.maximum(counts, 1))
+    unit = max(terms[-1], 1.0) / 2**60
+    return np.rint(terms / unit).astype(np.int64), unit
+
+
+@kernel
+def plane_totals(planes: Array) -> Array:
+    totals = np.zeros(len(planes), np.int32)
+    for plane in range(len(planes)):
+        total = 0
+        for word in range(planes.shape[1]):
+            total += popcount(planes[plane, word])
+        totals[plane] = total
+    return totals
+
+
+@kernel
+def _add_line(line: Array, widths: Array, terms: Array, sums: Array, rest: Array) -> None:
+    """Add minus each lane's count times its entropy, within one set of samples.
+
+    ``line`` holds each lane's number of samples, then its counts of state 1, of state 2 and so
+    on. The lanes with most states come first, and ``widths[s]`` of them have a state ``s``.
+    """
+    for lane in range(widths[0]):
+        rest[lane] = line[lane]
+        sums[lane] -= terms[np.uint32(line[lane])]
+    start = widths[0]
+    for state in range(1, len(widths)):
+        counts = line[start:]
+        for lane in range(widths[state]):
+            rest[lane] -= counts[lane]
+            sums[lane] += terms[np.uint32(counts[lane])]
+        start += widths[state]
+    for lane in range(widths[0]):
+        sums[lane] += terms[np.uint32(rest[lane])]
+
+
+@kernel
+def plane_informations(
+    halves: Array,
+    totals: Array,
+    row_planes: Array,
+    row_sizes: Array,
+    panels: Array,
+    margins: Array,
+    widths: Array,
+    places: Array,
+    terms: Array,
+    unit: float,
+    gaps: bool,
+) -> Array:
+    """The information of each row variable with each lane variable; -inf with no common sample.
+
+    State 0 is never counted, since it is what the others leave. With ``gaps`` a variable's
+    planes start with one that marks its samples; without, ``margins`` has those counts already.
+    """
+    lanes, length = widths[0], len(margins)
+    informations = np.empty((len(row_sizes), lanes))
+    counts = np.empty((BLOCK, PANEL * len(panels)), np.int32)
+    line, left = np.empty(length, np.int32), np.empty(length, np.int32)
+    sums, alone = np.empty(lanes, np.int64), np.zeros(lanes, np.int64)
+    rest, scales = np.empty(lanes, np.int32), np.empty(lanes)
+    known, plane = 0 if gaps else lanes, 0
+    for row in range(len(row_sizes)):
+        for i in range(length):
+            left[i] = margins[i]
+        for lane in range(lanes):
+            sums[lane] = 0
+        for state in range(0 if gaps else 1, row_sizes[row]):
+            if plane % BLOCK == 0:
+                count_block(halves, row_planes, plane, panels, counts)
+            total, counted, target = totals[row_planes[plane]], counts[plane % BLOCK], line[known:]
+            for i in range(known):
+                line[i] = total
+            for i in range(len(target)):
+                target[i] = counted[i]
+            plane += 1
+            if state == 0:
+                for i in range(length):
+                    margins[i] = left[i] = line[i]
+                continue
+            for i in range(length):
+                left[i] -= line[i]
+            _add_line(line, widths, terms, sums, rest)
+        _add_line(left, widths, terms, sums, rest)
+        if gaps or row == 0:
+            for lane in range(lanes):
+                alone[lane], scales[lane] = 0, unit / RESOLUTION / margins[lane]
+            _add_line(margins, widths, terms, alone, rest)
+        for lane in range(lanes):
+            steps = max(np.rint((sums[lane] - alone[lane]) * scales[lane]), 0.0)
+            informations[row, places[lane]] = steps * RESOLUTION if margins[lane] else -np.inf
+    return informations
+
+
+@kernel
+def binary_contenders(
+    halves: Array,
+    panels: Array,
+    row_moments: Array,
+    lane_moments: Array,
+    floors: Array,
+    terms: Array,
+    unit: float,
+) -> Array:
+    """Which rows have an information with some lane that may reach that lane's floor.
+
+    The moments of a variable are its count of ones, ``1 / sqrt(ones * zeros)``, its skewness
+    ``s`` and its kurtosis ``k``. As ``(1+x) log(1+x) - x <= x^2/2 - x^3/6 + x^4/3``, a pair with
+    correlation ``r`` has ``I <= r^2/2 - r^3 s s'/6 + r^4 k k'/3``, which needs no logarithm.
+    """
+    n, lanes, chosen = len(terms) - 1, len(floors), np.arange(len(halves))
+    counts = np.empty((BLOCK, PANEL * len(panels)), np.int32)
+    contends, slack = np.zeros(len(halves), np.bool_), np.empty(lanes, np.float32)
+    ones, scales = lane_moments[0].astype(np.int32), lane_moments[1]
+    skews, kurtoses = lane_moments[2], lane_moments[3]
+    for row in range(len(halves)):
+        if row % BLOCK == 0:
+            count_block(halves, chosen, row, panels, counts)
+        both, a, scale = counts[row % BLOCK], np.int32(row_moments[0, row]), row_moments[1, row]
+        skew, kurtosis = row_moments[2, row] / np.float32(6), row_moments[3, row] / np.float32(3)
+        close = False
+        for lane in range(lanes):
+            r = np.float32(np.int32(n * both[lane] - a * ones[lane])) * scale * scales[lane]
+            factor = np.float32(0.5) + r * (r * kurtosis * kurtoses[lane] - skew * skews[lane])
+            slack[lane] = r * r * factor - floors[lane]
+            close |= slack[lane] >= 0
+        for lane in range(lanes if close else 0):
+            if slack[lane] >= 0:
+                b, c = ones[lane], both[lane]
+                cells = terms[c] + terms[a - c] + terms[b - c] + terms[n - a - b + c] + terms[n]
+                alone = terms[a] + terms[n - a] + terms[b] + terms[n - b]
+                contends[row] |= (cells - alone) * unit >= n * floors[lane]
+    return contends
+
+
+@kernel
+def plane_tables(planes: Array, starts: Array, sizes: Array, links: Array, flat: Array) -> None:
+    """Fill ``flat`` with the table of each link, one after another."""
+    cell = 0
+    for link in range(len(links)):
+        u, v = links[link, 0], links[link, 1]
+        for first in range(starts[u], starts[u] + sizes[u]):
+            for second in range(starts[v], starts[v] + sizes[v]):
+                count = 0
+                for word in range(planes.shape[1]):
+                    count += popcount(planes[first, word] & planes[second, word])
+                flat[cell] = count
+                cell += 1
+
+
+@kernel
+def row_tables(columns: Array, weights: Array, sizes: Array, links: Array, flat: Array) -> None:
+    """Like `plane_tables`, adding the weight of one sample at a time to a zeroed ``flat``."""
+    start = 0
+    for link in range(len(links)):
+        u, v = links[link, 0], links[link, 1]
+        first, second, width, table = columns[u], columns[v], sizes[v], flat[start:]
+        for i in range(len(weights)):
+            if (first[i] | second[i]) >= 0:
+                table[np.uint32(first[i] * width + second[i])] += weights[i]
+        start += sizes[u] * width
+
+
+@kernel
+def table_informations(flat: Array, heights: Array, widths: Array) -> Array:
+    """The information of each table of counts, to full relative precision; NaN if it is empty."""
+    informations, start = np.empty(len(heights)), 0
+    for index in range(len(heights)):
+        height, width = heights[index], widths[index]
+        down, across, total = np.zeros(height), np.zeros(width), 0.0
+        for a in range(height):
+            for b in range(width):
+                down[a] += flat[start + a * width + b]
+                across[b] += flat[start + a * width + b]
+            total += down[a]
+        information = 0.0
+        for a in range(height):
+            for b in range(width):
+                expected = down[a] / total * across[b]
+                if expected > 0:
+                    excess = (flat[start + a * width + b] - expected) / expected
+                    information += expected * divergence_term(excess)
+        informations[index] = information / total
+        start += height * width
+    return informations

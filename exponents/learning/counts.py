@@ -1,0 +1,141 @@
+"""The pair statistics of discrete data."""
+
+import abc
+from functools import cached_property
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning import count_kernels
+from exponents.learning.bits import as_panels, pack_states
+from exponents.learning.statistics import PairStatistics, as_links
+from exponents.models.dataset import Dataset
+
+_CELLS_AT_ONCE = 2**20
+# Past this many samples the screen's products leave 32 bits, and counting is all the cost anyway.
+_MOST_SCREENED_SAMPLES = 2**15
+
+
+class Counts(PairStatistics):
+    """Contingency tables of pairs, and their informations."""
+
+    @abc.abstractmethod
+    def _fill_tables(self, links: Array, flat: Array) -> None: ...
+
+    def tables(self, links: Array) -> tuple[Array, Array]:
+        """``flat, offsets``: link ``i``'s table, row by row, starts at ``flat[offsets[i]]``."""
+        links = as_links(links)
+        offsets = np.zeros(len(links) + 1, np.int64)
+        self._cells(links).cumsum(out=offsets[1:])
+        flat = np.zeros(offsets[-1])
+        self._fill_tables(links, flat)
+        return flat, offsets
+
+    def _cells(self, links: Array) -> Array:
+        return self.dataset.sizes[links[:, 0]] * self.dataset.sizes[links[:, 1]]
+
+    def informations(self, links: Array) -> Array:
+        links, sizes = as_links(links), self.dataset.sizes
+        step = max(1, _CELLS_AT_ONCE // int(self._cells(links).max(initial=1)))
+        informations = np.empty(len(links))
+        for start in range(0, len(links), step):
+            some = links[start : start + step]
+            informations[start : start + step] = count_kernels.table_informations(
+                self.tables(some)[0], sizes[some[:, 0]], sizes[some[:, 1]]
+            )
+        return informations
+
+    def rows(self, links: Array) -> Array:
+        if not self.dataset.has_gaps:
+            return np.full(len(links), float(self.dataset.total))
+        flat, offsets = self.tables(links)
+        return np.add.reduceat(flat, offsets[:-1])
+
+
+class RowCounts(Counts):
+    """Counts taken one sample at a time, for weighted data or many states."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
+
+    def _fill_tables(self, links: Array, flat: Array) -> None:
+        dataset = self.dataset
+        count_kernels.row_tables(dataset.columns, self._weights, dataset.sizes, links, flat)
+
+    def strengths(self, rows: Array, lanes: Array) -> Array:
+        first, second = np.indices((len(rows), len(lanes))).reshape(2, -1)
+        if rows is lanes:
+            first, second = first[first < second], second[first < second]
+        strengths = np.zeros((len(rows), len(lanes)))
+        links = np.column_stack([rows[first], lanes[second]])
+        strengths[first, second] = _rounded(self.informations(links))
+        return strengths + strengths.T if rows is lanes else strengths
+
+
+def _rounded(informations: Array) -> Array:
+    """Without the last digits, so that the order of a sum does not break a tie."""
+    fractions, exponents = np.frexp(np.where(informations < 1e-28, 0, informations))
+    rounded = np.ldexp(np.rint(np.ldexp(fractions, 40)), exponents - 40)
+    return np.where(np.isnan(rounded), -np.inf, rounded)
+
+
+class BitCounts(Counts):
+    """Counts from one plane of bits a state, for unweighted data with few states."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._starts = dataset.sizes.cumsum() - dataset.sizes
+        self._planes = pack_states(dataset.columns, dataset.sizes)
+        self._terms = count_kernels.entropy_terms(dataset.rows)
+        counted = self._planes
+        if dataset.has_gaps:  # The plane of state 0 gives way to one of all samples present.
+            counted = counted.copy()
+            counted[self._starts] = np.bitwise_or.reduceat(counted, self._starts)
+        self._halves, self._totals = counted.view(np.uint32), count_kernels.plane_totals(counted)
+
+    def _fill_tables(self, links: Array, flat: Array) -> None:
+        count_kernels.plane_tables(self._planes, self._starts, self.dataset.sizes, links, flat)
+
+    def strengths(self, rows: Array, lanes: Array) -> Array:
+        sizes, gaps = self.dataset.sizes, self.dataset.has_gaps
+        states = np.arange(sizes.max())
+        places = np.argsort(-sizes[lanes], kind="stable")
+        lanes = lanes[places]
+        held = states[:, None] < sizes[lanes]
+        lane_planes, widths = (states[:, None] + self._starts[lanes])[held], held.sum(1)
+        margins = self._totals[lane_planes]
+        if not gaps:
+            margins[: len(lanes)] = self.dataset.rows
+            lane_planes, states = lane_planes[len(lanes) :], states[1:]
+        row_planes = (self._starts[rows, None] + states)[states < sizes[rows, None]]
+        panels = as_panels(self._halves, lane_planes)
+        return count_kernels.plane_informations(
+            self._halves, self._totals, row_planes, sizes[rows],
+            panels, margins, widths, places, *self._terms, gaps,
+        )  # fmt: skip
+
+    def contenders(self, rows: Array, lanes: Array, floors: Array) -> Array:
+        if self._moments is None:
+            return super().contenders(rows, lanes, floors)
+        # The floors are lowered by more than single precision can lose.
+        floors = (floors * (1 - 1e-4) - 2 * count_kernels.RESOLUTION).astype(np.float32)
+        return count_kernels.binary_contenders(
+            self._halves.take(self._starts[rows] + 1, 0),
+            as_panels(self._halves, self._starts[lanes] + 1),
+            np.ascontiguousarray(self._moments.take(rows, 0).T),
+            np.ascontiguousarray(self._moments.take(lanes, 0).T),
+            floors,
+            *self._terms,
+        )
+
+    @cached_property
+    def _moments(self) -> Array | None:
+        """What `binary_contenders` needs of each variable, or None where it does not apply."""
+        dataset, n = self.dataset, self.dataset.rows
+        if dataset.has_gaps or dataset.sizes.max() > 2 or n > _MOST_SCREENED_SAMPLES:
+            return None
+        ones = n - self._totals[self._starts].astype(float)
+        scales = 1 / np.sqrt(np.maximum(ones * (n - ones), 1))
+        skews = (n - 2 * ones) * scales
+        return np.column_stack([ones, scales, skews, 1 + skews**2]).astype(np.float32)

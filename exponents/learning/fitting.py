@@ -1,0 +1,134 @@
+"""The parameters of a given forest, estimated from data."""
+
+import numbers
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.correlations import NEARLY_ONE, Correlations
+from exponents.learning.counts import Counts
+from exponents.learning.statistics import PairStatistics, as_links
+from exponents.models.cells import listed
+from exponents.models.columns import warn_of_data
+from exponents.models.discrete_tree import DiscreteTree, flat_offsets
+from exponents.models.fit import Fit
+from exponents.models.forest import Forest
+from exponents.models.gaussian_tree import GaussianTree
+from exponents.runtime.kernels import kernel
+
+
+def checked_pseudocount(pseudocount: float, family: str) -> float:
+    if not (isinstance(pseudocount, numbers.Real) and 0 <= pseudocount < 1e290):
+        raise ValueError(f"pseudocount must be a finite number of at least 0, not {pseudocount!r}")
+    if pseudocount and family == "gaussian":
+        raise ValueError("pseudocount smooths discrete probabilities, but these data are Gaussian")
+    return float(pseudocount)
+
+
+def fit_forest(
+    pairs: PairStatistics,
+    links: Array,
+    *,
+    pseudocount: float = 0,
+    learner: str = "Chow-Liu",
+    warn: bool = True,
+) -> DiscreteTree | GaussianTree:
+    """The model on ``links`` with each edge fitted to the rows that hold both its ends."""
+    dataset = pairs.dataset
+    pseudocount = checked_pseudocount(pseudocount, dataset.family)
+    forest = Forest.from_links(dataset.nodes, as_links(links).tolist())
+    if warn:
+        dataset.warn_of_constants()
+    tree: DiscreteTree | GaussianTree
+    if isinstance(pairs, Correlations):
+        tree = _gaussian_tree(pairs, forest, warn)
+    else:
+        assert isinstance(pairs, Counts)
+        tree = _discrete_tree(pairs, forest, pseudocount)
+    rows = dataset.rows, dataset.rows_given, dataset.total
+    edges = pairs.informations(forest.links), pairs.rows(forest.links)
+    return tree.with_fit(Fit(learner, *rows, pseudocount, *edges))
+
+
+def _gaussian_tree(pairs: Correlations, forest: Forest, warn: bool) -> GaussianTree:
+    nodes, rho = pairs.dataset.nodes, np.zeros(len(forest))
+    rho[forest.children] = np.nan_to_num(pairs.correlations(forest.links))
+    copies = forest.links[np.abs(rho[forest.children]) >= 1 - 100 * (1 - NEARLY_ONE)]
+    if warn and len(copies):
+        warn_of_data(
+            "these columns are duplicates, up to scale, so their correlation is kept just inside "
+            f"1: {listed((nodes[u], nodes[v]) for u, v in copies)}"
+        )
+    # A constant gets the spread that floats cannot tell from none.
+    scales = np.where(pairs.scales > 0, pairs.scales, np.spacing(np.abs(pairs.means) + 1))
+    return GaussianTree.from_arrays(nodes, forest, rho, pairs.means.copy(), scales)
+
+
+def _discrete_tree(pairs: Counts, forest: Forest, pseudocount: float) -> DiscreteTree:
+    dataset, parents = pairs.dataset, forest.parents
+    sizes, nodes = dataset.sizes, np.arange(len(forest))
+    # A root is paired with itself, which puts its counts on the diagonal.
+    tables, starts = pairs.tables(np.column_stack([np.where(parents < 0, nodes, parents), nodes]))
+    if dataset.has_gaps:
+        _add_unpaired_states(tables, starts, *pairs.tables(np.column_stack([nodes, nodes])), sizes)
+    counts = _without_root_squares(tables, starts, parents, sizes, flat_offsets(parents, sizes))
+    flat = normalised_rows(counts, parents, sizes, pseudocount)
+    return DiscreteTree.from_arrays(dataset.nodes, forest, sizes, flat, dataset.states)
+
+
+@kernel
+def _without_root_squares(
+    tables: Array, starts: Array, parents: Array, sizes: Array, offsets: Array
+) -> Array:
+    counts = np.empty(offsets[-1])
+    for node in range(len(sizes)):
+        step = sizes[node] + 1 if parents[node] < 0 else 1
+        for cell in range(offsets[node + 1] - offsets[node]):
+            counts[offsets[node] + cell] = tables[starts[node] + cell * step]
+    return counts
+
+
+@kernel
+def _add_unpaired_states(
+    tables: Array, starts: Array, squares: Array, square_starts: Array, sizes: Array
+) -> None:
+    """Share among the parent's states any state that was seen only where the parent is a gap.
+
+    It would otherwise be impossible in a model of the very rows that hold it.
+    """
+    for node in range(len(sizes)):
+        size = sizes[node]
+        table = tables[starts[node] : starts[node + 1]]
+        shares, paired, total = np.zeros(len(table) // size), np.zeros(size), 0.0
+        for cell in range(len(table)):
+            shares[cell // size] += table[cell]
+            paired[cell % size] += table[cell]
+            total += table[cell]
+        for cell in range(len(table)):
+            if paired[cell % size] == 0:
+                share = shares[cell // size] / total if total > 0 else 1 / len(shares)
+                table[cell] = share * squares[square_starts[node] + cell % size * (size + 1)]
+
+
+@kernel
+def normalised_rows(counts: Array, parents: Array, sizes: Array, pseudocount: float) -> Array:
+    """Conditional probabilities from counts laid out like a tree's ``flat``.
+
+    ``pseudocount`` is added to every cell. A row that is still empty gets the node's margin.
+    """
+    flat, start = np.empty(len(counts)), 0
+    for node in range(len(sizes)):
+        size, height = sizes[node], 1 if parents[node] < 0 else sizes[parents[node]]
+        margin, totals, total = np.zeros(size), np.zeros(height), 0.0
+        for cell in range(height * size):
+            count = counts[start + cell] + pseudocount
+            margin[cell % size] += count
+            totals[cell // size] += count
+            total += count
+        for cell in range(height * size):
+            if totals[cell // size] > 0:
+                flat[start + cell] = (counts[start + cell] + pseudocount) / totals[cell // size]
+            else:
+                flat[start + cell] = margin[cell % size] / total if total > 0 else 1 / size
+        start += height * size
+    return flat

@@ -1,0 +1,86 @@
+"""Compiled loops that turn a block of small whole numbers into state codes."""
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.runtime.kernels import kernel
+
+#: Whole numbers from ``-REACH`` to ``REACH`` count as small.
+REACH = 63
+_GAP = -REACH - 1
+_STRIDE = 4096
+
+
+def small_codes(block: Array) -> tuple[Array, list[tuple[int, ...]]] | None:
+    """Codes (a row for each column of ``block``) and labels, if all its numbers are small."""
+    if not (block.flags.c_contiguous or block.flags.f_contiguous):
+        block = block.copy(order="K")
+    small = np.empty_like(block, dtype=np.int8)
+    if not _narrow(block.ravel("K"), small.ravel("K")):
+        return None
+    columns = small.T if small.flags.f_contiguous else _transpose(small)
+    seen = _recode(columns).view("V16").ravel().tolist()
+    alphabets = {bits: _numbers_in(bits) for bits in set(seen)}
+    return columns, [alphabets[bits] for bits in seen]
+
+
+def _numbers_in(bits: bytes) -> tuple[int, ...]:
+    marks = np.unpackbits(np.frombuffer(bits, np.uint8), bitorder="little")
+    return tuple((marks.nonzero()[0] - REACH).tolist())
+
+
+@kernel
+def _narrow(values: Array, small: Array) -> bool:
+    for start in range(0, len(values), _STRIDE):
+        source, target = values[start : start + _STRIDE], small[start : start + _STRIDE]
+        fits = True
+        for i in range(len(source)):
+            value = source[i]
+            whole = np.int8(value if (value >= -REACH) & (value <= REACH) else 0)
+            fits &= (whole == value) | (value != value)
+            target[i] = whole if value == value else _GAP
+        if not fits:
+            return False
+    return True
+
+
+@kernel
+def _transpose(small: Array) -> Array:
+    rows, width = small.shape
+    columns = np.empty((width, rows), np.int8)
+    for left in range(0, width, 64):
+        for top in range(0, rows, 256):
+            for column in range(left, min(left + 64, width)):
+                source, target = small[top : top + 256, column], columns[column, top : top + 256]
+                for i in range(len(target)):
+                    target[i] = source[i]
+    return columns
+
+
+@kernel
+def _recode(columns: Array) -> Array:
+    """Replace numbers by their ranks, and give each column's numbers as a set of 128 bits."""
+    seen = np.zeros((len(columns), 16), np.uint8)
+    ranks = np.empty(2 * REACH + 2, np.int8)
+    for index in range(len(columns)):
+        column, low, high = columns[index], np.int8(REACH), np.int8(_GAP)
+        for i in range(len(column)):
+            low, high = min(low, column[i]), max(high, column[i])
+        ranks[:] = -1
+        unseen = high - low + 1
+        for value in column:
+            if ranks[value - _GAP] < 0:
+                ranks[value - _GAP] = 0
+                unseen -= 1
+                if unseen == 0:
+                    break
+        ranks[0], size = -1, 0
+        for place in range(max(low, -REACH) + REACH, high + REACH + 1):
+            if ranks[place + 1] == 0:
+                ranks[place + 1] = size
+                size += 1
+                seen[index, place >> 3] |= 1 << (place & 7)
+        if low != 0 or unseen:
+            for i in range(len(column)):
+                column[i] = ranks[np.uint8(column[i] - _GAP)]
+    return seen
