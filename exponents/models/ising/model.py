@@ -3,11 +3,14 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from exponents.display.pictures import Mark, Picture
+from exponents.display.text import pair_text
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
@@ -201,6 +204,30 @@ class IsingModel(DiscreteModel):
     def edge_parameters(self, links: Array) -> tuple[str, list[Any]]:
         rows = np.array([self.link_numbers[u, v] for u, v in links.tolist()], dtype=int)
         return "couplings", self.link_couplings[rows].values(self.arithmetic).tolist()
+
+    def separator(self, u: Node, v: Node) -> tuple[Node, ...]:
+        """Nodes that separate a non-edge: those that `cmit` found, or else a smallest exact set.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.IsingModel({(0, 1): 0.5, (1, 2): 0.5, (2, 3): 0.5, (3, 0): 0.5}).separator(0, 2)
+        (1, 3)
+        """
+        import networkx as nx
+
+        if (link := self.link((u, v))) in self.link_numbers:
+            raise ValueError(f"{self.pair(link)!r} is an edge: no set of nodes separates it")
+        if (found := getattr(self.fit, "separators", None)) is not None:
+            return found[u, v]
+        cut = nx.minimum_node_cut(nx.Graph(self.neighbours), *link)
+        return tuple(self.nodes[position] for position in sorted(cut))
+
+    def separator_picture(self, u: Node, v: Node) -> Picture:
+        """The graph with `separator` of ``u`` and ``v`` dashed, to plot or to write as TikZ."""
+        given = self.separator(u, v)
+        legend = f"{pair_text((u, v))}, separated by {', '.join(map(str, given)) or 'no nodes'}"
+        return replace(self.picture(marks=[Mark((u, v), "rival", legend)]), hidden=given)
 
     def to_tree(self, digits: int | None = None) -> DiscreteTree:
         """The equal `DiscreteTree`, for a model on a tree or forest; code 0 is spin -1.

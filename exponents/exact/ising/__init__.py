@@ -1,0 +1,1 @@
+"""Exact results and bounds for Ising models."""

@@ -1,0 +1,1 @@
+"""Learning the graph of an Ising model: CorrThres and CMIT."""

@@ -1,0 +1,109 @@
+"""A learnt graph as an Ising model, with the record of how it was found."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.ising.couplings import fit_parameters
+from exponents.learning.ising.spins import Spins
+from exponents.models.data import Dataset
+from exponents.models.fit import Fit
+from exponents.models.ising.model import IsingModel
+from exponents.models.model import Node, Pair, checked_pair, locate
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The links that passed a threshold on a statistic."""
+
+    links: Array
+    statistic: str
+    threshold: float
+    #: The dependent pairs that CMIT examined, and their separators, padded with -1.
+    tested: tuple[Array, Array] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Separators(Mapping[Pair, tuple[Node, ...]]):
+    """Maps each pair that is not an edge, either way round, to nodes that separate it."""
+
+    nodes: tuple[Node, ...]
+    links: Array
+    pairs: Array
+    sets: Array
+
+    @cached_property
+    def _index(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
+
+    @cached_property
+    def _found(self) -> dict[tuple[int, ...], list[int] | None]:
+        found = dict(zip(map(tuple, self.pairs.tolist()), self.sets.tolist(), strict=True))
+        return found | dict.fromkeys(map(tuple, self.links.tolist()))
+
+    def __getitem__(self, pair: Any) -> tuple[Node, ...]:
+        try:
+            link = tuple(sorted(locate(self._index, checked_pair(pair))))
+        except ValueError as error:
+            raise KeyError(str(error)) from None
+        if (separator := self._found.get(link, [])) is None:
+            raise KeyError(f"{pair!r} is an edge: no set of nodes separates it")
+        return tuple(self.nodes[position] for position in sorted(separator) if position >= 0)
+
+    def __iter__(self) -> Iterator[Pair]:
+        for u, v in itertools.combinations(range(len(self.nodes)), 2):
+            if self._found.get((u, v), []) is not None:
+                yield self.nodes[u], self.nodes[v]
+
+    def __len__(self) -> int:
+        return math.comb(len(self.nodes), 2) - len(self.links)
+
+    def __repr__(self) -> str:
+        shown = [f"{pair!r}: {self[pair]!r}" for pair in itertools.islice(self, 12)]
+        return "{" + ", ".join(shown) + f", ... ({len(self):,} pairs)" * (len(self) > 12) + "}"
+
+
+@dataclass(frozen=True, eq=False)
+class IsingFit(Fit):
+    """The ``fit`` of a model from `corr_thres` or `cmit`.
+
+    Attributes
+    ----------
+    statistic : str
+        What was compared with the threshold.
+    threshold : float
+    separators : mapping or None
+        From `cmit`: for each removed pair, nodes given which its information is at most the
+        threshold. They are ``()`` where no conditioning was needed.
+    """
+
+    statistic: str
+    threshold: float
+    separators: Separators | None = field(repr=False)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}; threshold {self.threshold:.4g} on {self.statistic}"
+
+
+def fitted_model(learner: str, graph: Graph, spins: Spins, dataset: Dataset) -> IsingModel:
+    parameters = fit_parameters(spins, graph.links)
+    model = IsingModel.from_arrays(dataset.nodes, graph.links, *parameters, dataset.states)
+    fit = IsingFit(
+        learner=learner,
+        rows=spins.n,
+        rows_given=dataset.rows_given,
+        total=spins.n,
+        pseudocount=0,
+        informations=spins.informations(model.links),
+        edge_rows=np.full(len(model.links), spins.n),
+        statistic=graph.statistic,
+        threshold=graph.threshold,
+        separators=graph.tested and Separators(model.nodes, model.links, *graph.tested),
+    )
+    return model.with_fit(fit)

@@ -1,0 +1,1 @@
+"""Guarantees, limits and experiments for learning Ising models."""

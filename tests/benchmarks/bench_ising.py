@@ -1,0 +1,64 @@
+"""The Ising learners against PC, and the sampler's sweeps against dwave-samplers."""
+
+import time
+
+import numpy as np
+import pandas as pd
+import pyagrum
+from dwave.samplers import SimulatedAnnealingSampler
+
+import exponents as ex
+from exponents.models.ising.past import BoundingChain
+from tests.benchmarks.timing import Ratio, best_time
+
+
+def pc_edges(frame):
+    learner = pyagrum.BNLearner(frame)
+    learner.setNumberOfThreads(1)
+    graph = learner.usePC().useG2Test().setPCAlpha(0.01).setPCMaxCondSetSize(2).learnPDAG()
+    return {tuple(sorted(pair)) for pair in graph.edges() | graph.arcs()}
+
+
+def as_frame(spins):
+    return pd.DataFrame((spins + 1) // 2).rename(columns=str)
+
+
+def learner_ratios(d, target):
+    frame = as_frame(ex.IsingModel.erdos_renyi(d, 2, 0.3, rng=0).sample(5000, rng=0))
+    if d <= 100:
+        theirs = best_time(lambda: pc_edges(frame))
+    else:
+        start = time.process_time()
+        pc_edges(frame)
+        theirs = time.process_time() - start
+    for learner in ex.cmit, ex.corr_thres:
+        ours = best_time(lambda: learner(frame), repeats=3 if d <= 100 else 1)  # noqa: B023
+        yield Ratio(f"{learner.__name__}, d={d}, n=5000", "pyAgrum PC", ours, theirs, target)
+
+
+def sweep_ratio(d, mean_degree, coupling, rows=256, sweeps=100):
+    model = ex.IsingModel.erdos_renyi(d, mean_degree, coupling, rng=0)
+    chain = BoundingChain.from_links(model.links, model.link_couplings.floats, np.zeros(d))
+    keys = np.random.default_rng(0).integers(2**64, size=rows, dtype=np.uint64)
+    energies = {pair: -coupling for pair in model.edges}
+
+    def theirs():
+        SimulatedAnnealingSampler().sample_ising(
+            model.fields,
+            energies,
+            num_reads=rows,
+            beta_schedule_type="custom",
+            beta_schedule=[1.0] * sweeps,
+            proposal_acceptance_criteria="Gibbs",
+        )
+
+    ours = best_time(lambda: chain.run(keys, sweeps))
+    job = f"{d * rows * sweeps:,} spin updates, mean degree {mean_degree}"
+    return Ratio(job, "dwave-samplers", ours, best_time(theirs, repeats=1), 3)
+
+
+def ratios():
+    yield from learner_ratios(100, 4)
+    yield from learner_ratios(1000, 1)
+    yield sweep_ratio(1000, 2, 0.3)
+    yield sweep_ratio(1000, 10, 0.05)
