@@ -12,11 +12,12 @@ class ChowLiuRule:
     """A learner that the simulator runs from sufficient statistics, without drawing samples.
 
     It takes the maximum spanning tree of the empirical informations, and keeps the edges with at
-    least ``threshold`` nats. With ``raw_products`` it takes Gaussian means and variances as
-    known, and ranks pairs by the size of their mean product.
+    least ``threshold`` nats: one number, or a matrix with one for each pair of columns. With
+    ``raw_products`` it takes Gaussian means and variances as known, and ranks pairs by the size
+    of their mean product.
     """
 
-    threshold: float = 0.0
+    threshold: Any = 0.0
     raw_products: bool = False
 
 

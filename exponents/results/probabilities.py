@@ -1,8 +1,9 @@
 """Probabilities of error, and the sample sizes that keep them small."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from exponents.results.result import Kind, Result
 
@@ -27,6 +28,8 @@ class Probability(Result):
         the truth, more, or as many.
     """
 
+    heading: ClassVar[str] = "error probability"
+
     n: int
     log10: float
     log10_low: float
@@ -37,6 +40,8 @@ class Probability(Result):
     too_few: int | None = None
     too_many: int | None = None
     misplaced: int | None = None
+    #: Computes the error exponent, for a plot against ``n``.
+    decay: Callable[[], float] | None = None
 
     @classmethod
     def between(
@@ -67,6 +72,19 @@ class Probability(Result):
             return math.inf
         return (10 ** (self.log10_high - self.log10) - 10 ** (self.log10_low - self.log10)) / 2
 
+    def log10_range(self) -> tuple[float, float, float]:
+        return self.log10, self.log10_low, self.log10_high
+
+    def decay_rate(self) -> float | None:
+        return None if self.decay is None else self.decay()
+
+    def columns(self) -> dict[str, Any]:
+        names = ["trials", "errors" if self.effective_samples is None else "effective_samples"]
+        if self.too_few or self.too_many:
+            names += ["too_few", "too_many", "misplaced"]
+        counts = {name.replace("_", " "): getattr(self, name) for name in names}
+        return {name: round(count) for name, count in counts.items() if count is not None}
+
     def details(self) -> list[str]:
         phrases = [f"n = {self.n:,}"]
         if self.effective_samples is not None:
@@ -92,6 +110,8 @@ class SampleSize(Result):
     error : float
         The target.
     """
+
+    heading: ClassVar[str] = "sample size"
 
     error: float
     unit: str = "samples"

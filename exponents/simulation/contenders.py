@@ -1,0 +1,79 @@
+"""The crossovers that are likely enough, at a sample size, to matter to the error."""
+
+import collections
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from exponents.exact.tilts import Tilt, competitive_tilts, crossover_tilts
+from exponents.models.forest import Link
+from exponents.simulation.proposals import Crossover
+from exponents.simulation.running import OutOfReach
+from exponents.simulation.truth import Truth, path_links
+
+MOST_TILTS = 200_000
+
+
+class Contenders:
+    """A model's tilts, kept from one sample size to the next."""
+
+    def __init__(self, model: Any, watched: tuple[Link, Link] | None) -> None:
+        self.model, self._tilts, self._within = model, [], math.inf
+        self._prepared: dict[tuple[Link, Link, int], Crossover] = {}
+        if watched is not None:
+            self._tilts = list(crossover_tilts(model, *watched))
+        elif not (truth := Truth(model)).unique:
+            swaps = _harmful_swaps(model, truth)
+            self._tilts = [tilt for swap in swaps for tilt in crossover_tilts(model, *swap)]
+        else:
+            self._widen(0.0)
+        if not self._tilts:
+            raise OutOfReach("no crossover leads to an error in this model; take method='simulate'")
+        self.least_rate = min(tilt.rate for tilt in self._tilts)
+
+    def _widen(self, within: float) -> None:
+        tilts = list(competitive_tilts(self.model, within, limit=MOST_TILTS))
+        if len(tilts) >= MOST_TILTS:
+            raise OutOfReach(
+                f"over {MOST_TILTS:,} crossovers compete, too many for importance sampling; "
+                "take method='simulate'"
+            )
+        self._tilts, self._within = tilts, within
+
+    def matter(self, n: int, cost: float, rtol: float) -> list[Crossover]:
+        """All but those whose total probability is far below ``rtol * exp(-cost)``."""
+        cost += math.log(10 / rtol) + 2 * math.log(len(self.model.nodes) / 2)
+        if self.model.family == "discrete":
+            # A chi-squared tail: larger tables have more ways to look informative.
+            half = ((int(self.model.sizes.max()) - 1) ** 2 - 1) / 2
+            cost += half and half * (1 + math.log1p(cost / half))
+        within = cost / n - self.least_rate
+        if within > self._within:
+            self._widen(1.2 * within)
+        groups: dict[tuple[Link, Link], list[Tilt]] = collections.defaultdict(list)
+        for tilt in self._tilts:
+            if tilt.rate <= cost / n:
+                groups[tilt.edge, tilt.pair].append(tilt)
+        for swap, tilts in groups.items():
+            if (*swap, len(tilts)) not in self._prepared:
+                self._prepared[*swap, len(tilts)] = Crossover.of(self.model, tilts)
+        return [self._prepared[*swap, len(tilts)] for swap, tilts in groups.items()]
+
+
+def _harmful_swaps(model: Any, truth: Truth) -> list[tuple[Link, Link]]:
+    """Crossovers of which every error holds one, where several trees are optimal.
+
+    A wrong tree either has a pair that is weaker than all the true edges on its path, or has
+    too many of the weaker pairs that optimal trees use.
+    """
+    level = dict(zip(map(tuple, truth.pairs.tolist()), truth.levels.tolist(), strict=True))
+    usable = truth.links(np.flatnonzero(truth.levels))
+    swaps = [
+        (edge, pair)
+        for pair in truth.links(truth.levels == 0)
+        for edge in path_links(model.forest, pair)
+    ]
+    rivals = itertools.product(truth.links(truth.true), usable)
+    return swaps + [(edge, pair) for edge, pair in rivals if level[edge] > level[pair]]

@@ -1,0 +1,141 @@
+"""Integer keys that order pairs by their empirical information, with true ties kept exact."""
+
+import numpy as np
+from scipy.special import xlog1py, xlogy
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
+from exponents.runtime.kernels import inlined, kernel
+
+# Floats give the root of an information to about 1e-15; closer ones are settled from the counts.
+_NEAR = 1e-13
+
+
+def information_keys(counts: Array, starts: Array, pairs: Array, n: int) -> Array:
+    """A key for each trial and each pair ``(later node, earlier node)``.
+
+    ``counts`` is as in `count_kernels`; node ``i`` has the rows ``starts[i]:starts[i + 1]``.
+    """
+    most = int(np.diff(starts).max()) + 1
+    if n <= MOST_TABULATED:
+        return _tabulated_keys(counts, starts, pairs, n, most, entropy_table(n)[0])
+    tables = _pair_tables(counts, starts, pairs, n, most)
+    return _settled(np.sqrt(_informations(tables, n)), tables)
+
+
+def information_key(nats: Array, n: int) -> Array:
+    """The least key of a pair with at least this information."""
+    nats = np.minimum(nats, np.log(n) + 1e-9)
+    if n <= MOST_TABULATED:
+        return np.where(nats > 0, np.ceil(nats * n * entropy_table(n)[1]), -(2**62)).astype(
+            np.int64
+        )
+    return np.sqrt(nats).view(np.int64)
+
+
+@kernel
+def _tabulated_keys(
+    counts: Array, starts: Array, pairs: Array, n: int, most: int, entropy: Array
+) -> Array:
+    keys = np.empty((len(counts), len(pairs)), dtype=np.int64)
+    table, margins = np.empty((most, most), np.int64), np.empty(len(starts) - 1, np.int64)
+    binary = most == 2 and starts[-1] == len(margins)
+    for trial in range(len(counts)):
+        own = counts[trial]
+        for node in range(len(margins)):
+            margins[node], last = 0, n
+            for row in range(starts[node], starts[node + 1]):
+                margins[node] += entropy[own[row, row]]
+                last -= own[row, row]
+            margins[node] += entropy[last]
+        for pair in range(len(pairs)):
+            u, v = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
+            key = entropy[n] - margins[u] - margins[v]
+            if binary:
+                both, first, second = own[u, v], own[u, u], own[v, v]
+                key += entropy[np.uint64(both)] + entropy[np.uint64(n - first - second + both)]
+                key += entropy[np.uint64(first - both)] + entropy[np.uint64(second - both)]
+            else:
+                rows, columns = _fill_table(own, starts, pairs[pair, 0], pairs[pair, 1], n, table)
+                for row in range(rows):
+                    for column in range(columns):
+                        key += entropy[np.uint64(table[row, column])]
+            keys[trial, pair] = key
+    return keys
+
+
+@kernel
+def _pair_tables(counts: Array, starts: Array, pairs: Array, n: int, most: int) -> Array:
+    tables = np.zeros((len(counts), len(pairs), most, most), dtype=np.int64)
+    for trial in range(len(counts)):
+        for pair in range(len(pairs)):
+            u, v = pairs[pair, 0], pairs[pair, 1]
+            _fill_table(counts[trial], starts, u, v, n, tables[trial, pair])
+    return tables
+
+
+@inlined
+def _fill_table(
+    counts: Array, starts: Array, u: int, v: int, n: int, table: Array
+) -> tuple[int, int]:
+    """Write a pair's table, its last row and column found by subtraction, and give its shape."""
+    top, side = starts[u], starts[v]
+    rows, columns = starts[u + 1] - top, starts[v + 1] - side
+    corner = n
+    for column in range(columns):
+        table[rows, column] = counts[side + column, side + column]
+        corner -= table[rows, column]
+    for row in range(rows):
+        rest = counts[top + row, top + row]
+        for column in range(columns):
+            table[row, column] = cell = counts[top + row, side + column]
+            table[rows, column] -= cell
+            rest -= cell
+        table[row, columns] = rest
+        corner -= rest
+    table[rows, columns] = corner
+    return rows + 1, columns + 1
+
+
+def _informations(tables: Array, n: int) -> Array:
+    """Each table's information, as a sum of terms that are never negative."""
+    cells = tables.astype(float)
+    product = np.einsum("tpab->tpa", cells)[..., None] * np.einsum("tpab->tpb", cells)[..., None, :]
+    excess = (cells * n - product) / np.maximum(product, 1)
+    terms = np.maximum(xlog1py(1 + excess, excess) - excess, 0)
+    return np.einsum("tpab,tpab->tp", product, terms) / float(n) ** 2
+
+
+def _settled(weights: Array, tables: Array) -> Array:
+    """Keys in the order of ``weights``, with each run of near ties reordered from its counts."""
+    keys = weights.view(np.int64)
+    close = np.flatnonzero((np.diff(np.sort(weights), axis=1) < _NEAR).any(axis=1))
+    if not len(close):
+        return keys
+    order = np.argsort(weights[close], axis=1)
+    trials, pairs = np.repeat(close, order.shape[1]), order.ravel()
+    opens = np.diff(np.take_along_axis(weights[close], order, 1), prepend=-1).ravel() >= _NEAR
+    leaders = np.flatnonzero(opens)[np.cumsum(opens) - 1]
+    gaps, noise = _information_gaps(tables[trials, pairs], tables[trials, pairs[leaders]])
+    ranked = np.lexsort((gaps, leaders))
+    rises = np.diff(gaps[ranked], prepend=0) > noise[ranked] + np.roll(noise[ranked], 1)
+    steps = np.cumsum(rises & ~opens)
+    keys[trials, pairs[ranked]] = keys[trials, pairs[leaders]] + steps - steps[leaders]
+    return keys
+
+
+def _information_gaps(first: Array, second: Array) -> tuple[Array, Array]:
+    """``n (I(first) - I(second))`` and its rounding error, which is small for similar tables.
+
+    The gap is a sum of ``k log k`` over some counts, less the same over others. Paired off by
+    size, equal counts cancel exactly and close ones nearly so.
+    """
+
+    def counts(joint: Array, other: Array) -> Array:
+        return np.sort(np.hstack([joint.reshape(len(joint), -1), other.sum(1), other.sum(2)]))
+
+    added, removed = counts(first, second), counts(second, first)
+    larger, smaller = np.maximum(added, removed), np.minimum(added, removed)
+    step = larger - smaller
+    terms = xlogy(step, larger) + xlog1py(smaller, step / np.maximum(smaller, 1))
+    return (np.sign(added - removed) * terms).sum(axis=1), 1e-15 * terms.sum(axis=1)

@@ -1,0 +1,83 @@
+"""Compiled verdicts on trials, from one integer key a pair that rises with its information.
+
+Nodes are numbered so that parents in the true forest come first, and the pair ``i > j`` has the
+index ``i (i - 1) / 2 + j``.
+"""
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.simulation.random_bits import random_word
+from exponents.runtime.kernels import inlined, kernel
+
+LOWEST = np.iinfo(np.int64).min
+HIGHEST = np.iinfo(np.int64).max
+
+
+@inlined
+def pair_index(u: int, v: int) -> int:
+    high = max(u, v)
+    return (high * (high - 1) >> 1) + min(u, v)
+
+
+@kernel
+def screen_trials(keys: Array, parents: Array) -> Array:
+    """For a true tree, -1 where it is the only best tree, 0 where it ties and 1 where it is beaten.
+
+    It is beaten exactly when a non-edge beats the weakest edge on its path.
+    """
+    size = len(parents)
+    verdicts = np.empty(len(keys), dtype=np.int64)
+    weakest = np.full((size, size), HIGHEST)
+    for trial in range(len(keys)):
+        beaten, level = 0, 0
+        for node in range(1, size):
+            parent, first = np.uint64(parents[node]), np.uint64(pair_index(node, 0))
+            own = keys[trial, first + parent]
+            for other in range(np.uint64(node)):
+                least, key = min(own, weakest[parent, other]), keys[trial, first + other]
+                weakest[node, other] = weakest[other, node] = least
+                beaten += key > least
+                level += key == least
+        # Each true edge is level with itself.
+        verdicts[trial] = 1 if beaten else 0 if level >= size else -1
+    return verdicts
+
+
+@kernel
+def spanning_trees(keys: Array, priorities: Array, seed: np.uint64, size: int) -> Array:
+    """The pairs in each trial's maximum spanning tree, by Prim's algorithm.
+
+    Of equal keys the higher priority wins, and of equal priorities a random one. There is a row
+    of ``priorities`` for each trial, or one for all.
+    """
+    trees = np.empty((len(keys), size - 1), dtype=np.int64)
+    outside, link, best = np.empty((3, size), dtype=np.int64)
+    for trial in range(len(keys)):
+        ranks, salt = priorities[trial % len(priorities)], random_word(seed, trial)
+        for place in range(size - 1):
+            outside[place], link[place], best[place] = place + 1, 0, LOWEST
+        newest = 0
+        for left in range(size - 1, 0, -1):
+            top = 0
+            for place in range(left):
+                pair = pair_index(newest, outside[place])
+                key = keys[trial, pair]
+                if key > best[place] or (
+                    key == best[place] and _wins_tie(pair, link[place], ranks, salt)
+                ):
+                    link[place], best[place] = pair, key
+                if best[place] > best[top] or (
+                    best[place] == best[top] and _wins_tie(link[place], link[top], ranks, salt)
+                ):
+                    top = place
+            newest, trees[trial, left - 1] = outside[top], link[top]
+            outside[top], link[top], best[top] = outside[left - 1], link[left - 1], best[left - 1]
+    return trees
+
+
+@inlined
+def _wins_tie(pair: int, rival: int, ranks: Array, salt: np.uint64) -> bool:
+    if ranks[pair] != ranks[rival]:
+        return ranks[pair] > ranks[rival]
+    return random_word(salt, pair) > random_word(salt, rival)

@@ -1,0 +1,139 @@
+"""The routes to a probability of error, and the choice of the cheapest."""
+
+import contextlib
+import functools
+import math
+from typing import Any
+
+from exponents.results.probabilities import Probability
+from exponents.runtime.checks import SolverError
+from exponents.simulation.enumeration import enumerated_probability, enumeration_seconds
+from exponents.simulation.running import PATIENCE_SECONDS, Goal, OutOfReach, run_until
+from exponents.simulation.setting import Setting
+from exponents.simulation.tally import Z95, Tally
+
+METHODS = ("auto", "exact", "importance", "simulate", "asymptotic", "bound")
+
+_LEAST_GAUSSIAN_SAMPLES = 5
+# Rough costs of finding and tuning the tilts, in seconds for each pair of nodes.
+_TILT_SECONDS = {"gaussian": 1e-4, "discrete": 2e-3}
+
+
+class Routes:
+    """Answers for one setting, at any sample size."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self._options: dict[str, Any] = {
+            name: getattr(setting, name) for name in ("ties", "wrong_edges", "crossover")
+        }
+
+    def probability(
+        self, n: int, method: str, goal: Goal, quick_seconds: float = 0.25
+    ) -> Probability:
+        """By ``method``; "auto" enumerates if that takes at most ``quick_seconds``."""
+        setting = self.setting
+        if method not in ("auto", "simulate"):
+            self.require_chow_liu(method)
+        if method == "bound":
+            from exponents.simulation.bounds import probability_bound
+
+            return probability_bound(setting.model, n, **self._options)
+        if method == "asymptotic":
+            from exponents.simulation.asymptotics import asymptotic_probability
+
+            return asymptotic_probability(setting.model, n, **self._options)
+        if self.certainty is not None:
+            value, reason = self.certainty
+            return Probability.between(value, value, value, "exact", "exact", n=n, notes=(reason,))
+        if method == "exact" or (method == "auto" and self._exact_seconds(n) <= quick_seconds):
+            return enumerated_probability(setting.model, n, **self._options)
+        try:
+            return self.tally(n, method, goal).probability(n)
+        except OutOfReach:
+            if method != "auto" or math.isinf(self._exact_seconds(n)):
+                raise
+        return enumerated_probability(setting.model, n, **self._options)
+
+    def require_chow_liu(self, method: str) -> None:
+        if not self.setting.is_chow_liu:
+            raise ValueError(
+                f"method={method!r} is for Chow-Liu on a model whose truth is a tree without "
+                "hidden nodes; take method='simulate', which runs any learner"
+            )
+
+    @functools.cached_property
+    def certainty(self) -> tuple[float, str] | None:
+        """Chow-Liu's probability of error, with the reason, where the shape alone decides it."""
+        setting = self.setting
+        if not setting.is_chow_liu or setting.crossover is not None:
+            return None
+        learnt, true = len(setting.model.nodes) - 1, len(setting.model.links)
+        if learnt - true > setting.wrong_edges:
+            return 1.0, (
+                f"the truth is a forest of {learnt - true + 1:,} trees, and Chow-Liu always "
+                "joins them into one; learner=clthres can learn a forest"
+            )
+        # No spanning tree of three nodes can avoid both edges of another.
+        if setting.wrong_edges >= learnt - (true == learnt <= 2):
+            return 0.0, "every spanning tree is close enough to the truth"
+        return None
+
+    def _exact_seconds(self, n: int) -> float:
+        if not self.setting.is_chow_liu:
+            return math.inf
+        return enumeration_seconds(self.setting.model, n, **self._options)
+
+    def tally(self, n: int, method: str, goal: Goal) -> Tally:
+        """Sample by "simulate", by "importance", or by whichever of them is cheaper."""
+        setting, plain = self.setting, self.setting.trials(n)
+
+        def simulate(patience: float = PATIENCE_SECONDS) -> Tally:
+            return run_until(plain, goal, setting.rng, setting.executor, patience)
+
+        if method == "importance":
+            return self._importance(plain, goal)
+        if method == "auto" and setting.is_chow_liu:
+            # Importance sampling costs its tilts, and about one whole trial an effective sample.
+            pairs = 1 if "_contenders" in vars(self) else len(setting.model.nodes) ** 2 / 2
+            tilting = 0.05 + pairs * _TILT_SECONDS[setting.model.family]
+            with contextlib.suppress(OutOfReach):
+                return simulate(tilting + (2 * plain.seconds + 5e-6) * (Z95 / goal.rtol) ** 2)
+            try:
+                return self._importance(plain, goal)
+            except SolverError as refusal:
+                with contextlib.suppress(OutOfReach):
+                    return simulate()
+                raise OutOfReach(f"plain sampling is too slow here, and {refusal}") from None
+        return simulate()
+
+    @functools.cached_property
+    def _contenders(self) -> Any:
+        from exponents.simulation.contenders import Contenders
+
+        return Contenders(self.setting.model, self.setting.crossover)
+
+    def _importance(self, plain: Any, goal: Goal) -> Tally:
+        from exponents.simulation.importance import ImportanceTrials
+
+        setting, model, n = self.setting, self.setting.model, plain.n
+        if setting.crossover is None and not model.forest.connected:
+            raise OutOfReach("importance sampling needs a connected truth; take method='simulate'")
+        if model.family == "gaussian" and n < _LEAST_GAUSSIAN_SAMPLES:
+            raise OutOfReach(
+                f"importance sampling needs n of at least {_LEAST_GAUSSIAN_SAMPLES} for a "
+                "Gaussian model; take method='simulate'"
+            )
+        cost, listed, tally = n * self._contenders.least_rate, 0, Tally()
+        while True:
+            crossovers = self._contenders.matter(n, cost, goal.rtol)
+            if (tilts := sum(len(each.tilts) for each in crossovers)) <= listed:
+                return tally
+            trials = ImportanceTrials(plain, crossovers, model.family, goal.rtol, setting.rng)
+            tally, listed = run_until(trials, goal, setting.rng, setting.executor), tilts
+            # An error that takes several crossovers is rarer than the likeliest of them, by more
+            # than its prefactor. Dearer ones then matter too.
+            rarity = -tally.probability(n).log10 * math.log(10) - math.log(
+                10 + 10 * math.sqrt(cost)
+            )
+            cost = max(cost, rarity)

@@ -1,0 +1,94 @@
+"""What is kept of many trials, and the probability that it estimates."""
+
+import dataclasses
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+from scipy.special import betaincinv
+
+from exponents.models.forest import Link
+from exponents.results.probabilities import Probability
+
+#: A wrong graph, as the true edges that it lacks and the false ones that it has.
+Mistake: TypeAlias = tuple[tuple[Link, ...], tuple[Link, ...]]
+
+Z95 = 1.959964
+# Memory must not grow with the trials, so only the commonest wrong graphs are remembered.
+_MOST_MISTAKES = 20_000
+
+
+@dataclass
+class Tally:
+    """Counts over plain trials. Tallies of one experiment add up."""
+
+    trials: int = 0
+    errors: int = 0
+    too_few: int = 0
+    too_many: int = 0
+    #: The trials that lost each true edge, and that made each mistake, where these are recorded.
+    lost: Counter[Link] = field(default_factory=Counter)
+    mistakes: Counter[Mistake] = field(default_factory=Counter)
+
+    def __add__(self, other: Self) -> Self:
+        names = [each.name for each in dataclasses.fields(self) if not each.kw_only]
+        sums = {name: getattr(self, name) + getattr(other, name) for name in names}
+        if len(sums["mistakes"]) > _MOST_MISTAKES:
+            sums["mistakes"] = Counter(dict(sums["mistakes"].most_common(_MOST_MISTAKES // 2)))
+        return dataclasses.replace(self, **sums)
+
+    def count(self, lost: Any, added: Any, wrong_edges: int) -> None:
+        """Add trials, given arrays of the true edges that each lost and the false ones added."""
+        failed = (lost > wrong_edges) | (added > wrong_edges)
+        self.trials += len(failed)
+        self.errors += int(failed.sum())
+        self.too_few += int((failed & (lost > added)).sum())
+        self.too_many += int((failed & (lost < added)).sum())
+
+    def record(self, mistake: Mistake, weight: Any) -> None:
+        self.mistakes[mistake] += weight
+        for link in mistake[0]:
+            self.lost[link] += weight
+
+    @property
+    def sound(self) -> bool:
+        """Whether the interval can be trusted."""
+        return True
+
+    def probability(self, n: int) -> Probability:
+        """The probability of an error."""
+        return dataclasses.replace(
+            self.probability_of(self.errors, n),
+            too_few=self.too_few,
+            too_many=self.too_many,
+            misplaced=self.errors - self.too_few - self.too_many,
+        )
+
+    def probability_of(self, weight: Any, n: int) -> Probability:
+        """The probability of an event with this entry in ``lost`` or ``mistakes``."""
+        limits = binomial_interval(weight, self.trials)
+        counts = {"n": n, "errors": weight, "trials": self.trials}
+        return Probability.between(weight / self.trials, *limits, "estimate", "simulate", **counts)
+
+    def trials_needed(self, rtol: float, target: float | None) -> float:
+        """The fewest trials that could reach ``rtol``, or else show that ``target`` is met."""
+        high = binomial_interval(self.errors, self.trials)[1]
+        needed = (Z95 / rtol) ** 2 * (1 - high) / high
+        if target is None:
+            return needed
+        low = binomial_interval(self.errors, self.trials)[0]
+        return 0.0 if low > target else min(needed, 10 / target)
+
+    def shortfall(self, n: int, needed: float) -> str:
+        return (
+            f"plain sampling saw {self.errors:,} errors in {self.trials:,} trials at n = {n:,}, "
+            f"and would need over {needed:.0e} trials; raise rtol, take method='importance' for "
+            "Chow-Liu, or call simulate with the trials that you can afford"
+        )
+
+
+def binomial_interval(hits: float, trials: float) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval, which covers at least 95% of the time."""
+    low = betaincinv(hits, trials - hits + 1, 0.025) if hits > 0 else 0.0
+    high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
+    return float(low), float(high)
