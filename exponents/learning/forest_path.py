@@ -1,0 +1,147 @@
+"""Every forest that a threshold can cut from one Chow-Liu tree."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from exponents.display.numbers import number_text
+from exponents.formulas.arithmetic import Array
+from exponents.learning.chow_liu import best_links
+from exponents.learning.fitting import checked_pseudocount, fit_forest
+from exponents.learning.pairs import pair_statistics
+from exponents.learning.thresholds import edge_threshold
+from exponents.models.dataset import Dataset
+from exponents.models.fit import Fit
+from exponents.models.model import Pair
+from exponents.models.tree import Tree
+from exponents.results.table import Table
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ThresholdFit(Fit):
+    """The ``fit`` of a CLThres forest.
+
+    Attributes
+    ----------
+    threshold : float
+        ``eps_n`` in nats. Where it differs between the tree's edges, the greatest.
+    beta : float or None
+        The power in ``eps_n = n^-beta``, whether given or cross-validated.
+    samples : float
+        The ``n`` of the threshold for a pair without gaps.
+    """
+
+    threshold: float
+    beta: float | None
+    samples: float
+
+    def __str__(self) -> str:
+        text = f"{super().__str__()}; threshold {number_text(self.threshold)} nats"
+        if self.beta is not None:
+            text += f" (beta = {self.beta:g})"
+        if self.samples != self.total:
+            text += f", with the weights worth {self.samples:,.0f} samples"
+        return text
+
+
+def sample_worth(dataset: Dataset) -> float:
+    """The samples that one unit of weight is worth.
+
+    Whole weights count repeated rows. Others have no natural unit, so together they are worth
+    Kish's effective sample size, ``(sum w)^2 / sum w^2``.
+    """
+    weights = dataset.weights
+    if weights is None or (weights == np.rint(weights)).all():
+        return 1.0
+    return 1 / float((weights / weights.sum()) @ weights)
+
+
+class ForestPath(Sequence[Tree]):
+    """The nested forests of one data set: entry ``k`` is fitted on its ``k`` strongest edges.
+
+    Attributes
+    ----------
+    edges : tuple of pairs
+        The Chow-Liu edges, strongest first.
+    informations : ndarray
+        Their empirical mutual informations, in nats.
+    """
+
+    def __init__(self, dataset: Dataset, pseudocount: float = 0) -> None:
+        self.dataset, self.pseudocount = dataset, checked_pseudocount(pseudocount, dataset.family)
+        self.pairs = pair_statistics(dataset)
+        self.links = best_links(self.pairs)
+        self.informations = self.pairs.informations(self.links)
+        self.samples = self.pairs.rows(self.links) * sample_worth(dataset)
+
+    @cached_property
+    def edges(self) -> tuple[Pair, ...]:
+        nodes = self.dataset.nodes
+        return tuple((nodes[u], nodes[v]) for u, v in self.links.tolist())
+
+    def __len__(self) -> int:
+        return len(self.links) + 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[k] for k in range(len(self))[index]]
+        return self._fit(self.links[: range(len(self))[index]])
+
+    def __iter__(self) -> Iterator[Tree]:
+        return map(self.__getitem__, range(len(self)))
+
+    def _fit(self, links: Array, warn: bool = False) -> Tree:
+        return fit_forest(
+            self.pairs, links, pseudocount=self.pseudocount, learner="CLThres", warn=warn
+        )
+
+    def thresholds(self, *, beta: float | None = None, threshold: float | None = None) -> Array:
+        """The information that each of ``edges`` must reach."""
+        dataset = self.dataset
+        sizes = None if dataset.family == "gaussian" else tuple(dataset.sizes[self.links.T])
+        d = len(dataset.nodes)
+        return edge_threshold(self.samples, d, sizes, beta=beta, threshold=threshold)
+
+    def at(self, *, beta: float | None = None, threshold: float | None = None) -> Tree:
+        """The forest that `clthres` gives with these arguments."""
+        thresholds = self.thresholds(beta=beta, threshold=threshold)
+        forest = self._fit(self.links[self.informations >= thresholds], warn=True)
+        fit = ThresholdFit(
+            **vars(forest.fit),
+            threshold=float(thresholds.max(initial=threshold or 0)),
+            beta=beta,
+            samples=self.dataset.total * sample_worth(self.dataset),
+        )
+        return forest.with_fit(fit)
+
+    @cached_property
+    def table(self) -> Table:
+        """A row for each edge, with the least ``beta`` that keeps it."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            betas = np.maximum(0, -np.log(self.informations) / np.log(self.samples))
+        columns = {
+            "edges": range(1, len(self)),
+            "edge added": self.edges,
+            "information": self.informations.tolist(),
+            "least beta": [float(beta) if beta < 1 else None for beta in betas],
+            "kept by default": np.where(self.informations >= self.thresholds(), "yes", "no"),
+        }
+        cells = {name: list(column) for name, column in columns.items()}
+        return Table(cells, caption="The path of CLThres forests", inputs=["edges"], digits=4)
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+    def to_latex(self, **options: Any) -> str:
+        """See `Table.to_latex`."""
+        return self.table.to_latex(**options)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each edge's information against its rank, and return the axes."""
+        return self.table.plot(ax, y="information")
