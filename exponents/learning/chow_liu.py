@@ -1,5 +1,7 @@
 """The Chow-Liu tree: the maximum spanning tree of empirical mutual informations."""
 
+import functools
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,28 @@ from exponents.learning.fitting import checked_pseudocount, fit_forest
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.spanning import strongest_links
 from exponents.learning.statistics import PairStatistics
+from exponents.learning.trials import ChowLiuRule, in_trials
 from exponents.models.columns import warn_of_data
 from exponents.models.data import read_data
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
 
 
+def _in_trials(model: Any, n: int, **options: Any) -> Any:
+    """The compiled rule, unless an option changes the edges that full samples give."""
+    family = options.get("family") or model.family
+    checked_pseudocount(options.pop("pseudocount", 0), "discrete" if "bins" in options else family)
+    if family == model.family and options.keys() <= {"family", "missing", "states"}:
+        return ChowLiuRule()
+    return functools.partial(_structure, **options)
+
+
+def _structure(data: Array, **options: Any) -> SimpleNamespace:
+    links = best_links(pair_statistics(read_data(data, **options)))
+    return SimpleNamespace(edges=[(u, v) for u, v in links.tolist()])
+
+
+@in_trials(_in_trials)
 def chow_liu(
     data: Any,
     *,

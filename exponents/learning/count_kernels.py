@@ -10,21 +10,6 @@ from exponents.runtime.kernels import kernel
 
 register_jitable(divergence_term)
 
-#: Informations from whole counts are rounded to multiples of this, which is above their rounding
-#: error: independent pairs then get 0, and different tables of equal information tie.
-RESOLUTION = 2.0**-44
-
-
-def entropy_terms(n: int) -> tuple[Array, float]:
-    """``k log k`` for ``k`` up to ``n`` as integers, and their unit.
-
-    Integers add alike in any order, so the labelling of states cannot break a tie.
-    """
-    counts = np.arange(n + 1.0)
-    terms = counts * np.log(np.maximum(counts, 1))
-    unit = max(terms[-1], 1.0) / 2**60
-    return np.rint(terms / unit).astype(np.int64), unit
-
 
 @kernel
 def plane_totals(planes: Array) -> Array:
@@ -108,11 +93,11 @@ def plane_informations(
         _add_line(left, widths, terms, sums, rest)
         if gaps or row == 0:
             for lane in range(lanes):
-                alone[lane], scales[lane] = 0, unit / RESOLUTION / margins[lane]
+                alone[lane], scales[lane] = 0, unit / margins[lane]
             _add_line(margins, widths, terms, alone, rest)
         for lane in range(lanes):
-            steps = max(np.rint((sums[lane] - alone[lane]) * scales[lane]), 0.0)
-            informations[row, places[lane]] = steps * RESOLUTION if margins[lane] else -np.inf
+            information = max(sums[lane] - alone[lane], 0) * scales[lane]
+            informations[row, places[lane]] = information if margins[lane] else -np.inf
     return informations
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.learning import count_kernels
 from exponents.learning.bits import as_panels, pack_states
+from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
 from exponents.learning.statistics import PairStatistics, as_links
 from exponents.models.dataset import Dataset
 
@@ -45,6 +46,15 @@ class Counts(PairStatistics):
             )
         return informations
 
+    def strengths(self, rows: Array, lanes: Array) -> Array:
+        first, second = np.indices((len(rows), len(lanes))).reshape(2, -1)
+        if rows is lanes:
+            first, second = first[first < second], second[first < second]
+        strengths = np.zeros((len(rows), len(lanes)))
+        links = np.column_stack([rows[first], lanes[second]])
+        strengths[first, second] = _rounded(self.informations(links))
+        return strengths + strengths.T if rows is lanes else strengths
+
     def rows(self, links: Array) -> Array:
         if not self.dataset.has_gaps:
             return np.full(len(links), float(self.dataset.total))
@@ -63,15 +73,6 @@ class RowCounts(Counts):
         dataset = self.dataset
         count_kernels.row_tables(dataset.columns, self._weights, dataset.sizes, links, flat)
 
-    def strengths(self, rows: Array, lanes: Array) -> Array:
-        first, second = np.indices((len(rows), len(lanes))).reshape(2, -1)
-        if rows is lanes:
-            first, second = first[first < second], second[first < second]
-        strengths = np.zeros((len(rows), len(lanes)))
-        links = np.column_stack([rows[first], lanes[second]])
-        strengths[first, second] = _rounded(self.informations(links))
-        return strengths + strengths.T if rows is lanes else strengths
-
 
 def _rounded(informations: Array) -> Array:
     """Without the last digits, so that the order of a sum does not break a tie."""
@@ -87,7 +88,6 @@ class BitCounts(Counts):
         super().__init__(dataset)
         self._starts = dataset.sizes.cumsum() - dataset.sizes
         self._planes = pack_states(dataset.columns, dataset.sizes)
-        self._terms = count_kernels.entropy_terms(dataset.rows)
         counted = self._planes
         if dataset.has_gaps:  # The plane of state 0 gives way to one of all samples present.
             counted = counted.copy()
@@ -98,6 +98,8 @@ class BitCounts(Counts):
         count_kernels.plane_tables(self._planes, self._starts, self.dataset.sizes, links, flat)
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
+        if self.dataset.rows > MOST_TABULATED:
+            return super().strengths(rows, lanes)
         sizes, gaps = self.dataset.sizes, self.dataset.has_gaps
         states = np.arange(sizes.max())
         places = np.argsort(-sizes[lanes], kind="stable")
@@ -119,7 +121,7 @@ class BitCounts(Counts):
         if self._moments is None:
             return super().contenders(rows, lanes, floors)
         # The floors are lowered by more than single precision can lose.
-        floors = (floors * (1 - 1e-4) - 2 * count_kernels.RESOLUTION).astype(np.float32)
+        floors = (floors * (1 - 1e-4) - 1e-10).astype(np.float32)
         return count_kernels.binary_contenders(
             self._halves.take(self._starts[rows] + 1, 0),
             as_panels(self._halves, self._starts[lanes] + 1),
@@ -128,6 +130,12 @@ class BitCounts(Counts):
             floors,
             *self._terms,
         )
+
+    @cached_property
+    def _terms(self) -> tuple[Array, float]:
+        """``k log k`` as integers, which add alike in any order, and their unit."""
+        table, scale = entropy_table(self.dataset.rows)
+        return table, 1 / scale
 
     @cached_property
     def _moments(self) -> Array | None:

@@ -39,6 +39,14 @@ def maximum_spanning_links(matrix: Array) -> Array:
     return _links(*prim(np.ascontiguousarray(matrix, dtype=float), np.arange(len(matrix))))
 
 
+def sparse_spanning_links(links: Array, weights: Array, size: int) -> Array:
+    """Like `maximum_spanning_links`, where only ``links`` (with ``u < v``) are on offer."""
+    # Edges of weight -inf from node 0 connect the graph, and are left out again at the end.
+    spokes = np.full(size, -np.inf), np.arange(size)
+    tree = _merged(np.arange(size), [(weights, links[:, 0] << 32 | links[:, 1]), spokes])
+    return _links(tree.weights, tree.keys)
+
+
 def strongest_links(pairs: PairStatistics, nodes: Array) -> Array:
     """Like `maximum_spanning_links`, for the strengths of some variables' pairs."""
     if len(nodes) < 2:

@@ -1,0 +1,163 @@
+"""Sum-product on a tree, one row of evidence at a time: messages up, then posteriors down."""
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.runtime.kernels import kernel
+
+_NEGLIGIBLE = 1e-200
+
+
+@kernel
+def discrete_passes(
+    order: Array,
+    parents: Array,
+    sizes: Array,
+    offsets: Array,
+    flat: Array,
+    evidence: Array,
+    weights: Array,
+    counts: Array,
+) -> Array:
+    """Each row's log-likelihood. A row of positive weight adds its expected ``counts``.
+
+    Beliefs are logarithms, since thousands of leaves can push their ratios past any float.
+    """
+    logs, given = np.empty(len(flat)), np.empty(len(flat))
+    for cell in range(len(flat)):
+        logs[cell] = np.log(flat[cell])
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    for node in range(len(sizes)):
+        starts[node + 1] = starts[node] + sizes[node]
+    beliefs, shares, totals = np.empty(starts[-1]), np.empty(starts[-1]), np.zeros(len(evidence))
+    for index in range(len(evidence)):
+        row, total = evidence[index], 0.0
+        for cell in range(len(beliefs)):
+            beliefs[cell] = 0.0
+        for step in range(len(order) - 1, -1, -1):
+            node = order[step]
+            parent, size, start = parents[node], sizes[node], starts[node]
+            top = -np.inf
+            if row[node] < 0:
+                for state in range(size):
+                    top = max(top, beliefs[start + state])
+                for state in range(size):
+                    shares[state] = np.exp(beliefs[start + state] - top)
+            known = 0 if parent < 0 else row[parent]
+            for above in range(max(known, 0), sizes[parent] if known < 0 else known + 1):
+                first = offsets[node] + above * size
+                if row[node] >= 0:
+                    message = logs[first + row[node]]
+                else:
+                    mass = 0.0
+                    for state in range(size):
+                        given[first + state] = flat[first + state] * shares[state]
+                        mass += given[first + state]
+                    shift = top
+                    if not mass > _NEGLIGIBLE:
+                        shift, mass = _rescaled(logs, beliefs, given, first, start, size)
+                    for state in range(size):
+                        given[first + state] /= max(mass, _NEGLIGIBLE)
+                    message = shift + np.log(mass)
+                if known < 0:
+                    beliefs[starts[parent] + above] += message
+                else:
+                    total += message
+        totals[index] = total
+        if weights[index] > 0 and total > -np.inf:
+            _descend(order, parents, starts, offsets, given, row, weights[index], shares, counts)
+    return totals
+
+
+@kernel
+def _rescaled(
+    logs: Array, beliefs: Array, given: Array, first: int, start: int, size: int
+) -> tuple[float, float]:
+    """Redo a message whose parent state rules out the child's likeliest states."""
+    shift, mass = -1e300, 0.0
+    for state in range(size):
+        shift = max(shift, logs[first + state] + beliefs[start + state])
+    for state in range(size):
+        given[first + state] = np.exp(logs[first + state] + beliefs[start + state] - shift)
+        mass += given[first + state]
+    return shift, mass
+
+
+@kernel
+def _descend(
+    order: Array,
+    parents: Array,
+    starts: Array,
+    offsets: Array,
+    given: Array,
+    row: Array,
+    weight: float,
+    posteriors: Array,
+    counts: Array,
+) -> None:
+    """``given`` holds each unseen node's distribution given its parent and what lies below."""
+    for node in order:
+        parent, start, size = parents[node], starts[node], starts[node + 1] - starts[node]
+        for state in range(size):
+            posteriors[start + state] = 0.0
+        known = 0 if parent < 0 else row[parent]
+        height = starts[parent + 1] - starts[parent] if known < 0 else known + 1
+        for above in range(max(known, 0), height):
+            mass = posteriors[starts[parent] + above] if known < 0 else weight
+            first = offsets[node] + above * size
+            if row[node] >= 0:
+                counts[first + row[node]] += mass
+                continue
+            for state in range(size):
+                counts[first + state] += mass * given[first + state]
+                posteriors[start + state] += mass * given[first + state]
+
+
+@kernel
+def gaussian_passes(
+    order: Array, parents: Array, rho: Array, unexplained: Array, evidence: Array, moments: Array
+) -> Array:
+    """Each row's log-density in standard units.
+
+    ``moments``, unless it is empty, gets every node's posterior mean, variance and covariance
+    with its parent. What lies below an unseen node is ``exp(-precision (x - centre)^2 / 2)``
+    times a constant; unlike natural parameters, this form does not cancel as ``rho`` nears 1.
+    """
+    totals, precisions, centres = np.zeros(len(evidence)), np.empty(len(rho)), np.empty(len(rho))
+    constants = np.empty(len(rho))
+    for node in range(len(rho)):
+        constants[node] = np.log(2 * np.pi * unexplained[node]) / 2
+    for index in range(len(evidence)):
+        row, total = evidence[index], 0.0
+        for node in range(len(rho)):
+            seen = row[node] == row[node]
+            precisions[node], centres[node] = np.inf if seen else 0.0, row[node] if seen else 0.0
+        for step in range(len(order) - 1, -1, -1):
+            node = order[step]
+            parent, precision = parents[node], precisions[node]
+            if precision == 0:
+                continue
+            if precision == np.inf:
+                total -= constants[node]
+            else:
+                total -= np.log1p(precision * unexplained[node]) / 2
+            spread = unexplained[node] + 1 / precision
+            residual = centres[node] - (0.0 if parent < 0 else rho[node] * centres[parent])
+            gain = rho[node] ** 2 / spread
+            if gain < _NEGLIGIBLE or precisions[parent] == np.inf:
+                total -= residual**2 / spread / 2
+                continue
+            joint = precisions[parent] + gain
+            total -= residual**2 / spread * (precisions[parent] / joint) / 2
+            centres[parent] += rho[node] * residual / (spread * joint)
+            precisions[parent] = joint
+        totals[index] = total
+        for node in order[: len(order) if moments.size else 0]:
+            parent, kept = parents[node], 1 / (1 + precisions[node] * unexplained[node])
+            mean = 0.0 if parent < 0 else moments[0, index, parent]
+            variance, slope = 0.0 if parent < 0 else moments[1, index, parent], kept * rho[node]
+            pull = 1 / (1 + 1 / (precisions[node] * unexplained[node]))
+            moments[0, index, node] = slope * mean + pull * centres[node]
+            moments[1, index, node] = kept * unexplained[node] + slope**2 * variance
+            moments[2, index, node] = slope * variance
+    return totals
