@@ -52,7 +52,7 @@ class Marker:
     def _link(self, edge: Any) -> Link:
         u, v = checked_pair(edge)
         whole = isinstance(u, numbers.Integral) and isinstance(v, numbers.Integral)
-        if not (whole and u != v and 0 <= min(u, v) and max(u, v) < self.size):
+        if not (whole and u != v and min(u, v) >= 0 and max(u, v) < self.size):
             raise ValueError(
                 f"the learner returned the edge {edge!r}; an edge must be two different column "
                 f"positions, from 0 to {self.size - 1}"
@@ -87,25 +87,3 @@ class LearnerTrials:
         model = self.source if self._marker else self.source.draw(rng)
         marker = self._marker or Marker(model, record=False)
         return marker.mark(self.learner(model.sample(self.n, rng=rng)), tally)
-
-
-class ResampledTrials(LearnerTrials):
-    """Trials that draw ``n`` rows of a data set with replacement, and take a fit as the truth.
-
-    ``relearn`` is given how often each row was drawn, and returns pairs of column positions.
-    """
-
-    def __init__(
-        self,
-        fitted: Model,
-        shares: Array,
-        relearn: Callable[[Array], Any],
-        n: int,
-        wrong_edges: int = 0,
-    ) -> None:
-        super().__init__(fitted, len(shares), relearn, wrong_edges, record=True, thread_safe=True)
-        self.n, self.shares = n, shares / np.sum(shares)
-
-    def _trial(self, rng: np.random.Generator, tally: Tally) -> tuple[int, int]:
-        assert self._marker is not None
-        return self._marker.mark(self.learner(rng.multinomial(self.n, self.shares)), tally)

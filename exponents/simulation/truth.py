@@ -1,6 +1,7 @@
 """Which graphs count as right for a model whose truth is a tree or forest."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -95,7 +96,7 @@ class Truth:
 def path_links(forest: Forest, pair: Link) -> list[Link]:
     """The edges between two nodes."""
     path = forest.path(*pair) or []
-    return [(min(u, v), max(u, v)) for u, v in zip(path, path[1:], strict=False)]
+    return [(min(u, v), max(u, v)) for u, v in itertools.pairwise(path)]
 
 
 def _ties_an_edge(pair: Link, forest: Forest, order: InformationOrder) -> bool:

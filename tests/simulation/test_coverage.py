@@ -1,0 +1,80 @@
+"""Do 95% intervals cover? Random cases, against enumeration or long plain runs."""
+
+import collections
+
+import numpy as np
+import pytest
+
+import exponents as ex
+from exponents.simulation.enumeration import enumeration_seconds
+from tests.simulation.agreement import random_discrete_tree
+
+
+def random_edges(rng, values):
+    return {(int(rng.integers(child)), child): value for child, value in enumerate(values, 1)}
+
+
+def weak_edges(rng):
+    return ex.GaussianTree(random_edges(rng, rng.uniform(0.05, 0.3, 3) * rng.choice([-1, 1], 3)))
+
+
+def gaussian_tree(rng):
+    return ex.GaussianTree(random_edges(rng, rng.uniform(0.3, 0.95, rng.integers(2, 7))))
+
+
+def equal_star(rng):
+    if rng.random() < 0.5:
+        return ex.GaussianTree.star([rng.uniform(0.2, 0.8)] * 6)
+    return ex.DiscreteTree.star([rng.uniform(0.1, 0.4)] * 4)
+
+
+def skewed(rng):
+    return random_discrete_tree(rng, [2] * rng.integers(3, 5), 0.3)
+
+
+def several_states(rng):
+    return random_discrete_tree(rng, rng.integers(2, 5, 3))
+
+
+def many_ties(rng):
+    return ex.DiscreteTree.chain(rng.uniform(0.03, 0.2, 2))
+
+
+FAMILIES = [weak_edges, gaussian_tree, equal_star, skewed, several_states, many_ties]
+
+
+def coverage(cases, rtol, plain_errors, costs):
+    """For each family, whether each interval covered the truth."""
+    covered = collections.defaultdict(list)
+    for seed in range(cases):
+        rng, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
+        model, options = family(rng), {"ties": str(rng.choice(["random", "fail"]))}
+        n = min(6 + int(rng.uniform(*costs) / ex.error_exponent(model).value), 10**9)
+        found = ex.error_probability(model, n, method="importance", rtol=rtol, rng=rng, **options)
+        if enumeration_seconds(model, n, **options) < 0.2:
+            truth = ex.error_probability(model, n, method="exact", **options)
+        else:
+            truth = ex.simulate(model, n, round(plain_errors / found.value), rng=rng, **options)
+        covered[family.__name__].append(found.low <= truth.value <= found.high)
+    return covered
+
+
+def test_a_few_intervals_cover():
+    assert np.mean([*coverage(30, 0.15, 1500, (1, 3)).values()]) >= 0.8
+
+
+@pytest.mark.slow
+def test_intervals_cover_at_least_92_times_in_100():
+    covered = coverage(420, 0.1, 8000, (1, 4.5))
+    print({family: f"{sum(hits)} of {len(hits)}" for family, hits in covered.items()})
+    assert np.mean([*covered.values()]) >= 0.92
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("error", [0.3, 0.01])
+def test_sample_sizes_cover_and_are_safe(error):
+    model = ex.GaussianTree.chain([0.1, 0.5, 0.6])
+    truth = ex.sample_size(model, error, rtol=0.002, rng=0)
+    sizes = [ex.sample_size(model, error, rtol=0.03, rng=seed) for seed in range(1, 101)]
+    middle = (truth.low + truth.high) / 2
+    assert np.mean([size.low <= middle <= size.high for size in sizes]) >= 0.92
