@@ -8,7 +8,7 @@ import pyagrum
 from dwave.samplers import SimulatedAnnealingSampler
 
 import exponents as ex
-from exponents.models.ising.past import BoundingChain
+from exponents.models.ising.gibbs import GibbsChain
 from tests.benchmarks.timing import Ratio, best_time
 
 
@@ -23,8 +23,8 @@ def as_frame(spins):
     return pd.DataFrame((spins + 1) // 2).rename(columns=str)
 
 
-def learner_ratios(d, target):
-    frame = as_frame(ex.IsingModel.erdos_renyi(d, 2, 0.3, rng=0).sample(5000, rng=0))
+def learner_ratios(d, n, target):
+    frame = as_frame(ex.IsingModel.erdos_renyi(d, 2, 0.3, rng=0).sample(n, rng=0))
     if d <= 100:
         theirs = best_time(lambda: pc_edges(frame))
     else:
@@ -33,14 +33,14 @@ def learner_ratios(d, target):
         theirs = time.process_time() - start
     for learner in ex.cmit, ex.corr_thres:
         ours = best_time(lambda: learner(frame), repeats=3 if d <= 100 else 1)  # noqa: B023
-        yield Ratio(f"{learner.__name__}, d={d}, n=5000", "pyAgrum PC", ours, theirs, target)
+        yield Ratio(f"{learner.__name__}, d={d}, n={n}", "pyAgrum PC", ours, theirs, target)
 
 
 def sweep_ratio(d, mean_degree, coupling, rows=256, sweeps=100):
     model = ex.IsingModel.erdos_renyi(d, mean_degree, coupling, rng=0)
-    chain = BoundingChain.from_links(model.links, model.link_couplings.floats, np.zeros(d))
+    chain = GibbsChain.from_links(model.links, model.link_couplings.floats, np.zeros(d))
     keys = np.random.default_rng(0).integers(2**64, size=rows, dtype=np.uint64)
-    energies = {pair: -coupling for pair in model.edges}
+    energies = dict.fromkeys(model.edges, -coupling)
 
     def theirs():
         SimulatedAnnealingSampler().sample_ising(
@@ -58,7 +58,7 @@ def sweep_ratio(d, mean_degree, coupling, rows=256, sweeps=100):
 
 
 def ratios():
-    yield from learner_ratios(100, 4)
-    yield from learner_ratios(1000, 1)
+    yield from learner_ratios(100, 5000, 4)
+    yield from learner_ratios(1000, 2000, 1)
     yield sweep_ratio(1000, 2, 0.3)
     yield sweep_ratio(1000, 10, 0.05)

@@ -126,6 +126,14 @@ def test_cmit_succeeds_where_no_threshold_on_correlations_can():
     assert ex.cmit(spins).edges == model.edges
 
 
+@both_learners
+def test_hubs_keep_their_edges(learner):
+    graph = nx.disjoint_union(nx.star_graph(60), nx.star_graph(60))
+    graph.add_edge(0, 61)
+    model = on_graph(graph, 0.4)
+    assert learner(model.sample(2000, rng=0)).edges == model.edges
+
+
 def test_many_samples_do_not_turn_unblocked_paths_into_edges():
     model = on_graph(nx.convert_node_labels_to_integers(nx.grid_2d_graph(4, 4)), 0.4)
     spins = model.sample(200_000, rng=0)
@@ -142,6 +150,7 @@ def test_simulate_takes_a_model_or_an_ensemble(sparse, learner):
     assert ex.simulate(sparse[0], 5000, 3, learner=blind, rng=0).errors == 3
 
 
+@pytest.mark.slow
 def test_sample_size_takes_an_ensemble():
     ensemble, learner = ex.IsingEnsemble(6, 1, 0.4), ex.corr_thres
     n = ex.sample_size(ensemble, 0.3, rtol=0.3, learner=learner, rng=0).value

@@ -8,7 +8,8 @@ from scipy import stats
 
 import exponents as ex
 from exponents.models.ising import sampler
-from exponents.models.ising.past import BoundingChain
+from exponents.models.ising.clusters import ClusterChain
+from exponents.models.ising.gibbs import GibbsChain
 from exponents.runtime.checks import SolverError
 from tests.ising.brute import enumerate_spins, on_graph, small_models
 
@@ -40,22 +41,33 @@ def test_coupling_from_the_past_follows_it_too(model):
     assert goodness_of_fit(cells_of(spins), enumerate_spins(model)[1]) > 1e-4
 
 
+@pytest.mark.parametrize("fields", [0, 0.3, [0, -0.4, 0, -0.1, 0, 0]])
+def test_random_clusters_follow_it_too(fields):
+    links = on_graph(nx.wheel_graph(6), 1).links
+    couplings = np.linspace(0.1, 0.7, len(links))
+    model = ex.IsingModel(dict(zip(map(tuple, links), couplings, strict=True)), fields=fields)
+    chain = ClusterChain.from_links(links, couplings, model.node_fields.floats)
+    codes = chain.draw(50_000, np.random.default_rng(0))
+    assert goodness_of_fit(cells_of(codes.T), enumerate_spins(model)[1]) > 1e-3
+
+
 def test_a_row_does_not_depend_on_how_far_back_it_starts():
     model = on_graph(nx.complete_graph(5), 0.3)
-    chain = BoundingChain.from_links(model.links, np.full(10, 0.3), np.full(5, 0.1))
+    chain = GibbsChain.from_links(model.links, np.full(10, 0.3), np.full(5, 0.1))
     draws = [each.draw(1000, np.random.default_rng(0)) for each in (chain, chain.tuned(1000))]
     assert np.array_equal(*draws)
 
 
-def test_a_wide_ferromagnet_has_the_curie_weiss_magnetisation_and_independent_rows():
-    d, coupling, field = 40, 0.02, 0.02
-    ups = (on_graph(nx.complete_graph(d), coupling, fields=field).sample(20_000, rng=0) > 0).sum(1)
+@pytest.mark.parametrize(("coupling", "field", "n"), [(0.02, 0.02, 20_000), (0.09, 0.005, 2000)])
+def test_wide_ferromagnets_have_the_curie_weiss_law_and_independent_rows(coupling, field, n):
+    d = 30
+    ups = (on_graph(nx.complete_graph(d), coupling, fields=field).sample(n, rng=0) > 0).sum(1)
     total = 2 * np.arange(d + 1) - d
     weights = [math.comb(d, k) for k in range(d + 1)] * np.exp(
         coupling * total**2 / 2 + field * total
     )
     assert goodness_of_fit(ups, weights / weights.sum()) > 1e-3
-    assert abs(np.corrcoef(ups[1:], ups[:-1])[0, 1]) < 0.025
+    assert abs(np.corrcoef(ups[1:], ups[:-1])[0, 1]) < 3.5 / math.sqrt(n)
 
 
 def test_a_cold_small_model_visits_both_phases_independently():

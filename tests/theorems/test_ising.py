@@ -77,7 +77,7 @@ def test_influence_decays_with_distance(seed, coupling, field):
 def test_two_nodes_nearly_separate_any_non_edge(seed):
     """[ATHW], section 3.3: what two nodes leave of a non-edge is far below any edge's least."""
     model = ex.IsingModel.erdos_renyi(40, 1.5, 0.25, rng=seed)
-    graph, correlations = nx.Graph(model.neighbours), model.correlations()
+    graph, correlations = model.to_networkx(), model.correlations()
     edge = ex.IsingModel({(0, 1): 0.25}).mutual_information(0, 1)
     for u, v in non_edges(model):
         if correlations[u, v] ** 2 > edge / 100:  # Otherwise the information is lower already.

@@ -15,7 +15,7 @@ from exponents.learning.ising.levels import best_cut, lowest_level, noise_level
 from exponents.learning.ising.separators import Counts, find_separators, greedy_separators
 from exponents.learning.ising.spins import Spins, graph_only, read_spins
 from exponents.learning.trials import in_trials
-from exponents.models.ising.elimination import neighbour_sets
+from exponents.models.ising.elimination import neighbour_sets, plan
 from exponents.models.ising.model import IsingModel
 from exponents.runtime.checks import MAX_DENSE_NODES, whole_number, within_limit
 from exponents.runtime.workers import ordered_map, progress
@@ -155,7 +155,8 @@ class _Search:
         """
         keys = np.array([self.spins.d, 1])
         scores = self.scores[np.searchsorted(self.pairs @ keys, graph.links @ keys)]
-        direct = self._partial_scores(graph.links) > np.minimum(level, scores / 2)
+        partial = self._partial_scores(graph.links)
+        direct = partial > noise_level(partial, self.spins.d, self.spins.n)
         cut = best_cut(scores, direct, level)
         if (scores > cut).all():
             return graph
@@ -164,18 +165,23 @@ class _Search:
         return stricter if direct[shed].sum() < (~direct[shed]).sum() else graph
 
     def _partial_scores(self, links: Array) -> Array:
-        """``sqrt(n)`` times each link's least partial correlation given an end's neighbours."""
+        """``sqrt(n)`` times each link's partial correlation given one end's neighbours.
+
+        Many neighbours leave little to explain, so the end with the clearer answer counts, and
+        only neighbours on cycles are given. A link with too few paths beside it to leak has 1.
+        """
+        _, cycles = plan(neighbour_sets(range(self.spins.d), links.tolist()), max_degree=1)
         partial = {}
-        for node, others in neighbour_sets(range(self.spins.d), links.tolist()).items():
-            if len(others) > 1:
+        for node, others in cycles.items():
+            if len(others) > self.sets.shape[1] + 1:
                 family = np.array([node, *others])
                 matrix = self.correlations[family[:, None], family] + 1e-5 * np.eye(len(family))
                 precision = np.linalg.inv(matrix)
                 scales = np.sqrt(np.abs(precision.diagonal() * precision[0, 0]))
                 for other, size in zip(others, np.abs(precision[0] / scales)[1:], strict=True):
                     partial[node, other] = size
-        least = [min(partial.get((u, v), 1), partial.get((v, u), 1)) for u, v in links.tolist()]
-        return math.sqrt(self.spins.n) * np.array(least)
+        sizes = [max(partial.get((u, v), 1), partial.get((v, u), 1)) for u, v in links.tolist()]
+        return math.sqrt(self.spins.n) * np.array(sizes)
 
 
 def _limit(threshold: float, n: int) -> float:

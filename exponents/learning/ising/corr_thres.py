@@ -16,6 +16,7 @@ from exponents.learning.trials import in_trials
 from exponents.models.ising.ensemble import MAX_EDGES
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel
+from exponents.models.ising.past import adjacency
 from exponents.runtime.checks import within_limit
 from exponents.runtime.kernels import kernel
 from exponents.runtime.workers import ordered_map, progress
@@ -44,8 +45,8 @@ def corr_thres_graph(spins: Spins, *, coupling_range: Any = None, threshold: Any
         floor = sizes.min()
         pairs, sizes = pairs[sizes > floor], sizes[sizes > floor]
     scores = np.sqrt(2 * n * spins.informations(pairs))
-    wanted = (scores > noise_level(scores, d, n)) & _direct(pairs, sizes, d)
-    cut = best_cut(sizes, wanted, floor)
+    direct = _direct(pairs, sizes, d)
+    cut = best_cut(sizes, direct & (scores > noise_level(scores[direct], d, n)), floor)
     return Graph(pairs[sizes >= cut], "correlation" if has_fields else "mean product", cut)
 
 
@@ -127,12 +128,12 @@ def _strong_pairs(
 
 def _direct(pairs: Array, sizes: Array, d: int) -> Array:
     """Which pairs are nearer in size to the stronger pairs beside them than to their product."""
-    ends = pairs.T.ravel()
-    order = np.lexsort((-np.tile(sizes, 2), ends))
-    starts = np.searchsorted(ends[order], np.arange(d + 1))
-    direct = np.empty(len(order), dtype=bool)
-    _mark_direct(starts, pairs[:, ::-1].T.ravel()[order], np.tile(sizes, 2)[order], direct)
-    return direct[np.argsort(order)[: len(pairs)]]
+    order = np.argsort(-sizes)
+    starts, others, rows = adjacency(pairs[order], d)
+    by_end, direct = np.empty(len(rows), dtype=bool), np.empty(len(pairs), dtype=bool)
+    _mark_direct(starts, others, sizes[order[rows]], by_end)
+    direct[order[rows]] = by_end
+    return direct
 
 
 @kernel

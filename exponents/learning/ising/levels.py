@@ -28,11 +28,11 @@ def noise_level(scores: Array, d: int, n: int) -> float:
     """
     pairs = max(1, math.comb(d, 2))
     safe = -ndtri(min(0.01, 10 / n) / (2 * pairs))
-    scores = scores[scores < safe + 8]
+    scores = np.sort(scores[scores < safe + 8])
     for level in np.arange(lowest_level(d), safe, 0.05):
-        # Both densities are twice these sums. The nearest score may be chance itself.
-        pulls = np.exp(-((scores[scores > level] - level) ** 2) / 2)
-        if pulls.sum() - pulls.max(initial=0) > pairs * math.exp(-(level**2) / 2):
+        # Both densities are twice these sums. The two nearest scores may be chance themselves.
+        pulls = np.exp(-((scores[scores > level][2:] - level) ** 2) / 2)
+        if pulls.sum() > pairs * math.exp(-(level**2) / 2):
             return float(level)
     return float(safe)
 

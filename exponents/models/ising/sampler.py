@@ -25,12 +25,11 @@ from exponents.runtime.checks import MAX_TABLE_CELLS, SolverError
 
 # Table cells and then sweeps to allow: first the cheap form of each route, then the costly one.
 _EFFORTS = ((2**16, 64), (MAX_TABLE_CELLS, 2**14))
-_MAX_TRIAL_LINK_VISITS = 2 * 10**7
 
 
 @dataclass(eq=False)
 class Sampler:
-    """Cores with their bounding chains, then ``(node, given, P(+1 | given))`` in reverse order."""
+    """Cores with their Markov chains, then ``(node, given, P(+1 | given))`` in reverse order."""
 
     size: int
     chains: list[tuple[list[int], Any]] = field(default_factory=list)
@@ -51,18 +50,18 @@ class Sampler:
         return left
 
     def _add_core(self, core: Neighbours, factors: list[Factor]) -> None:
-        affordable = max(256, _MAX_TRIAL_LINK_VISITS // sum(map(len, core.values())))
         for cells, sweeps in _EFFORTS:
             if steps := plan_within(core, cells):
                 self._tabulate(factors, steps)
                 return
-            if chain := _bounding_chain(list(core), factors).tuned(min(sweeps, affordable)):
-                self.chains.append((list(core), chain))
-                return
+            for chain in _chains(list(core), factors, clusters=cells == MAX_TABLE_CELLS):
+                if chain and (tuned := chain.tuned(sweeps)):
+                    self.chains.append((list(core), tuned))
+                    return
         raise SolverError(
             f"cannot sample this model exactly: a loopy part of {len(core):,} nodes is too densely "
-            "joined for tables, and so strongly coupled that Gibbs sweeps did not provably mix "
-            f"within {min(sweeps, affordable):,} sweeps; weaken the couplings or thin the graph"
+            "joined for tables, and so strongly coupled that its Markov chains did not provably "
+            "mix; weaken the couplings or thin the graph"
         )
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
@@ -98,10 +97,19 @@ def _components(
             yield {node: graph[node] for node in nodes}, own
 
 
-def _bounding_chain(nodes: list[int], factors: list[Factor]) -> Any:
-    """Read fields and couplings off the logarithms of factors over one or two nodes."""
-    from exponents.models.ising.past import BoundingChain
+def _chains(nodes: list[int], factors: list[Factor], clusters: bool) -> Iterator[Any]:
+    """The chains to try, None where one does not apply. Only these need Numba."""
+    from exponents.models.ising.clusters import ClusterChain
+    from exponents.models.ising.gibbs import GibbsChain
 
+    parameters = _parameters(nodes, factors)
+    yield GibbsChain.from_links(*parameters)
+    if clusters:
+        yield ClusterChain.from_links(*parameters)
+
+
+def _parameters(nodes: list[int], factors: list[Factor]) -> tuple[Array, Array, Array]:
+    """Links, couplings and fields, read off the logarithms of factors over one or two nodes."""
     index = {node: position for position, node in enumerate(nodes)}
     fields, couplings = np.zeros(len(nodes)), dict[tuple[int, int], float]()
     for scope, table in factors:
@@ -113,5 +121,4 @@ def _bounding_chain(nodes: list[int], factors: list[Factor]) -> Any:
         fields[u] += (both_up - both_down + u_up - v_up) / 4
         fields[v] += (both_up - both_down + v_up - u_up) / 4
         couplings[u, v] = couplings.get((u, v), 0.0) + (both_up + both_down - u_up - v_up) / 4
-    links = np.array(list(couplings), dtype=np.int64)
-    return BoundingChain.from_links(links, np.array(list(couplings.values())), fields)
+    return np.array(list(couplings), dtype=np.int64), np.array(list(couplings.values())), fields

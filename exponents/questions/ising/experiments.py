@@ -13,6 +13,7 @@ from exponents.learning.ising.corr_thres import corr_thres
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.model import Seed
 from exponents.questions.ising.converse import ising_error_floor, ising_strong_converse
+from exponents.questions.probabilities import simulate
 from exponents.results.result import Result
 from exponents.results.table import Table
 from exponents.runtime.checks import real_number, whole_number
@@ -153,8 +154,6 @@ def ising_phase(
     >>> [rate.value for rate in phase["recovery"]]
     [0.0, 1.0, 0.0, 1.0]
     """
-    from exponents.questions.simulate import simulate
-
     ratios = sorted(real_number(ratio, "each ratio", 0) for ratio in ratios)
     ensembles = [
         IsingEnsemble(whole_number(d, "each size", 2), mean_degree, coupling) for d in sizes
