@@ -1,13 +1,16 @@
-"""Trees whose touching edges have rates in closed form: Gaussian and symmetric binary ones."""
+"""Trees whose touching edges have rates in closed form: Gaussian and symmetric ones."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from exponents.exact.solutions import FLOAT_DIGITS, RELIABLE_FLOATS
 from exponents.formulas import binary, gaussian
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, precise
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
 from exponents.formulas.strength import Strength
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
@@ -33,25 +36,72 @@ def touching_rates(family: str, method: str, edge: Any, onward: Any) -> Array:
     return FORMS[family, method](first, second, np).reshape(edge.shape)
 
 
-def closed_family(model: Model) -> tuple[str, Numbers] | None:
-    """The family and each node's edge parameter, where the model has closed forms."""
-    if isinstance(model, GaussianTree):
-        return "gaussian", model.rho
-    if isinstance(model, DiscreteTree) and model.sizes[0] == 2:
-        return None if model.flips is None else ("binary", model.flips)
-    return None
+@dataclass(frozen=True)
+class ClosedForm:
+    """One method's rates in one tree. An edge is its child's index in ``parameters``."""
+
+    family: str
+    method: str
+    parameters: Numbers
+    states: int = 2
+
+    @classmethod
+    def of(cls, model: Model, method: str) -> "ClosedForm | None":
+        if isinstance(model, GaussianTree):
+            return cls("gaussian", method, model.rho)
+        if not isinstance(model, DiscreteTree) or model.flips is None:
+            return None
+        states = int(model.sizes[0])
+        aligned = model.flips.floats.max() < 1 - 1 / states - 1e-12
+        if states == 2 or (method == "exact" and aligned):
+            return cls("binary", method, model.flips, states)
+        return None
+
+    @cached_property
+    def floats(self) -> Strength:
+        return strengths(self.family, self.parameters, np, self.states)
+
+    def strengths(self, children: Any, xp: Namespace) -> Strength:
+        if xp is np:
+            return self.floats.at(children)
+        return strengths(self.family, self.parameters[children], xp, self.states)
+
+    def rates(self, edge: Strength, onward: Strength, xp: Namespace) -> Array:
+        if self.states > 2:
+            return binary.exact_rate(edge, onward, xp, self.states)
+        return FORMS[self.family, self.method](edge, onward, xp)
+
+    def rate(self, edge: int, path: list[int], digits: int) -> Scalar:
+        """The rate at which an edge loses to the pair that spans it and ``path``, the rest."""
+
+        def rate_in(xp: Namespace) -> Scalar:
+            onward = self.strengths(path, xp).along_path()
+            return self.rates(self.strengths([edge], xp), onward, xp)[0]
+
+        with np.errstate(all="ignore"):
+            rate = float(rate_in(np)) if digits <= FLOAT_DIGITS else 0.0
+        if RELIABLE_FLOATS < rate < np.inf:
+            return rate
+        # The series that keep floats exact near 0 have no counterpart here, so digits stand in.
+        smallest = min(x for x in np.ravel(self.strengths([edge, *path], precise(15))) if x)
+        return rate_in(precise(digits + 20 - 4 * int(precise(15).library.log10(smallest))))
 
 
-def strengths(family: str, parameters: Numbers, xp: Namespace = np) -> Strength:
+def strengths(family: str, parameters: Numbers, xp: Namespace = np, states: int = 2) -> Strength:
     """The strengths of edges, with ``size`` and ``slack`` both to full relative precision."""
-    read = Strength.of_correlations if family == "gaussian" else Strength.of_flips
+
+    def read(values: Array) -> Strength:
+        if family == "gaussian":
+            return Strength.of_correlations(values)
+        return Strength.of_flips(values, states)
+
     if xp is not np:
         return Strength(*map(xp.number, read(_subtractable(parameters, xp))))
     strength = read(parameters.floats)
-    close = np.flatnonzero(np.minimum(strength.size, strength.slack) < 1e-3)
+    subtracted = np.minimum(strength.size, strength.slack) < 1e-3
+    close = np.flatnonzero(subtracted & (np.abs(parameters.floats) > 0.25))
     if len(close):
-        exact = read(_subtractable(parameters[close], xp))
-        strength.size[close], strength.slack[close] = exact
+        strength.size[close], strength.slack[close] = read(_subtractable(parameters[close], xp))
     return strength
 
 

@@ -12,9 +12,14 @@ from exponents.formulas.information import divergence_terms
 from exponents.formulas.strength import Strength
 
 
-def exact_rate(edge: Strength, onward: Strength, xp: Namespace) -> Array:
-    """``-log(1 - v (1 - 2 sqrt(u (1 - u))))``."""
-    return -xp.log1p(-onward.slack / 2 * edge.size**2 / (1 + xp.sqrt(edge.unexplained)))
+def exact_rate(edge: Strength, onward: Strength, xp: Namespace, states: int = 2) -> Array:
+    """``-log(1 - v (sqrt(1 - u) - sqrt(u / (states - 1)))^2)``.
+
+    It holds for more than two states too, while neither correlation is negative.
+    """
+    moved = edge.slack / states
+    contrast = edge.size / (xp.sqrt(edge.size + moved) + xp.sqrt(moved))
+    return -xp.log1p(-onward.slack * (states - 1) / states * contrast**2)
 
 
 def euclidean_rate(edge: Strength, onward: Strength, xp: Namespace) -> Array:

@@ -18,9 +18,10 @@ class Strength(NamedTuple):
         return cls(np.abs(rho), 1 - np.abs(rho))
 
     @classmethod
-    def of_flips(cls, flip: Array) -> "Strength":
-        """A symmetric binary edge has correlation ``1 - 2 flip``."""
-        return cls(np.abs(1 - 2 * flip), 2 * np.minimum(flip, 1 - flip))
+    def of_flips(cls, flip: Array, states: int = 2) -> "Strength":
+        """A symmetric edge has correlation ``1 - flip * states / (states - 1)``."""
+        redrawn = flip * states / (states - 1)
+        return cls(np.abs(1 - redrawn), np.minimum(redrawn, 2 - redrawn))
 
     def at(self, index: Any) -> "Strength":
         return Strength(self.size[index], self.slack[index])

@@ -170,6 +170,8 @@ class DiscreteTree(Tree, DiscreteModel):
         tree._set(nodes=labels, forest=forest, _flips=numbers)
         tree._lay_out(np.full(len(labels), size))
         matrices = flip_matrix(numbers.floats[:, None, None], size)
+        for node in np.flatnonzero(numbers.floats > 0.999).tolist():  # 1 - flip has lost digits.
+            matrices[node] = tree.conditional_at(node, None)
         matrices[forest.parents < 0] = 1 / size
         kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
         tree._set(flat=Numbers(matrices[kept].ravel()).floats)
@@ -203,7 +205,8 @@ class DiscreteTree(Tree, DiscreteModel):
         if self._flips is not None:
             return self._flips
         size = int(self.sizes[0])
-        if size == 1 or (self.sizes != size).any():
+        first = self.flat[self.offsets[self.forest.order[0]]]
+        if size == 1 or abs(first * size - 1) > 1e-9 or (self.sizes != size).any():
             return None
         flips: list[Any] = []
         for node, parent in enumerate(self.forest.parents.tolist()):

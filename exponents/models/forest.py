@@ -11,6 +11,10 @@ from exponents.formulas.arithmetic import Array
 Link = tuple[int, int]
 
 
+def ordered(u: int, v: int) -> Link:
+    return (u, v) if u < v else (v, u)
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     """A rooted forest: ``parents`` is -1 at a root, and ``order`` lists parents before children.

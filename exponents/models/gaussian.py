@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, precise
-from exponents.models.model import GaussianModel, Node, Pair
+from exponents.models.model import GaussianModel, Node, Pair, read_means
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid
 from exponents.models.projection import Projected
@@ -15,7 +15,7 @@ from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
 
 class Gaussian(Projected, GaussianModel):
-    """A zero-mean normal distribution with any positive definite covariance.
+    """A normal distribution with any positive definite covariance.
 
     Parameters
     ----------
@@ -26,6 +26,8 @@ class Gaussian(Projected, GaussianModel):
     truth : sequence of pairs, optional
         The edges that a learner should find. By default any optimal tree projection is right,
         and ``edges`` is the first of them.
+    means : number, sequence or dict, optional
+        By default 0.
 
     Examples
     --------
@@ -42,6 +44,7 @@ class Gaussian(Projected, GaussianModel):
         *,
         nodes: Iterable[Node] | None = None,
         truth: Iterable[Pair] | None = None,
+        means: Any = None,
     ) -> None:
         grid = as_grid(covariance)
         if grid.ndim != 2 or grid.shape[0] != grid.shape[1] or grid.size == 0:
@@ -58,7 +61,7 @@ class Gaussian(Projected, GaussianModel):
             0,
             strict=True,
         )
-        self._set(_entries=entries, means=Numbers(np.zeros(size)).floats)
+        self._set(_entries=entries, means=read_means(means, labels))
         self._require_symmetric()
         if not self.symbolic:
             self._set(factor=self._factorise())
@@ -99,7 +102,7 @@ class Gaussian(Projected, GaussianModel):
 
     @cached_property
     def symbolic(self) -> bool:
-        return self._entries.symbolic
+        return self._entries.symbolic or self.means.dtype == object
 
     def scales_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         diagonal = np.array(positions, dtype=int) * (len(self.nodes) + 1)
@@ -118,10 +121,10 @@ class Gaussian(Projected, GaussianModel):
         return matrix
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        return rng.standard_normal((n, len(self.nodes))) @ self.factor.T * self.scales
+        return rng.standard_normal((n, len(self.nodes))) @ self.factor.T * self.scales + self.means
 
     def _parameters(self) -> Hashable:
-        return self._entries.key(), self.truth is None
+        return self._entries.key(), tuple(self.means), self.truth is None
 
 
 def _precise_factor(matrix: Array) -> tuple[Array, int]:

@@ -14,6 +14,7 @@ from exponents.models.model import (
     Pair,
     one_a_node,
     read_graph,
+    read_means,
     require_mapping,
 )
 from exponents.models.parameters import Numbers
@@ -77,10 +78,7 @@ class GaussianTree(Tree, GaussianModel):
         rho.require(describe, -1, 1, strict=True)
         spreads = Numbers.read(one_a_node(scales, labels, "scales", 1.0), describe_scale)
         spreads.require(describe_scale, 0, strict=True)
-        centres = Numbers.read(
-            one_a_node(means, labels, "means", 0.0), lambda i: f"the mean of node {labels[i]!r}"
-        )
-        locations = centres.exact() if centres.symbolic else centres.floats
+        locations = read_means(means, labels)
         self._set(nodes=labels, forest=forest, rho=rho, means=locations, _scales=spreads)
         self._hide(hidden)
 

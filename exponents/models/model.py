@@ -19,6 +19,7 @@ from exponents.formulas.information import (
     table_information,
 )
 from exponents.models.forest import Link
+from exponents.models.parameters import Numbers
 from exponents.models.presentation import ModelDisplay
 from exponents.runtime.checks import (
     MAX_DENSE_NODES,
@@ -370,6 +371,12 @@ def one_a_node(values: Any, nodes: Sequence[Node], name: str, default: Any) -> l
     if len(values) != len(nodes):
         raise ValueError(f"{name} has {len(values)} entries, but there are {len(nodes)} nodes")
     return values
+
+
+def read_means(means: Any, nodes: Sequence[Node]) -> Array:
+    given = one_a_node(means, nodes, "means", 0.0)
+    numbers = Numbers.read(given, lambda i: f"the mean of node {nodes[i]!r}")
+    return numbers.exact() if numbers.symbolic else numbers.floats
 
 
 def require_mapping(value: Any, name: str, example: str) -> None:

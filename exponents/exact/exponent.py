@@ -1,0 +1,119 @@
+"""The error exponent of Chow-Liu: the least rate over every edge and every pair that spans it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exponents.display.text import pair_text
+from exponents.exact.crossovers import Solver
+from exponents.exact.screens import closed_screen, without_repeats
+from exponents.exact.search import Search
+from exponents.exact.solutions import FLOAT_DIGITS, RELIABLE_FLOATS, Effort, meets
+from exponents.exact.touching import ClosedForm
+from exponents.formulas.arithmetic import Scalar, precise
+from exponents.models.discrete_tree import DiscreteTree
+from exponents.models.forest import Link, ordered
+from exponents.models.model import Model
+from exponents.models.projection import Projected
+from exponents.models.tree import Tree
+
+
+class Weakest(NamedTuple):
+    """Proven limits on ``K``, equal where it is certified, and the swap behind the upper one."""
+
+    low: Scalar
+    high: Scalar
+    edge: Link | None = None
+    pair: Link | None = None
+    note: str = ""
+    #: The wrong tree, where it is not the model's own edges after that swap.
+    tree: frozenset[Link] | None = None
+
+
+def trivial_exponent(model: Tree | Projected) -> Weakest | None:
+    """The exponent where the shape alone settles it."""
+    if not model.forest.connected:
+        return Weakest(0.0, 0.0, note="the model is a forest, and Chow-Liu always joins its parts")
+    if len(model.nodes) <= 2:
+        return Weakest(math.inf, math.inf, note="there is only one tree on so few nodes")
+    return None
+
+
+def weakest_swap(model: Model, method: str = "exact", digits: int = FLOAT_DIGITS) -> Weakest:
+    """``K`` for a numeric model that has a tree as its truth."""
+    assert isinstance(model, Tree | Projected)
+    if (trivial := trivial_exponent(model)) is not None:
+        return trivial
+    if isinstance(model, Projected):
+        found = _contested(model, method, digits)
+    elif (closed := ClosedForm.of(model, method)) is not None:
+        found = _in_closed_form(model, closed, digits)
+    else:
+        assert isinstance(model, DiscreteTree)
+        found = _in_one_kernel(model) if method == "exact" and digits <= FLOAT_DIGITS else None
+    found = found or _by_search(model, method, digits)
+    if found.high == 0 and not found.note:
+        edge, pair = (pair_text(model.pair(link or ())) for link in (found.edge, found.pair))
+        return found._replace(note=f"the pair {pair} is as informative as the edge {edge}")
+    return found
+
+
+def _in_closed_form(model: Tree, closed: ClosedForm, digits: int) -> Weakest:
+    """Only touching edges matter, and each edge need only face its strongest neighbour."""
+    ranks = None
+    if digits > FLOAT_DIGITS and closed.parameters.rationals is not None:
+        # Parameters that are equal as floats may differ in the digits asked for.
+        slack = closed.strengths(slice(None), precise(digits + 5)).slack
+        ranks = np.unique(slack, return_inverse=True)[1]
+    screen = closed_screen(model, closed, ranks)
+    edges, rivals = screen.first_rivals()
+    rates = screen.bound(edges, rivals)
+    close = np.flatnonzero(rates <= max(rates.min() * (1 + 1e-9), RELIABLE_FLOATS))
+    if digits <= FLOAT_DIGITS and rates.min() > RELIABLE_FLOATS:
+        close = rates.argmin(keepdims=True)
+    best, tried = Weakest(math.inf, math.inf), set()
+    for edge, rival in zip(edges[close].tolist(), rivals[close].tolist(), strict=True):
+        i, j, k = (int(node) for node in (screen.ends[edge], screen.hubs[edge], screen.ends[rival]))
+        children = [model.forest.child(i, j), model.forest.child(j, k)]
+        if (key := closed.parameters[children].key()) not in tried and best.high > 0:
+            tried.add(key)
+            rate = closed.rate(children[0], children[1:], digits)
+            if rate < best.high or best.edge is None:
+                best = Weakest(rate, rate, ordered(i, j), ordered(i, k))
+    return best
+
+
+def _in_one_kernel(model: DiscreteTree) -> Weakest | None:
+    from exponents.exact.arms import weakest_touching
+
+    rate, i, j, k = weakest_touching(model.arrays, without_repeats(model, 2))
+    return Weakest(rate, rate, ordered(i, j), ordered(i, k)) if rate < math.inf else None
+
+
+def _contested(model: Projected, method: str, digits: int) -> Weakest | None:
+    """The exponent where the model's tree is not the only optimal one."""
+    from exponents.exact.projections import bracket_among_projections, contested_swap
+
+    if (contest := contested_swap(model)) is None:
+        return None
+    edge, pair, sign = contest
+    if model.truth is not None:
+        note = (
+            f"Chow-Liu converges to a wrong tree: the pair {pair_text(model.pair(pair))} is more "
+            f"informative than the edge {pair_text(model.pair(edge))}"
+        )
+        return Weakest(0.0, 0.0, edge, pair, note if sign else "")
+    low, high, found, tree = bracket_among_projections(model, Solver(model, method), Effort())
+    if found is None:
+        return Weakest(low, high, note="every tree is an optimal projection, so none is wrong")
+    note = "several trees are optimal projections, and an error may need more than one crossover"
+    return Weakest(low, high, found.edge, found.pair, note, tree)
+
+
+def _by_search(model: Model, method: str, digits: int) -> Weakest:
+    search = Search(Solver(model, method), Effort(digits)).run()
+    best = search.ranked()[0]
+    high = best.solution.high
+    low = min(search.floor, *(found.solution.low for found in search.found))
+    return Weakest(high if meets(low, high, digits) else low, high, best.edge, best.pair)

@@ -1,0 +1,76 @@
+"""What the solvers are asked, and what they find out, about one crossover."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from exponents.formulas.arithmetic import Array, Scalar
+
+#: The digits that a float result must have right: one more than is promised.
+FLOAT_DIGITS = 10
+#: Below this, the squares inside a formula may have underflowed.
+RELIABLE_FLOATS = 1e-100
+
+
+class Effort(NamedTuple):
+    """How hard to work on a crossover."""
+
+    digits: int = FLOAT_DIGITS
+    #: A rate proven to lie above this is of no further interest.
+    ceiling: float = math.inf
+    #: The number of starts of the global search where the certificate does not close.
+    starts: int = 64
+    #: Whether to look for other local optima even where it does.
+    explore: bool = False
+
+
+class Optimum(NamedTuple):
+    """A feasible distribution, locally the closest. ``joint`` has the axes ``(i, j, k[, l])``."""
+
+    rate: Scalar
+    multiplier: Scalar
+    joint: Array
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Proven limits on a rate, equal where it is certified, and the optima found, best first."""
+
+    low: Scalar
+    high: Scalar = math.inf
+    optima: tuple[Optimum, ...] = ()
+    #: In a Markov tree, a bound on the rate of every pair further from the edge, if not ``low``.
+    outward: Scalar | None = None
+
+    @classmethod
+    def between(cls, low: Scalar, optima: list[Optimum], digits: int) -> "Solution":
+        """Certified if the best optimum meets the bound ``low`` to that many digits."""
+        ranked = distinct_optima(optima)
+        high = ranked[0].rate if ranked else math.inf
+        return cls(high if meets(low, high, digits) else low, high, ranked)
+
+    @property
+    def beyond(self) -> float:
+        return float(self.low if self.outward is None else self.outward)
+
+
+def meets(low: Scalar, high: Scalar, digits: int) -> bool:
+    """Whether ``low`` falls short of ``high`` by less than its last digit."""
+    return bool(low >= high) or (high < math.inf and within_digits(high - low, high, digits))
+
+
+def within_digits(error: Scalar, value: Scalar, digits: int) -> bool:
+    """Whether ``error`` leaves that many digits of ``value`` intact."""
+    if isinstance(error, float) and digits > 15:
+        return False
+    return bool(error * 10**digits <= value)
+
+
+def distinct_optima(optima: list[Optimum]) -> tuple[Optimum, ...]:
+    """The optima by rate, without those that several starts reached."""
+    kept: list[Optimum] = []
+    for optimum in sorted(optima, key=lambda optimum: optimum.rate):
+        near = 1e-3 * min(1, optimum.rate) ** 0.5
+        if all(abs(optimum.joint - other.joint).max() > near for other in kept):
+            kept.append(optimum)
+    return tuple(kept)

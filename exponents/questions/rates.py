@@ -1,0 +1,281 @@
+"""How fast errors fall: crossover rates and the error exponent."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, overload
+
+import numpy as np
+
+from exponents.exact.crossovers import Solver
+from exponents.exact.exponent import trivial_exponent, weakest_swap
+from exponents.exact.search import MAX_CROSSOVERS, Search
+from exponents.exact.solutions import FLOAT_DIGITS, Effort
+from exponents.formulas.arithmetic import Scalar, precise, public_mpf
+from exponents.models.forest import Link
+from exponents.models.gaussian import Gaussian
+from exponents.models.joint_table import JointTable
+from exponents.models.model import DiscreteModel, GaussianModel, Model, Pair, checked_model
+from exponents.results.rates import Exponent, Rate
+from exponents.results.result import assumptions
+from exponents.results.sequence import Results
+from exponents.results.table import Table
+from exponents.runtime.checks import MAX_DIGITS, one_of, whole_number
+
+METHODS = ("exact", "euclidean", "unit-variance")
+_OPEN = "the convexity certificate does not close; the value is the best that a global search found"
+_UNDERFLOW = "the rate is below the range of floats; digits=15 gives it"
+_LEAST_FLOAT = 1e-307
+
+
+def crossover_rate(
+    model: Model, edge: Pair, pair: Pair, *, method: str = "exact", digits: int | None = None
+) -> Rate:
+    """The rate at which ``pair`` overtakes ``edge`` in empirical mutual information.
+
+    ``J = min { D(Q || P) : I(Q_pair) >= I(Q_edge) }``, so that the crossover has probability about
+    ``exp(-n J)``. It is 0 if the pair is at least as informative already.
+
+    Parameters
+    ----------
+    model : Model
+    edge, pair : tuple
+        Any two different pairs of nodes.
+    method : {"exact", "euclidean", "unit-variance"}
+        ``"euclidean"`` is the approximation ``(I_e - I_f)^2 / (2 Var(S_e - S_f))``, with ``S`` the
+        information density. ``"unit-variance"``, for Gaussians, leaves the squares out of ``S``.
+    digits : int, optional
+        Return an ``mpmath.mpf`` with this many correct digits, at most 5,000. A float is right to
+        1e-9 relative.
+
+    Returns
+    -------
+    Rate
+        Exact where the global optimum is proven, else a bracket whose ``value`` is the best found.
+        A model with symbols gives a formula.
+
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), theorems 3.1, 3.7, 4.2 and 4.5.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> rate = ex.crossover_rate(ex.DiscreteTree.chain([0.2, 0.2]), (0, 1), (0, 2))
+    >>> round(rate.value, 9), rate.certified, round(rate.multiplier, 4)
+    (0.040821995, True, 0.6309)
+    """
+    working = _checked(model, method, digits)
+    first, second = model.link(edge), model.link(pair)
+    if first == second:
+        raise ValueError(f"edge and pair are both {model.pair(first)!r}; they must differ")
+    if hasattr(model, "to_tree") and model.is_forest:  # type: ignore[attr-defined]
+        model = _as_tree(model, digits)
+    if model.symbolic:
+        from exponents.symbolic.rates import symbolic_rate
+
+        low = high = symbolic_rate(model, first, second, method)
+    else:
+        solution = Solver(model, method).solve(first, second, Effort(working)).solution
+        low, high = solution.low, solution.high
+    return Rate(**_fields(model, low, high, first, second, method, digits))
+
+
+@overload
+def error_exponent(model: Model, *, method: str = ..., digits: int | None = ...) -> Exponent: ...
+@overload
+def error_exponent(
+    model: Iterable[Model], *, method: str = ..., digits: int | None = ...
+) -> Results: ...
+def error_exponent(
+    model: Model | Iterable[Model], *, method: str = "exact", digits: int | None = None
+) -> Exponent | Results:
+    """The exponent ``K`` with which Chow-Liu's error probability falls, as ``exp(-n K)``.
+
+    ``K`` is the least `crossover_rate` over every non-edge and every edge on the path between its
+    ends. It is 0, with the reason, where Chow-Liu does not converge to the model's tree.
+
+    Parameters
+    ----------
+    model : Model, or a list of models
+    method : {"exact", "euclidean", "unit-variance"}
+    digits : int, optional
+        As for `crossover_rate`.
+
+    Returns
+    -------
+    Exponent, or a sequence of them
+        With the weakest swap as ``edge`` and ``pair``, and the wrong tree as ``error_tree``.
+
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), theorems 3.4, 3.8 and 4.3.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> exponent = ex.error_exponent(ex.GaussianTree.star([0.1, 0.5, 0.9]))
+    >>> round(exponent.value, 9), exponent.edge, exponent.pair
+    (0.000252455, (0, 1), (1, 3))
+    """
+    if not isinstance(model, Model):
+        models = model if isinstance(model, list | tuple) or hasattr(model, "__next__") else [model]
+        return Results(
+            [error_exponent(checked_model(each), method=method, digits=digits) for each in models]
+        )
+    working, model = _checked(model, method, digits), _learnable(model, digits)
+    if model.symbolic and trivial_exponent(model) is None:
+        from exponents.symbolic.rates import symbolic_exponent
+
+        formula, edge, pair = symbolic_exponent(model, method)
+        return Exponent(**_fields(model, formula, formula, edge, pair, method, digits))
+    low, high, edge, pair, note, tree = weakest_swap(model, method, working)
+    fields = _fields(model, low, high, edge, pair, method, digits, note)
+    if tree is not None:
+        fields.update(other_tree=tuple(map(model.pair, sorted(tree))), locate=None)
+    return Exponent(**fields)
+
+
+def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 20) -> Table:
+    """The cheapest swaps of an edge for a pair that spans it, distant pairs included.
+
+    Parameters
+    ----------
+    model : Model
+    method : {"exact", "euclidean", "unit-variance"}
+    limit : int or None
+        The number of rows; None lists every swap.
+
+    Returns
+    -------
+    Table
+        With the columns ``edge``, ``pair``, ``steps`` (the length of the pair's path) and ``rate``,
+        a `crossover_rate`.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> table = ex.crossover_table(ex.GaussianTree.chain([0.3, 0.6, 0.9]), limit=2)
+    >>> table["edge"], table["pair"]
+    ([(0, 1), (0, 1)], [(0, 2), (0, 3)])
+    """
+    _checked(model, method, None)
+    model = _learnable(model, None)
+    model.require_numeric("ranking the crossovers")
+    size = len(model.nodes)
+    count = whole_number(
+        max(size**3 // 6, 1) if limit is None else limit, "limit", 1, MAX_CROSSOVERS
+    )
+    if not model.forest.connected:
+        raise ValueError(
+            "the model is a forest, whose parts Chow-Liu always joins; ask about one tree of it"
+        )
+    ranked = Search(Solver(model, method), Effort(), count).run().ranked() if size > 2 else []
+    rows = [
+        {
+            "edge": model.pair(found.edge),
+            "pair": model.pair(found.pair),
+            "steps": len(model.forest.path(*found.pair)) - 1,
+            "rate": Rate(
+                **_fields(
+                    model,
+                    found.solution.low,
+                    found.solution.high,
+                    found.edge,
+                    found.pair,
+                    method,
+                    None,
+                )
+            ),
+        }
+        for found in ranked[:count]
+    ]
+    picture = model.picture(rows[0]["edge"], rows[0]["pair"]) if rows else None
+    return Table(rows, caption="Crossover rates, cheapest first", picture=picture)
+
+
+def _checked(model: Any, method: str, digits: int | None) -> int:
+    """Check the arguments, and give the number of digits that the solvers must get right."""
+    family = checked_model(model).family
+    if one_of(method, "method", METHODS) == "unit-variance" and family != "gaussian":
+        raise ValueError("'unit-variance' is for Gaussian models; use 'exact' or 'euclidean'")
+    if digits is None:
+        return FLOAT_DIGITS
+    model.require_numeric("digits=")
+    return max(whole_number(digits, "digits", 1, MAX_DIGITS) + 2, FLOAT_DIGITS)
+
+
+def _as_tree(model: Any, digits: int | None) -> Any:
+    return model.to_tree(None if digits is None else digits + 30)
+
+
+def _learnable(model: Any, digits: int | None) -> Any:
+    """The model as one whose truth is a tree or forest over observed nodes."""
+    if model.hidden:
+        raise ValueError(
+            f"Chow-Liu cannot learn the hidden node {model.hidden[0]!r}, so there is no exponent; "
+            "simulate and sample_size cover latent trees"
+        )
+    return _as_tree(model, digits) if hasattr(model, "to_tree") else model
+
+
+def _fields(
+    model: Model,
+    low: Scalar,
+    high: Scalar,
+    edge: Link | None,
+    pair: Link | None,
+    method: str,
+    digits: int | None,
+    note: str = "",
+) -> dict[str, Any]:
+    """The fields of a rate, with its limits as the kind of number that was asked for."""
+    kind = "approximation" if method != "exact" else "exact" if low == high else "bracket"
+    note, locate = note or (_OPEN if kind == "bracket" else ""), None
+    if not model.symbolic:
+        if digits is None and 0 < high < _LEAST_FLOAT:
+            low, high, kind, note = (
+                0.0,
+                _LEAST_FLOAT,
+                "bracket" if method == "exact" else kind,
+                _UNDERFLOW,
+            )
+        elif digits is None:
+            low, high = float(low), float(high)
+        else:
+            low, high = (public_mpf(precise(digits + 5).number(x)) for x in (low, high))
+        if method == "exact" and edge is not None and pair is not None:
+            locate = functools.partial(_minimizer, model, edge, pair, digits)
+    return {
+        "value": high,
+        "low": low,
+        "high": high,
+        "kind": kind,
+        "method": method,
+        "notes": (note, *assumptions(model)) if note else assumptions(model),
+        "digits": None if kind == "bracket" else digits,
+        "model": model,
+        "edge": edge and model.pair(edge),
+        "pair": pair and model.pair(pair),
+        "locate": locate,
+    }
+
+
+def _minimizer(model: Model, edge: Link, pair: Link, digits: int | None) -> tuple[Model, Scalar]:
+    # The value is flat around the minimiser, which therefore has half its digits.
+    effort = Effort(FLOAT_DIGITS if digits is None else 2 * digits + 4)
+    found = Solver(model, closed_forms=False).solve(edge, pair, effort)
+    _, multiplier, joint = found.solution.optima[0]
+    multiplier = (
+        float(multiplier) if digits is None else public_mpf(precise(digits + 5).number(multiplier))
+    )
+    order, positions = np.argsort(found.positions), sorted(found.positions)
+    nodes = [model.nodes[position] for position in positions]
+    if isinstance(model, DiscreteModel):
+        states = {node: model.states[node] for node in nodes}
+        return JointTable(joint.transpose(order), nodes=nodes, states=states), multiplier
+    assert isinstance(model, GaussianModel)
+    scales = model.scales_at(
+        positions, precise(2 * effort.digits + 40) if joint.dtype == object else np
+    )
+    covariance = joint[np.ix_(order, order)] * np.outer(scales, scales)
+    return Gaussian(covariance, nodes=nodes, means=model.means[positions]), multiplier
