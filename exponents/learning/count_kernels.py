@@ -6,24 +6,16 @@ from numba.extending import register_jitable
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import divergence_term
 from exponents.learning.bits import BLOCK, PANEL, count_block, popcount
-from exponents.runtime.kernels import kernel
+from exponents.runtime.checks import MAX_STATES
+from exponents.runtime.kernels import inlined, kernel
 
 register_jitable(divergence_term)
 
 
 @kernel
-def plane_totals(planes: Array) -> Array:
-    totals = np.zeros(len(planes), np.int32)
-    for plane in range(len(planes)):
-        total = 0
-        for word in range(planes.shape[1]):
-            total += popcount(planes[plane, word])
-        totals[plane] = total
-    return totals
-
-
-@kernel
-def _add_line(line: Array, widths: Array, terms: Array, sums: Array, rest: Array) -> None:
+def _add_line(
+    line: Array, widths: Array, terms: Array, sums: Array, rest: Array, gaps: bool
+) -> None:
     """Add minus each lane's count times its entropy, within one set of samples.
 
     ``line`` holds each lane's number of samples, then its counts of state 1, of state 2 and so
@@ -31,12 +23,19 @@ def _add_line(line: Array, widths: Array, terms: Array, sums: Array, rest: Array
     """
     for lane in range(widths[0]):
         rest[lane] = line[lane]
-        sums[lane] -= terms[np.uint32(line[lane])]
+    if gaps:
+        for lane in range(widths[0]):
+            sums[lane] -= terms[np.uint32(line[lane])]
+    else:
+        whole = terms[line[0]]
+        for lane in range(widths[0]):
+            sums[lane] -= whole
     start = widths[0]
     for state in range(1, len(widths)):
         counts = line[start:]
         for lane in range(widths[state]):
             rest[lane] -= counts[lane]
+        for lane in range(widths[state]):
             sums[lane] += terms[np.uint32(counts[lane])]
         start += widths[state]
     for lane in range(widths[0]):
@@ -68,7 +67,7 @@ def plane_informations(
     line, left = np.empty(length, np.int32), np.empty(length, np.int32)
     sums, alone = np.empty(lanes, np.int64), np.zeros(lanes, np.int64)
     rest, scales = np.empty(lanes, np.int32), np.empty(lanes)
-    known, plane = 0 if gaps else lanes, 0
+    known, plane = 0 if gaps else lanes, np.int64(0)
     for row in range(len(row_sizes)):
         for i in range(length):
             left[i] = margins[i]
@@ -89,12 +88,12 @@ def plane_informations(
                 continue
             for i in range(length):
                 left[i] -= line[i]
-            _add_line(line, widths, terms, sums, rest)
-        _add_line(left, widths, terms, sums, rest)
+            _add_line(line, widths, terms, sums, rest, gaps)
+        _add_line(left, widths, terms, sums, rest, gaps)
         if gaps or row == 0:
             for lane in range(lanes):
                 alone[lane], scales[lane] = 0, unit / margins[lane]
-            _add_line(margins, widths, terms, alone, rest)
+            _add_line(margins, widths, terms, alone, rest, gaps)
         for lane in range(lanes):
             information = max(sums[lane] - alone[lane], 0) * scales[lane]
             informations[row, places[lane]] = information if margins[lane] else -np.inf
@@ -104,42 +103,60 @@ def plane_informations(
 @kernel
 def binary_contenders(
     halves: Array,
+    chosen: Array,
     panels: Array,
     row_moments: Array,
     lane_moments: Array,
     floors: Array,
     terms: Array,
     unit: float,
-) -> Array:
-    """Which rows have an information with some lane that may reach that lane's floor.
+) -> tuple[Array, Array]:
+    """The rows that may reach some lane's floor, the last among them, and their informations.
+
+    An information that is certainly below the floor may be given as -inf.
 
     The moments of a variable are its count of ones, ``1 / sqrt(ones * zeros)``, its skewness
     ``s`` and its kurtosis ``k``. As ``(1+x) log(1+x) - x <= x^2/2 - x^3/6 + x^4/3``, a pair with
     correlation ``r`` has ``I <= r^2/2 - r^3 s s'/6 + r^4 k k'/3``, which needs no logarithm.
     """
-    n, lanes, chosen = len(terms) - 1, len(floors), np.arange(len(halves))
+    n, lanes = len(terms) - 1, len(floors)
     counts = np.empty((BLOCK, PANEL * len(panels)), np.int32)
-    contends, slack = np.zeros(len(halves), np.bool_), np.empty(lanes, np.float32)
-    ones, scales = lane_moments[0].astype(np.int32), lane_moments[1]
+    places, informations = np.empty(len(chosen), np.int64), np.empty((len(chosen), lanes))
+    slack, found = np.empty(lanes, np.float32), 0
+    ones, scales = lane_moments[0], lane_moments[1]
     skews, kurtoses = lane_moments[2], lane_moments[3]
-    for row in range(len(halves)):
+    for row in range(len(chosen)):
         if row % BLOCK == 0:
             count_block(halves, chosen, row, panels, counts)
         both, a, scale = counts[row % BLOCK], np.int32(row_moments[0, row]), row_moments[1, row]
         skew, kurtosis = row_moments[2, row] / np.float32(6), row_moments[3, row] / np.float32(3)
         close = False
         for lane in range(lanes):
-            r = np.float32(np.int32(n * both[lane] - a * ones[lane])) * scale * scales[lane]
+            excess = np.int32(n * both[lane] - a * np.int32(ones[lane]))
+            r = np.float32(excess) * scale * scales[lane]
             factor = np.float32(0.5) + r * (r * kurtosis * kurtoses[lane] - skew * skews[lane])
             slack[lane] = r * r * factor - floors[lane]
             close |= slack[lane] >= 0
-        for lane in range(lanes if close else 0):
-            if slack[lane] >= 0:
-                b, c = ones[lane], both[lane]
-                cells = terms[c] + terms[a - c] + terms[b - c] + terms[n - a - b + c] + terms[n]
-                alone = terms[a] + terms[n - a] + terms[b] + terms[n - b]
-                contends[row] |= (cells - alone) * unit >= n * floors[lane]
-    return contends
+        last = row == len(chosen) - 1
+        if close or last:
+            line, close = informations[found], last
+            for lane in range(lanes):
+                line[lane] = -np.inf
+            for lane in range(lanes):
+                if slack[lane] >= 0:
+                    information = _binary_sum(terms, a, np.int32(ones[lane]), both[lane])
+                    line[lane] = information * (unit / n)
+                    close |= line[lane] >= floors[lane]
+            places[found] = row
+            found += close
+    return places[:found], informations[:found]
+
+
+@inlined
+def _binary_sum(terms: Array, a: int, b: int, both: int) -> int:
+    n = len(terms) - 1
+    cells = terms[both] + terms[a - both] + terms[b - both] + terms[n - a - b + both]
+    return max(cells + terms[n] - terms[a] - terms[n - a] - terms[b] - terms[n - b], 0)
 
 
 @kernel
@@ -174,10 +191,14 @@ def row_tables(columns: Array, weights: Array, sizes: Array, links: Array, flat:
 def table_informations(flat: Array, heights: Array, widths: Array) -> Array:
     """The information of each table of counts, to full relative precision; NaN if it is empty."""
     informations, start = np.empty(len(heights)), 0
+    down, across = np.empty(MAX_STATES), np.empty(MAX_STATES)
     for index in range(len(heights)):
         height, width = heights[index], widths[index]
-        down, across, total = np.zeros(height), np.zeros(width), 0.0
+        total = 0.0
+        for b in range(width):
+            across[b] = 0.0
         for a in range(height):
+            down[a] = 0.0
             for b in range(width):
                 down[a] += flat[start + a * width + b]
                 across[b] += flat[start + a * width + b]

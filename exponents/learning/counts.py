@@ -13,6 +13,8 @@ from exponents.learning.statistics import PairStatistics, as_links
 from exponents.models.dataset import Dataset
 
 _CELLS_AT_ONCE = 2**20
+_SAMPLES_AT_ONCE = 512
+_SCREENED_ROWS = 4096
 # Past this many samples the screen's products leave 32 bits, and counting is all the cost anyway.
 _MOST_SCREENED_SAMPLES = 2**15
 
@@ -63,7 +65,7 @@ class Counts(PairStatistics):
 
 
 class RowCounts(Counts):
-    """Counts taken one sample at a time, for weighted data or many states."""
+    """Counts taken one sample at a time, for many states."""
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
@@ -74,6 +76,45 @@ class RowCounts(Counts):
         count_kernels.row_tables(dataset.columns, self._weights, dataset.sizes, links, flat)
 
 
+class WeightedCounts(RowCounts):
+    """Weighted counts of few states, where all pairs of two lists are one matrix product."""
+
+    def strengths(self, rows: Array, lanes: Array) -> Array:
+        dataset, size = self.dataset, int(self.dataset.sizes.max())
+        # Without gaps, the counts of state 0 are what the other states leave of the margins.
+        states = np.arange(0 if dataset.has_gaps else 1, size, dtype=np.int8)[:, None]
+        products = np.zeros((len(rows) * len(states), len(lanes) * len(states)))
+        for start in range(0, dataset.rows, _SAMPLES_AT_ONCE):
+            some = slice(start, start + _SAMPLES_AT_ONCE)
+            roots = np.sqrt(self._weights[some])
+            x = _marks(dataset.columns[rows, some], states, roots)
+            y = x if rows is lanes else _marks(dataset.columns[lanes, some], states, roots)
+            products += x @ y.T
+        tables = np.zeros((len(rows), len(lanes), size, size))
+        counted = products.reshape(len(rows), len(states), len(lanes), len(states))
+        tables[..., size - len(states) :, size - len(states) :] = counted.swapaxes(1, 2)
+        if not dataset.has_gaps:
+            down, across = self._margins[rows, None], self._margins[lanes]
+            tables[..., 0, 1:] = across[:, 1:] - np.einsum("uavb->uvb", counted)
+            tables[..., 0] = down - np.einsum("uvab->uva", tables)
+        sizes = np.full(len(rows) * len(lanes), size)
+        informations = count_kernels.table_informations(tables.ravel(), sizes, sizes)
+        return _rounded(informations).reshape(len(rows), len(lanes))
+
+    def stretch(self, done: int) -> int:
+        return super().stretch(done) * 2 // int(self.dataset.sizes.max())
+
+    @cached_property
+    def _margins(self) -> Array:
+        columns, size = self.dataset.columns, self.dataset.sizes.max()
+        return np.array([np.bincount(column, self._weights, size) for column in columns])
+
+
+def _marks(columns: Array, states: Array, values: Array) -> Array:
+    """A row for each state of each column: ``values`` where the column has it, else 0."""
+    return (columns[:, None] == states).reshape(-1, len(values)) * values
+
+
 def _rounded(informations: Array) -> Array:
     """Without the last digits, so that the order of a sum does not break a tie."""
     fractions, exponents = np.frexp(np.where(informations < 1e-28, 0, informations))
@@ -82,23 +123,27 @@ def _rounded(informations: Array) -> Array:
 
 
 class BitCounts(Counts):
-    """Counts from one plane of bits a state, for unweighted data with few states."""
+    """Counts from one plane of bits a state, for few states. Weights must be whole."""
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
         self._starts = dataset.sizes.cumsum() - dataset.sizes
-        self._planes = pack_states(dataset.columns, dataset.sizes)
+        columns = dataset.columns
+        if dataset.weights is not None:
+            columns = columns.repeat(dataset.weights.astype(np.int64), axis=1)
+        self._samples, self._planes = columns.shape[1], pack_states(columns, dataset.sizes)
         counted = self._planes
         if dataset.has_gaps:  # The plane of state 0 gives way to one of all samples present.
             counted = counted.copy()
             counted[self._starts] = np.bitwise_or.reduceat(counted, self._starts)
-        self._halves, self._totals = counted.view(np.uint32), count_kernels.plane_totals(counted)
+        self._halves = counted.view(np.uint32)
+        self._totals = np.bitwise_count(counted).sum(1, dtype=np.int32)
 
     def _fill_tables(self, links: Array, flat: Array) -> None:
         count_kernels.plane_tables(self._planes, self._starts, self.dataset.sizes, links, flat)
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
-        if self.dataset.rows > MOST_TABULATED:
+        if self._samples > MOST_TABULATED:
             return super().strengths(rows, lanes)
         sizes, gaps = self.dataset.sizes, self.dataset.has_gaps
         states = np.arange(sizes.max())
@@ -108,7 +153,7 @@ class BitCounts(Counts):
         lane_planes, widths = (states[:, None] + self._starts[lanes])[held], held.sum(1)
         margins = self._totals[lane_planes]
         if not gaps:
-            margins[: len(lanes)] = self.dataset.rows
+            margins[: len(lanes)] = self._samples
             lane_planes, states = lane_planes[len(lanes) :], states[1:]
         row_planes = (self._starts[rows, None] + states)[states < sizes[rows, None]]
         panels = as_panels(self._halves, lane_planes)
@@ -117,13 +162,20 @@ class BitCounts(Counts):
             panels, margins, widths, places, *self._terms, gaps,
         )  # fmt: skip
 
-    def contenders(self, rows: Array, lanes: Array, floors: Array) -> Array:
+    def stretch(self, done: int) -> int:
+        if self._moments is None:
+            return super().stretch(done)
+        # Floors rise fast at first, so the first stretches are short.
+        return min(2 * done + 64, _SCREENED_ROWS)
+
+    def contenders(self, rows: Array, lanes: Array, floors: Array) -> tuple[Array, Array]:
         if self._moments is None:
             return super().contenders(rows, lanes, floors)
         # The floors are lowered by more than single precision can lose.
         floors = (floors * (1 - 1e-4) - 1e-10).astype(np.float32)
         return count_kernels.binary_contenders(
             self._halves.take(self._starts[rows] + 1, 0),
+            np.arange(len(rows)),
             as_panels(self._halves, self._starts[lanes] + 1),
             np.ascontiguousarray(self._moments.take(rows, 0).T),
             np.ascontiguousarray(self._moments.take(lanes, 0).T),
@@ -134,13 +186,13 @@ class BitCounts(Counts):
     @cached_property
     def _terms(self) -> tuple[Array, float]:
         """``k log k`` as integers, which add alike in any order, and their unit."""
-        table, scale = entropy_table(self.dataset.rows)
+        table, scale = entropy_table(self._samples)
         return table, 1 / scale
 
     @cached_property
     def _moments(self) -> Array | None:
         """What `binary_contenders` needs of each variable, or None where it does not apply."""
-        dataset, n = self.dataset, self.dataset.rows
+        dataset, n = self.dataset, self._samples
         if dataset.has_gaps or dataset.sizes.max() > 2 or n > _MOST_SCREENED_SAMPLES:
             return None
         ones = n - self._totals[self._starts].astype(float)

@@ -3,16 +3,25 @@
 from typing import Any
 
 from exponents.learning.correlations import Correlations
-from exponents.learning.counts import BitCounts, RowCounts
+from exponents.learning.counts import BitCounts, RowCounts, WeightedCounts
 from exponents.models.dataset import Dataset
 
 # With k states a pair costs k^2 / 512 vector steps a sample as bits, and one slow step as rows.
 _MOST_STATES_AS_BITS = 24
+_MOST_STATES_AS_PRODUCTS = 5
+# Whole weights up to this mean are counted as repeated rows.
+_MOST_REPEATS = 8
 
 
 def pair_statistics(dataset: Dataset) -> Any:
-    """`Correlations` for Gaussian data, and for discrete data the faster kind of `Counts`."""
+    """`Correlations` for Gaussian data, and for discrete data the fastest kind of `Counts`."""
     if dataset.family == "gaussian":
         return Correlations(dataset)
-    few_states = dataset.sizes.sum() <= _MOST_STATES_AS_BITS * len(dataset.nodes)
-    return BitCounts(dataset) if few_states and dataset.weights is None else RowCounts(dataset)
+    sizes, weights = dataset.sizes, dataset.weights
+    repeats = weights is None or (
+        dataset.total <= _MOST_REPEATS * dataset.rows and (weights == weights.round()).all()
+    )
+    if repeats and sizes.sum() <= _MOST_STATES_AS_BITS * len(sizes):
+        return BitCounts(dataset)
+    products = 1 < sizes.max() <= _MOST_STATES_AS_PRODUCTS
+    return WeightedCounts(dataset) if products else RowCounts(dataset)

@@ -21,8 +21,6 @@ from exponents.runtime.workers import ordered_map, progress, thread_count
 
 _DENSE_NODES = 256
 _LANES = 512
-_TILE_ROWS = 512
-_LONGEST_STRETCH = 8192
 
 
 class _Tree(NamedTuple):
@@ -101,16 +99,13 @@ def _walk(pairs: PairStatistics, tree: _Tree, lanes: Array) -> tuple[Array, Arra
     weights, keys = np.full(len(lanes), -np.inf), np.full(len(lanes), NO_KEY)
     own, edges, start = np.zeros(len(lanes), dtype=bool), [], 0
     while start < len(tree.line):
-        stretch = slice(start, start + min(max(start, _TILE_ROWS), _LONGEST_STRETCH))
+        stretch = slice(start, start + pairs.stretch(start))
         rows, joints = tree.line[stretch], tree.joints[stretch]
-        if start:
-            wanted = pairs.contenders(rows, lanes, np.minimum(weights, tree.weights[joints.max()]))
-            # Rows passed over leave only their weakest joint, and the last row takes what is left.
-            places = np.append(np.flatnonzero(wanted[:-1]), len(rows) - 1)
-            rows, joints = rows[places], np.maximum.reduceat(joints, np.append(0, places[:-1] + 1))
-        for top in range(0, len(rows), _TILE_ROWS):
-            some, ranks = rows[top : top + _TILE_ROWS], joints[top : top + _TILE_ROWS]
-            tile, joint = pairs.strengths(some, lanes), (tree.weights[ranks], tree.keys[ranks])
-            edges.append(advance(tile, some, lanes, *joint, weights, keys, own))
+        floors = np.minimum(weights, tree.weights[joints.max()])
+        places, tile = pairs.contenders(rows, lanes, floors)
+        # Rows that are passed over leave only their weakest joint.
+        ranks = np.maximum.reduceat(joints, np.append(0, places[:-1] + 1))
+        joint = tree.weights[ranks], tree.keys[ranks]
+        edges.append(advance(tile, rows[places], lanes, *joint, weights, keys, own))
         start = stretch.stop
     return _joined([*edges, (weights[own], keys[own])])

@@ -22,9 +22,16 @@ class PairStatistics(abc.ABC):
         It is -inf where a pair has too few samples in common.
         """
 
-    def contenders(self, rows: Array, lanes: Array, floors: Array) -> Array:
-        """A mask of ``rows`` that keeps all whose strength with some lane reaches its floor."""
-        return np.ones(len(rows), dtype=bool)
+    def stretch(self, done: int) -> int:
+        """How many rows to give `contenders` next, when the lanes have met ``done`` rows."""
+        return 512
+
+    def contenders(self, rows: Array, lanes: Array, floors: Array) -> tuple[Array, Array]:
+        """Some places in ``rows``, the last among them, and their strengths.
+
+        A strength below its lane's floor may be given as -inf, and a row of those left out.
+        """
+        return np.arange(len(rows)), self.strengths(rows, lanes)
 
     @abc.abstractmethod
     def informations(self, links: Array) -> Array:

@@ -52,6 +52,11 @@ class Cells:
         source = self.source[rows] if self.numeric else self.source.iloc[rows]
         return Cells(self.names, source, self.named)
 
+    def select(self, positions: list[int]) -> "Cells":
+        source = self.source[:, positions] if self.numeric else self.source.iloc[:, positions]
+        names = tuple(self.names[position] for position in positions)
+        return Cells(names, source if self.numeric else _simplified(source), self.named)
+
 
 def listed(names: Iterable[Any], most: int = 8) -> str:
     """Some names for a message, and how many more there are."""

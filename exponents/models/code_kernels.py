@@ -1,5 +1,7 @@
 """Compiled loops that turn a block of small whole numbers into state codes."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
@@ -11,22 +13,24 @@ _GAP = -REACH - 1
 _STRIDE = 4096
 
 
-def small_codes(block: Array) -> tuple[Array, list[tuple[int, ...]]] | None:
+def small_codes(block: Array) -> tuple[Array, list[tuple[Hashable, ...]]] | None:
     """Codes (a row for each column of ``block``) and labels, if all its numbers are small."""
     if not (block.flags.c_contiguous or block.flags.f_contiguous):
         block = block.copy(order="K")
     small = np.empty_like(block, dtype=np.int8)
-    if not _narrow(block.ravel("K"), small.ravel("K")):
+    values, kind = block.ravel("K"), bool if block.dtype == bool else int
+    values.flags.writeable = False  # Frames give such views, and one compiled loop serves both.
+    if not _narrow(values.view(np.int8) if kind is bool else values, small.ravel("K")):
         return None
     columns = small.T if small.flags.f_contiguous else _transpose(small)
     seen = _recode(columns).view("V16").ravel().tolist()
-    alphabets = {bits: _numbers_in(bits) for bits in set(seen)}
+    alphabets = {bits: tuple(map(kind, _numbers_in(bits))) for bits in set(seen)}
     return columns, [alphabets[bits] for bits in seen]
 
 
-def _numbers_in(bits: bytes) -> tuple[int, ...]:
+def _numbers_in(bits: bytes) -> list[int]:
     marks = np.unpackbits(np.frombuffer(bits, np.uint8), bitorder="little")
-    return tuple((marks.nonzero()[0] - REACH).tolist())
+    return (marks.nonzero()[0] - REACH).tolist()
 
 
 @kernel

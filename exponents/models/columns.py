@@ -1,6 +1,7 @@
 """One column of data: its labels and gaps, what kind of variable it holds, and its bins."""
 
 import dataclasses
+import inspect
 import itertools
 import numbers
 import re
@@ -36,8 +37,6 @@ class DataWarning(UserWarning):
 
 def warn_of_data(message: str) -> None:
     """Warn from the user's own line, however deep the call."""
-    import inspect
-
     package, level, frame = str(Path(__file__).parents[1]), 1, inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(package):
         level, frame = level + 1, frame.f_back
@@ -110,7 +109,7 @@ class Column:
             return "discrete"
         if size <= 1:
             return "constant"
-        if self.labels.dtype.kind == "f" and np.any(self.labels != np.rint(self.labels)):
+        if self.labels.dtype.kind == "f":
             return "levels" if size <= FEW_LEVELS and self.counts.sum() >= 30 else "continuous"
         like_codes = self.labels[0] in (0, 1) and self.labels[-1] <= 1.25 * size
         return "discrete" if size <= FEW_STATES or like_codes else "counts"
@@ -133,7 +132,7 @@ class Column:
     def codes_among(self, states: Sequence[Hashable], unknown: int = -1) -> Array:
         """Each cell's position in ``states``. A number also matches an interval that holds it."""
         index = {state: code for code, state in enumerate(states)}
-        if self.numeric and states and all(hasattr(state, "closed") for state in states):
+        if self.numeric and are_intervals(states):
             places = np.full(len(self.labels), unknown)
             for interval, code in index.items():
                 places[_inside(self.labels, interval)] = code
@@ -236,6 +235,10 @@ class Column:
                     f"column {self.name!r} holds {labels[0]!r}, which may be a gap or a state; "
                     "replace it by None, or make the column categorical"
                 )
+
+
+def are_intervals(states: Sequence[Hashable]) -> bool:
+    return bool(states) and all(hasattr(state, "closed") for state in states)
 
 
 def like_identifiers(size: int, cells: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.cells import Cells, listed
+from exponents.models.code_kernels import small_codes
 from exponents.models.columns import (
     FEW_LEVELS,
     FEW_STATES,
@@ -140,15 +141,9 @@ def _read_block(cells: Cells, family: str | None, bins: Any, declared: Alphabets
         return None
     if family == "gaussian" or (family is None and not declared and _plainly_continuous(cells)):
         return Dataset("gaussian", cells.names, np.ascontiguousarray(cells.source.T, dtype=float))
-    from exponents.models.code_kernels import small_codes
-
-    truths = cells.source.dtype == bool
-    if (coded := small_codes(cells.source.view(np.int8) if truths else cells.source)) is None:
+    if (coded := small_codes(cells.source)) is None:
         return None
     columns, labels = coded
-    if truths:
-        named = {found: tuple(map(bool, found)) for found in set(labels)}
-        labels = [named[found] for found in labels]
     for position, name in enumerate(cells.names if declared else ()):
         found, states = labels[position], declared.get(name)
         if states is not None:

@@ -1,5 +1,6 @@
 """Data matched to the nodes and states of a tree."""
 
+import dataclasses
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.cells import Cells, listed
-from exponents.models.columns import Column, require_finite
+from exponents.models.code_kernels import small_codes
+from exponents.models.columns import Column, are_intervals, require_finite
 from exponents.models.dataset import Dataset
 from exponents.models.state_codes import StateCodes
 
@@ -18,12 +20,11 @@ def read_evidence(tree: Any, data: Any) -> Array:
     """One row a sample and one column a node: codes with -1, or floats with NaN, where unseen."""
     if isinstance(data, Dataset):
         return _spread(tree, data.nodes, data.values)
-    cells = Cells.read(_as_rows(data))
-    names = _matched_names(tree, cells)
+    cells = _matched(tree, Cells.read(_as_rows(data)))
     if tree.family == "gaussian":
-        return _spread(tree, names, _numbers(names, cells))
-    alphabets = [tree.states[name] for name in names]
-    return _spread(tree, names, _codes(names, cells, alphabets, isinstance(data, StateCodes)))
+        return _spread(tree, cells.names, _numbers(cells))
+    alphabets = [tree.states[name] for name in cells.names]
+    return _spread(tree, cells.names, _codes(cells, alphabets, isinstance(data, StateCodes)))
 
 
 def evidence_row(tree: Any, given: dict[Hashable, Any]) -> Array:
@@ -51,23 +52,24 @@ def _as_rows(data: Any) -> Any:
     return data
 
 
-def _matched_names(tree: Any, cells: Cells) -> tuple[Hashable, ...]:
+def _matched(tree: Any, cells: Cells) -> Cells:
+    """The columns that belong to nodes, under the nodes' names."""
     if not cells.named:
         if len(cells.names) != len(tree.observed):
             raise ValueError(
                 f"the data have {len(cells.names):,} columns, but the model has "
                 f"{len(tree.observed):,} observed nodes: {listed(tree.observed)}"
             )
-        return tree.observed
+        return dataclasses.replace(cells, names=tree.observed)
     names, nodes = set(cells.names), set(tree.nodes)
-    faults = []
     if absent := [node for node in tree.observed if node not in names]:
-        faults.append(f"have no column for {listed(absent)} (a column of None is summed out)")
-    if extra := [name for name in cells.names if name not in nodes]:
-        faults.append(f"have columns that are not nodes of the model: {listed(extra)}")
-    if faults:
-        raise ValueError("the data " + ", and ".join(faults))
-    return cells.names
+        raise ValueError(
+            f"the data have no column for {listed(absent)}, only {listed(cells.names)}; "
+            "to sum a node out, give it a column of None"
+        )
+    if names <= nodes:
+        return cells
+    return cells.select([position for position, name in enumerate(cells.names) if name in nodes])
 
 
 def _spread(tree: Any, names: Sequence[Hashable], values: Array) -> Array:
@@ -79,36 +81,36 @@ def _spread(tree: Any, names: Sequence[Hashable], values: Array) -> Array:
     return evidence
 
 
-def _numbers(names: Sequence[Hashable], cells: Cells) -> Array:
+def _numbers(cells: Cells) -> Array:
     if cells.numeric:
-        require_finite(names, cells.source.T)
+        require_finite(cells.names, cells.source.T)
         return cells.source
-    columns = (Column.read(name, cells.column(i)) for i, name in enumerate(names))
+    columns = (Column.read(name, cells.column(i)) for i, name in enumerate(cells.names))
     return np.array([column.numbers() for column in columns]).T
 
 
-def _codes(
-    names: Sequence[Hashable], cells: Cells, alphabets: list[tuple[Hashable, ...]], sampled: bool
-) -> Array:
+def _codes(cells: Cells, alphabets: list[tuple[Hashable, ...]], sampled: bool) -> Array:
     """Labels as codes. A plain array that does not hold labels throughout may hold codes."""
-    from exponents.models.code_kernels import small_codes
-
-    codes = {size: tuple(range(size)) for size in set(map(len, alphabets))}
-    readings = [alphabets]
+    columns, readings = _columns(cells, alphabets), [alphabets]
     if cells.numeric and not cells.named:
-        readings.insert(0 if sampled else 1, [codes[len(labels)] for labels in alphabets])
-    if cells.numeric and (small := small_codes(cells.source)):
-        columns = [
-            Column(name, ranks, np.array(found, dtype=int))
-            for name, ranks, found in zip(names, *small, strict=True)
-        ]
-    else:
-        columns = [Column.read(name, cells.column(i), alphabets[i]) for i, name in enumerate(names)]
-    errors = []
+        # Every code lies in some interval, so with bins, too, codes must be tried first.
+        binned = cells.source.dtype.kind != "f" and any(map(are_intervals, alphabets))
+        codes = [tuple(range(len(labels))) for labels in alphabets]
+        readings.insert(0 if sampled or binned else 1, codes)
+    failures = []
     for reading in readings:
+        coded = []
         try:
-            pairs = zip(columns, reading, strict=True)
-            return np.array([x.with_states(states, _UNSEEN_STATE).codes for x, states in pairs]).T
+            for column, states in zip(columns, reading, strict=True):
+                coded.append(column.with_states(states, _UNSEEN_STATE).codes)
+            return np.array(coded).T
         except ValueError as error:
-            errors.append(error)
-    raise errors[readings.index(alphabets)]
+            failures.append((len(coded), error))
+    raise max(failures, key=lambda failure: failure[0])[1]
+
+
+def _columns(cells: Cells, alphabets: list[tuple[Hashable, ...]]) -> list[Column]:
+    if cells.numeric and (small := small_codes(cells.source)):
+        columns = zip(cells.names, *small, strict=True)
+        return [Column(name, codes, np.array(found, dtype=int)) for name, codes, found in columns]
+    return [Column.read(name, cells.column(i), alphabets[i]) for i, name in enumerate(cells.names)]
