@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except (ValueError, OSError, SolverError) as error:
         print("exponents: error:", *str(error).split(), file=sys.stderr)
-        return 1 if isinstance(error, SolverError) else 2
+        return 2 if isinstance(error, ValueError | OSError) else 1
     finally:
         signal.signal(signal.SIGINT, previous)
     return 0

@@ -4,7 +4,6 @@ import argparse
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,7 +24,6 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         prog="exponents",
         description="Error exponents, error probabilities and sample sizes for learning trees.",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="command")
 
     def command(name: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -50,12 +48,6 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     papers.add_argument("outdir", type=Path, metavar="OUTDIR", help="the folder to write to")
     papers.add_argument("--quick", action="store_true", help="use fewer trials and points")
     return parser.parse_args(_regrouped(arguments))
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print("exponents", version("exponents"))
-        parser.exit()
 
 
 def _add_questions(parser: argparse.ArgumentParser) -> None:

@@ -68,6 +68,8 @@ def plot_curves(
     Where values lie beyond the floats, the axis holds their logarithms and its ticks read as
     powers of ten. Curves whose ``x`` are strings share an axis of names.
     """
+    from matplotlib.ticker import MaxNLocator
+
     curves, ax = list(curves), axes(ax)
     logy = logy or any(curve.log10 for curve in curves)
     logs = np.concatenate([[], *(curve.heights(True).ravel() for curve in curves)])
@@ -79,6 +81,9 @@ def plot_curves(
         ax.set_yscale("log")
     if logx:
         ax.set_xscale("log")
+    elif isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
+        whole = all(isinstance(x, float | int) and x % 1 == 0 for c in curves for x in c.x)
+        ax.locator_params(axis="x", nbins=6, integer=whole)
     names = list(dict.fromkeys(x for curve in curves for x in curve.x if isinstance(x, str)))
     places = {name: place for place, name in enumerate(names)}
     drawn = [_draw(ax, curve, [places.get(x, x) for x in curve.x], in_decades) for curve in curves]

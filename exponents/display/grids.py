@@ -74,8 +74,8 @@ class Grid:
             tabular = "\n".join(filter(None, [*lines, body, r"\bottomrule", r"\end{tabular}"]))
             pages.append(fitted(tabular) if wide else tabular)
         if self.notes:
-            notes = "\\par\n".join(map(latex_text, self.notes))
-            pages[-1] += f"\n\\par\\smallskip\n{{\\footnotesize\\raggedright {notes}\\par}}"
+            notes = "\\par\\noindent\n".join(map(latex_text, self.notes))
+            pages[-1] += f"\n\\par\\smallskip\n{{\\footnotesize\\noindent {notes}\\par}}"
         return wrapped("table", pages, self.caption, label, standalone)
 
 

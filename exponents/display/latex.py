@@ -28,7 +28,7 @@ def wrapped(environment: str, pages: list[str], caption: str, label: str, standa
 
 
 def _floating(environment: str, body: str, caption: str) -> str:
-    lines = [caption, r"\smallskip", body] if environment == "table" else [body, caption]
+    lines = [caption, r"\medskip", body] if environment == "table" else [body, caption]
     return "\n".join(
         [rf"\begin{{{environment}}}[htbp]", r"\centering", *lines, rf"\end{{{environment}}}"]
     )

@@ -121,9 +121,13 @@ def needs_exponent(number: Decimal) -> bool:
 def _parts(number: Decimal, scientific: bool) -> tuple[str, int | None]:
     if not number.is_finite():
         return str(float(number)), None
-    if number and (scientific or needs_exponent(number)) and number.adjusted():
+    if number and scientific and number.adjusted():
         return format(number.scaleb(-number.adjusted(), _WIDE), "f"), number.adjusted()
     return format(number, "f"), None
+
+
+def _text(mantissa: str, exponent: int | None) -> str:
+    return mantissa if exponent is None else f"{mantissa}e{exponent}"
 
 
 def _latex(mantissa: str, exponent: int | None) -> str:
@@ -140,19 +144,21 @@ def _html(mantissa: str, exponent: int | None) -> str:
 
 def written(number: Decimal, scientific: bool = False) -> Markup:
     """A rounded number, such as ``2.5e-4``."""
-    mantissa, exponent = parts = _parts(number, scientific)
-    text = mantissa if exponent is None else f"{mantissa}e{exponent}"
-    return Markup(text, latex=f"${_latex(*parts)}$", html=_html(*parts))
+    parts = _parts(number, scientific or needs_exponent(number))
+    return Markup(_text(*parts), latex=f"${_latex(*parts)}$", html=_html(*parts))
 
 
 def written_interval(low: Decimal, high: Decimal, scientific: bool = False) -> Markup:
     """``[low, high]``; typeset forms write a shared power of ten once."""
+    # A lower limit just under 0.001 is still written out, to match the upper one.
+    scientific = scientific or needs_exponent(high) or not -5 <= low.adjusted() < 16
     left, right, shared = _parts(low, scientific), _parts(high, scientific), None
+    text = f"[{_text(*left)}, {_text(*right)}]"
     if left[1] == right[1]:
         left, right, shared = (left[0], None), (right[0], None), left[1]
     latex = _latex(rf"[{_latex(*left)},\,{_latex(*right)}]", shared)
     return Markup(
-        f"[{written(low, scientific)}, {written(high, scientific)}]",
+        text,
         latex=f"${latex}$",
         html=_html(f"[{_html(*left)}, {_html(*right)}]", shared),
     )

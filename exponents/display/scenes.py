@@ -77,7 +77,7 @@ def to_tikz(scene: Scene, *, compact: bool = False) -> str:
         lines.append(rf"\draw[{_tikz_pen(stroke.pen, scale)}] {path};")
     for stroke in scene.strokes:
         if stroke.label:
-            style = r"fill=white, inner sep=1pt, font=\scriptsize"
+            style = "fill=white, inner sep=1pt, font=" + (r"\small" if compact else r"\scriptsize")
             lines.append(_tikz_node(style, stroke.anchor, stroke.label))
     for box in scene.boxes:
         fill = "dashed, fill=white" if box.hidden else f"fill={_tikz_color(_NODE_FILL)}"

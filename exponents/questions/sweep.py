@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ def sweep(function: Callable[..., Any], /, **grids: Iterable[Any]) -> Table:
     axes = {name: _grid(name, values) for name, values in grids.items()}
     size = math.prod(map(len, axes.values()))
     within_limit(size, MAX_POINTS, "points in a sweep")
-    rows, inputs, notes = [], dict.fromkeys(axes), {}
+    rows, inputs = [], dict.fromkeys(axes)
+    notes: dict[str, None] = {}
     with progress(size, "points") as advance:
         for values in itertools.product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
@@ -70,7 +71,7 @@ def sweep(function: Callable[..., Any], /, **grids: Iterable[Any]) -> Table:
 def _grid(name: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not np.iterable(values):
         raise TypeError(f"the grid {name} must be a list of values, such as {name}=[{values!r}]")
-    if hasattr(values, "__len__"):
+    if isinstance(values, Sized):
         within_limit(len(values), MAX_POINTS, "points in a sweep")
     listed = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if not listed:

@@ -1,19 +1,19 @@
 """Choose the curves that show a table."""
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from exponents.display.cells import cell_text
-from exponents.display.curves import Curve, axes, plot_curves
+from exponents.display.curves import Curve, plot_curves
 from exponents.display.numbers import is_number, number_text, to_log10
 from exponents.results.presentation import ResultDisplay
 from exponents.results.typesetting import Cells, results_in
 
-_STYLES: dict[str, Any] = {"approximation": "dashed", "bound": "dotted"}
+_STYLES = {"approximation": "dashed", "bound": "dotted"}
 # Values whose greatest is this many times their least get a logarithmic axis.
 _WIDE_RANGE = 200
 
@@ -41,14 +41,16 @@ def plot_columns(
         heights = [float(cell) for y in ys for cell in cells[y] if cell is not None]
         logs = [result.log10_range() for result in results]
         logy = any(log and log[2] > -math.inf for log in logs) or _spans_decades(heights)
-    ax, curves, slopes = axes(ax), [], {}
-    for group, rows in _groups(cells, [name for name in inputs if name != x], places).items():
-        for y in ys:
+    groups = _groups(cells, [name for name in inputs if name != x], places)
+    # Where line styles tell the columns apart, colour is left to tell the groups apart.
+    by_style = len(groups) > 1 and len({_style(cells[y]) for y in ys}) == len(ys) > 1
+    curves: list[Curve] = []
+    slopes: dict[str, Curve] = {}
+    for (number, (group, rows)), y in itertools.product(enumerate(groups.items()), ys):
+        if points := [(places[row], cells[y][row]) for row in rows if cells[y][row] is not None]:
             label = ", ".join(filter(None, [cell_text(y) if len(ys) > 1 else "", group]))
-            points = [(places[row], cells[y][row]) for row in rows if cells[y][row] is not None]
-            if points:
-                curves.append(_curve(points, label, logy))
-            if points and x == "n" and logy and (slope := _slope(curves[-1], points[-1][1])):
+            curves.append(_curve(points, label, logy, f"C{number}" if by_style else None))
+            if x == "n" and logy and (slope := _slope(curves[-1], points[-1][1])):
                 slopes.setdefault(slope.label, slope)
     if logx is None:
         logx = not slopes and _spans_decades(places) and not _evenly_spaced(places)
@@ -91,15 +93,17 @@ def _groups(cells: Cells, names: Sequence[Any], places: list[Any]) -> dict[str, 
     return {label: sorted(rows, key=places.__getitem__) for label, rows in groups.items()}
 
 
-def _curve(points: list[tuple[Any, Any]], label: str, logy: bool) -> Curve:
+def _style(column: Sequence[Any]) -> Any:
+    kinds = {result.kind for result in results_in(column)}
+    return _STYLES.get(kinds.pop(), "line") if len(kinds) == 1 else "line"
+
+
+def _curve(points: list[tuple[Any, Any]], label: str, logy: bool, color: str | None) -> Curve:
     x, column = zip(*points, strict=True)
     y, low, high = zip(*(_heights(cell, logy) for cell in column), strict=True)
-    kinds = {result.kind for result in results_in(column)}
-    style = _STYLES.get(kinds.pop(), "line") if len(kinds) == 1 else "line"
-    curve = Curve(x, y, low, high, label, style, log10=logy)
     # Points that share a place, or have names for places, are not steps along one curve.
     scattered = isinstance(x[0], str) or len(set(x)) < len(x) or len(x) == 1
-    return replace(curve, style="points") if scattered else curve
+    return Curve(x, y, low, high, label, "points" if scattered else _style(column), logy, color)
 
 
 def _heights(cell: Any, logy: bool) -> Sequence[float]:

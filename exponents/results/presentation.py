@@ -112,5 +112,8 @@ class ResultDisplay:
         underflows = self.log10_range() is not None and self.value < sys.float_info.min
         return format(self.quantity().value if underflows else self.value, specification)
 
+    def _repr_latex_(self) -> str:
+        return latex_text(self._sentence())
+
     def _repr_html_(self) -> str:
         return html_block(html_text(self._sentence()))
