@@ -20,7 +20,8 @@ from scipy.special import stdtrit
 
 from exponents.formulas.arithmetic import Array
 from exponents.results.probabilities import Probability
-from exponents.simulation.proposals import Crossover, DiscreteProposal, GaussianProposal, Proposal
+from exponents.simulation.count_proposals import DiscreteProposal
+from exponents.simulation.proposals import Crossover, GaussianProposal, Proposal
 from exponents.simulation.running import batches
 from exponents.simulation.tally import Z95, Tally, binomial_interval
 from exponents.simulation.trials import CrossoverTrials, TreeTrials
