@@ -54,7 +54,9 @@ def density_moments(model: Model, edge: Pair, pair: Pair, *, method: str = "eucl
     return moments_at(model, model.link(edge), model.link(pair), method)
 
 
-def touching_rate(edge: Any, onward: Any, *, family: str = "gaussian", method: str = "exact") -> Expr:
+def touching_rate(
+    edge: Any, onward: Any, *, family: str = "gaussian", method: str = "exact"
+) -> Expr:
     """The rate at which ``(i, k)`` overtakes the edge ``(i, j)`` on the chain ``i - j - k``.
 
     Parameters
@@ -80,7 +82,7 @@ def star_exponent(
     *,
     family: str = "gaussian",
     method: str = "exact",
-    ordered: bool = False,
+    ascending: bool = False,
 ) -> Expr:
     """The error exponent of the star: its weakest edge against its strongest.
 
@@ -89,7 +91,7 @@ def star_exponent(
     parameters : sequence of numbers or expressions
     family : {"gaussian", "binary"}
     method : {"exact", "euclidean", "unit-variance"}
-    ordered : bool
+    ascending : bool
         Take the edges to run from the weakest to the strongest, which no SymPy assumption can say.
 
     References
@@ -100,10 +102,10 @@ def star_exponent(
     --------
     >>> import exponents as ex
     >>> from sympy.abc import a, b, c
-    >>> ex.symbolic.star_exponent([a, b, c], ordered=True) == ex.symbolic.touching_rate(a, c)
+    >>> ex.symbolic.star_exponent([a, b, c], ascending=True) == ex.symbolic.touching_rate(a, c)
     True
     """
-    return _exponent(star_edges(parameters), _family(family, method), method, ordered)
+    return _exponent(star_edges(parameters), _family(family, method), method, ascending)
 
 
 def chain_exponent(
@@ -111,7 +113,7 @@ def chain_exponent(
     *,
     family: str = "gaussian",
     method: str = "exact",
-    ordered: bool = False,
+    ascending: bool = False,
 ) -> Expr:
     """The error exponent of the chain: the least rate of two consecutive edges.
 
@@ -125,26 +127,26 @@ def chain_exponent(
     --------
     >>> import exponents as ex
     >>> from sympy.abc import a, b, c
-    >>> [rate.args for rate in ex.symbolic.chain_exponent([a, b, c], ordered=True).args]
+    >>> [rate.args for rate in ex.symbolic.chain_exponent([a, b, c], ascending=True).args]
     [(a, b), (b, c)]
     """
-    return _exponent(chain_edges(parameters), _family(family, method), method, ordered)
+    return _exponent(chain_edges(parameters), _family(family, method), method, ascending)
 
 
-def _exponent(edges: dict[Pair, Any], family: Family, method: str, ordered: bool) -> Expr:
+def _exponent(edges: dict[Pair, Any], family: Family, method: str, ascending: bool) -> Expr:
     tree = family.tree(edges)
     if len(edges) == 1:
         return sympy.oo
-    if ordered:
+    if ascending:
         ranges = Ranges.of(tree)
         for first, second in itertools.combinations(family.parameters(tree), 2):
             weak, strong = family.correlation(first) ** 2, family.correlation(second) ** 2
             if ranges.at_most(strong, weak) and not ranges.at_most(weak, strong):
                 raise ValueError(
-                    f"ordered parameters run from the weakest edge to the strongest, but {first} "
+                    f"ascending parameters run from the weakest edge to the strongest, but {first} "
                     f"is stronger than {second}"
                 )
-    return symbolic_exponent(tree, method, ordered=ordered)[0]
+    return symbolic_exponent(tree, method, ascending=ascending)[0]
 
 
 def rho_crit(digits: int | None = None) -> Any:

@@ -25,7 +25,7 @@ _A, _B, _S = sympy.symbols("a b s", cls=sympy.Dummy, real=True)
 
 @functools.cache
 def _determinant_ratio() -> Expr:
-    """``exp(2 D)`` for the nearest product: ``det L_11 det L_22 / det L`` in the precision ``L``."""
+    """``exp(2 D)`` for the nearest product: ``det L_11 det L_22 / det L``, L the precision."""
     covariance = sympy.Matrix(GaussianTree.chain([_A, _B]).joint_at(range(3), symbols()))
     blocks = sympy.Matrix([[0, 1, -_S], [1, 0, 0], [0, 1, _S]])
     rotated = blocks * covariance * blocks.T
@@ -84,7 +84,7 @@ def _at(template: Expr, edge: Any, onward: Any, s: Any = _S) -> Expr:
 
 @functools.cache
 def _root() -> Expr:
-    """The positive root for ``b >= 0``, by Descartes' method on ``t^4 + p t - q`` in ``t = 1/s``."""
+    """The positive root for ``b >= 0``, by Descartes' method on ``t^4 + p t - q``, ``t = 1/s``."""
     highest, cubic, _, _, constant = _quartic().all_coeffs()
     p, q = factored(cubic / constant), factored(-highest / constant)
     # The one real root of the resolvent m^3 + 4 q m - p^2, in the form that does not cancel.

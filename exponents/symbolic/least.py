@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import sympy
 from sympy import Expr
 
-from exponents.models.forest import Forest, Link
+from exponents.models.forest import Forest, Link, ordered
 from exponents.symbolic.families import Family
 from exponents.symbolic.ranges import Ranges
 
@@ -65,7 +65,7 @@ class TouchingEdges:
     """The exponent of a tree in which only touching edges matter.
 
     A rate falls as the onward edge gets stronger, and rises with the edge's own strength; the
-    unit-variance form rises only up to `rho_crit`. With ``ordered``, the edges in ``parameters``
+    unit-variance form rises only up to `rho_crit`. With ``ascending``, the edges in ``parameters``
     are taken to run from the weakest to the strongest.
     """
 
@@ -76,10 +76,10 @@ class TouchingEdges:
         parameters: Mapping[Link, Expr],
         ranges: Ranges,
         *,
-        ordered: bool = False,
+        ascending: bool = False,
     ) -> None:
         self.family, self.method, self.parameters, self.ranges = family, method, parameters, ranges
-        self.ranks = {link: rank for rank, link in enumerate(parameters)} if ordered else None
+        self.ranks = {link: rank for rank, link in enumerate(parameters)} if ascending else None
         self.strengths = {link: family.correlation(p) ** 2 for link, p in parameters.items()}
         self.rising = method != "unit-variance" or all(
             ranges.at_most(strength, _RISES_UP_TO**2) for strength in self.strengths.values()
@@ -87,7 +87,7 @@ class TouchingEdges:
 
     def exponent(self, forest: Forest) -> tuple[Expr, Crossover | None]:
         hubs = [
-            [(min(node, other), max(node, other)) for other in neighbours]
+            [ordered(node, other) for other in neighbours]
             for node, neighbours in enumerate(forest.neighbours)
         ]
         if self.rising:

@@ -84,7 +84,7 @@ def _gaussian_moments(size: int, rival: Link, squares: bool) -> tuple[dict[Link,
     """The moments for nodes (0, 1) against ``rival``, with a symbol for every correlation.
 
     Each density is a constant plus a form ``x' H x / 2`` of mean 0. By Isserlis' theorem two such
-    forms have covariance ``tr(H C H' C) / 2``. Without ``squares`` the diagonal of ``H`` is dropped.
+    forms have covariance ``tr(H C H' C) / 2``. Without ``squares``, ``H`` loses its diagonal.
     """
     generic = {(i, j): sympy.Dummy(real=True) for j in range(size) for i in range(j)}
     matrix = sympy.Matrix(size, size, lambda i, j: generic.get((min(i, j), max(i, j)), 1))
@@ -120,7 +120,7 @@ def _table_moments(
     both = _masses(
         ((own[cell[:2]], other[cell[rival[0]], cell[rival[1]]]), chance)
         for cell, chance in np.ndenumerate(joint)
-        if short(chance) != 0
+        if cell[:2] in own and (cell[rival[0]], cell[rival[1]]) in other
     )
     if len(levels[0]) == len(levels[1]) == 2:
         return Moments(mean, _two_level_variance(levels[0], levels[1], both))

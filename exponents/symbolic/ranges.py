@@ -54,7 +54,8 @@ class Ranges:
         # Most comparisons are undecidable, which a few numbers show far sooner than algebra.
         if (self._trial(small) > self._trial(large) + 1e-9).any():
             return False
-        return bool(sympy.factor((large - small).xreplace(self._stand_ins)).is_nonnegative)
+        margin = sympy.factor(large - small)
+        return bool(sympy.factor(margin.xreplace(self._stand_ins)).is_nonnegative)
 
     def sign(self, expression: Expr) -> int | None:
         """-1 if ``expression`` is never positive, 1 if never negative, and else None."""

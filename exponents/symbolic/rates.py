@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, symbols
-from exponents.models.forest import Forest, Link
+from exponents.models.forest import Forest, Link, ordered
 from exponents.models.model import Model
 from exponents.models.tree import Tree
 from exponents.runtime.checks import within_limit
@@ -17,6 +17,7 @@ from exponents.symbolic.families import Family, Normal, Symmetric, family_of
 from exponents.symbolic.least import Crossover, TouchingEdges, least
 from exponents.symbolic.moments import Moments, moments_at
 from exponents.symbolic.ranges import Ranges
+from exponents.symbolic.shortening import short
 
 MAX_SYMBOLIC_NODES = 300
 MAX_SYMBOLIC_CROSSOVERS = 500
@@ -28,14 +29,14 @@ def symbolic_rate(model: Model, edge: Link, pair: Link, method: str) -> Expr:
 
 
 def symbolic_exponent(
-    model: Model, method: str, *, ordered: bool = False
+    model: Model, method: str, *, ascending: bool = False
 ) -> tuple[Expr, Link | None, Link | None]:
     """The exponent of a connected model, and its weakest swap if the symbols leave only one.
 
-    With ``ordered``, the model's edges are taken to run from the weakest to the strongest.
+    With ``ascending``, the model's edges are taken to run from the weakest to the strongest.
     """
     within_limit(len(model.nodes), MAX_SYMBOLIC_NODES, "nodes in a symbolic exponent")
-    value, crossover = _Derivation(model, method).exponent(ordered)
+    value, crossover = _Derivation(model, method).exponent(ascending)
     return value, *(crossover or (None, None))
 
 
@@ -63,7 +64,7 @@ class _Derivation:
         mean, variance = moments_at(self.model, edge, pair, self.method)
         return Moments(mean if rest else self._lead(mean, edge, pair), variance).half_snr
 
-    def exponent(self, ordered: bool) -> tuple[Expr, Crossover | None]:
+    def exponent(self, ascending: bool) -> tuple[Expr, Crossover | None]:
         if self.method == "exact" and self.family is None:
             raise self._no_closed_form()
         if not isinstance(self.model, Tree) and self.model.truth is None:
@@ -76,7 +77,9 @@ class _Derivation:
         parameters = self.parameters
         if many_states:
             parameters = {e: self.family.unsigned(p, self.ranges) for e, p in parameters.items()}
-        touching = TouchingEdges(self.family, self.method, parameters, self.ranges, ordered=ordered)
+        touching = TouchingEdges(
+            self.family, self.method, parameters, self.ranges, ascending=ascending
+        )
         return touching.exponent(forest)
 
     def _rest_of_path(self, inner: Link, outer: Link) -> list[list[int]] | None:
@@ -112,7 +115,7 @@ class _Derivation:
         if self.model.family == "gaussian":
             return joint[0, 1] ** 2
         if joint.shape == (2, 2) and not any(map(sympy.expand, (joint - joint[::-1, ::-1])[0])):
-            return (4 * joint[0, 0] - 1) ** 2
+            return short(4 * joint[0, 0] - 1) ** 2
         return None
 
     def _no_closed_form(self) -> ValueError:
@@ -134,4 +137,4 @@ def _crossovers(forest: Forest) -> Iterator[Crossover]:
 
 
 def _links(path: list[int]) -> list[Link]:
-    return [(min(step), max(step)) for step in itertools.pairwise(path)]
+    return list(map(ordered, path, path[1:]))
