@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import gammaln
 
+from exponents.exact.projections import Edges, swaps
 from exponents.formulas.arithmetic import Array
 from exponents.learning.count_entropy import entropy_table
 from exponents.models.forest import Link
@@ -21,7 +22,7 @@ from exponents.models.projection import Projected
 from exponents.models.tree import Tree
 from exponents.results.probabilities import Probability
 from exponents.runtime.workers import ordered_map, progress
-from exponents.simulation.right_trees import Shape, right_trees, swaps
+from exponents.simulation.right_trees import right_trees
 from exponents.simulation.type_sums import Answers, Tallies, sum_errors
 
 MAX_SECONDS = 100.0
@@ -47,7 +48,9 @@ def enumerated_probability(
     if crossover is None:
         pairs = list(itertools.combinations(positions, 2))
         trees = right_trees(model, wrong_edges) or []
-        answers = _answers([(tree, swaps(tree)) for tree in trees], pairs, ties)
+        answers = _answers(
+            [(tree, list(swaps(tree, len(positions)))) for tree in trees], pairs, ties
+        )
     else:
         pairs = list(crossover)
         answers = _answers([(frozenset(pairs[:1]), [crossover])], pairs, ties)
@@ -118,7 +121,7 @@ def _type_count(n: int, cells: int) -> int:
 
 
 def _answers(
-    trees: list[tuple[Shape, list[tuple[Link, Link]]]], pairs: Sequence[tuple[int, ...]], ties: str
+    trees: list[tuple[Edges, list[tuple[Link, Link]]]], pairs: Sequence[tuple[int, ...]], ties: str
 ) -> Answers:
     """Lay out each tree's (edge, non-edge) comparisons as indices into ``pairs``."""
     index = {pair: place for place, pair in enumerate(pairs)}

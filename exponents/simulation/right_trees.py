@@ -2,35 +2,25 @@
 
 import functools
 import itertools
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from exponents.models.forest import Forest, Link
-from exponents.simulation.truth import Truth, path_links
-
-Shape: TypeAlias = frozenset[Link]
+from exponents.exact.projections import Edges, swaps
+from exponents.simulation.truth import Truth
 
 _MAX_TREES = 1500
 
 
-def swaps(tree: Shape) -> list[tuple[Link, Link]]:
-    """Each (edge, non-edge) of a spanning tree with the edge on the non-edge's path."""
-    nodes = range(len(tree) + 1)
-    forest = Forest.from_links(nodes, tree)
-    pairs = (pair for pair in itertools.combinations(nodes, 2) if pair not in tree)
-    return [(edge, pair) for pair in pairs for edge in path_links(forest, pair)]
-
-
 @functools.lru_cache(maxsize=8)
-def right_trees(model: Any, wrong_edges: int) -> list[Shape] | None:
+def right_trees(model: Any, wrong_edges: int) -> list[Edges] | None:
     """The spanning trees with at most ``wrong_edges`` wrong edges; None if there are too many.
 
     Single swaps connect them, so a search from the truth finds them all, nearest first.
     """
     truth, needed = Truth(model), len(model.nodes) - 1 - wrong_edges
 
-    def right(trees: list[Shape]) -> list[Shape]:
+    def right(trees: list[Edges]) -> list[Edges]:
         masks = np.zeros((len(trees), len(truth.pairs)), dtype=bool)
         for mask, tree in zip(masks, trees, strict=True):
             mask[truth.index(list(tree))] = True
@@ -40,7 +30,7 @@ def right_trees(model: Any, wrong_edges: int) -> list[Shape] | None:
     found = right([frozenset([*truth.links(truth.true), *itertools.pairwise(roots)])])
     seen = set(found)
     for tree in found:
-        near = (tree - {edge} | {pair} for edge, pair in swaps(tree))
+        near = (tree - {edge} | {pair} for edge, pair in swaps(tree, len(model.nodes)))
         fresh = [other for other in near if other not in seen]
         seen.update(fresh)
         found += right(fresh)

@@ -1,0 +1,53 @@
+"""The parts of the document: sections that hold tables and figures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from exponents.display.latex import wrapped
+from exponents.results.table import Table
+
+_WIDTH_INCHES = 7.0
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table or a figure. ``name`` is the stem of its files and its LaTeX label."""
+
+    name: str
+    caption: str
+    content: Table | Figure
+
+    def write(self, folder: Path) -> list[Path]:
+        """Write a float that can be ``\\input``, with its drawing or its data."""
+        source = folder / f"{self.name}.tex"
+        if isinstance(self.content, Table):
+            companion = source.with_suffix(".csv")
+            companion.write_text(self.content.to_csv(), encoding="utf-8")
+            latex = self.content.to_latex(caption=self.caption, label=self.name)
+        else:
+            companion = source.with_suffix(".pdf")
+            self.content.savefig(companion, metadata={"CreationDate": None})
+            share = self.content.get_figwidth() / _WIDTH_INCHES
+            graphic = rf"\includegraphics[width={share:.2f}\linewidth]{{{self.name}}}"
+            latex = wrapped("figure", [graphic], self.caption, self.name, standalone=False)
+        source.write_text(latex + "\n", encoding="utf-8")
+        return [source, companion]
+
+
+@dataclass(frozen=True)
+class Section:
+    """One experiment; ``text`` is LaTeX."""
+
+    title: str
+    text: str
+    exhibits: list[Exhibit]
+
+
+def panels(count: int, height: float = 3.0) -> tuple[Figure, Any]:
+    """A figure with axes side by side, made without pyplot so that no window or state is left."""
+    width = _WIDTH_INCHES if count > 1 else 0.7 * _WIDTH_INCHES
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots(1, count)

@@ -1,0 +1,88 @@
+"""CLThres on a star of 50 edges among 101 nodes (thesis, section 5.7.1)."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from exponents.display.curves import Curve, plot_curves
+from exponents.display.text import Markup
+from exponents.learning.chow_liu import chow_liu
+from exponents.learning.clthres import clthres
+from exponents.models.discrete_tree import DiscreteTree
+from exponents.papers.exhibits import Exhibit, Section, panels
+from exponents.questions.probabilities import simulate
+from exponents.results.table import Table
+
+_BETAS = (0.25, 0.375, 0.5, 0.625, 0.75)
+_BETA = "\N{GREEK SMALL LETTER BETA}"
+_PANELS = {"errors": "Any error", "too_many": "Too many edges", "too_few": "Too few edges"}
+
+
+def thresholds(quick: bool) -> Section:
+    """Figures 5.1, 5.3 and 5.4."""
+    forest = DiscreteTree.symmetric({(0, leaf): 0.3 for leaf in range(1, 51)}, nodes=range(101))
+    rng, trials = np.random.default_rng(0), 20 if quick else 2000
+    sizes = (500, 1000) if quick else (*range(100, 1000, 100), *range(1000, 2501, 250))
+    (figure, axes), columns = panels(3, 2.8), {}
+    for beta in _BETAS:
+        learner, label = functools.partial(clthres, beta=beta), f"{_BETA} = {beta}"
+        errors = simulate(forest, sizes, trials, learner=learner, rng=rng)
+        columns[Markup(f"beta = {beta}", latex=rf"$\beta = {beta}$", html=label)] = errors
+        for ax, (count, title) in zip(axes, _PANELS.items(), strict=True):
+            shares = [getattr(error, count) / trials for error in errors]
+            plot_curves([Curve(sizes, shares, label=label)], ax, xlabel="n", title=title)
+    axes[0].set_ylabel("probability")
+    _one_legend(figure, axes)
+    table = Table({"n": sizes, **columns}, digits=2)
+    text = rf"""A star of 50 binary edges with flip probability 0.3 lies among 101 nodes. CLThres keeps
+the Chow--Liu edges whose information reaches $\varepsilon_n = n^{{-\beta}}$ (thesis, figures 5.3 and
+5.4). Each point has {trials:,} trials. It succeeds when the threshold falls between the noise and
+the weakest edge (figure 5.1)."""
+    gap = (
+        "Thresholds between the strongest false edge and the weakest true one: medians and ranges."
+    )
+    exhibits = [
+        Exhibit("forest-errors", "The errors of CLThres.", figure),
+        Exhibit("forest-threshold", gap, _threshold_picture(forest, quick, rng)),
+        Exhibit("forest-table", "The probability that CLThres errs.", table[:: 1 if quick else 2]),
+    ]
+    return Section("Forests", text, exhibits)
+
+
+def _one_legend(figure: Any, axes: Any) -> None:
+    for ax in axes:
+        ax.get_legend().remove()
+    handles, labels = axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+
+
+def _threshold_picture(forest: DiscreteTree, quick: bool, rng: np.random.Generator) -> Any:
+    sizes = np.geomspace(300, 3000 if quick else 30_000, 2 if quick else 7).round().tolist()
+    repeats = range(1 if quick else 15)
+    found = [[_extremes(forest, int(n), rng) for _ in repeats] for n in sizes]
+    weakest, noise = np.quantile(found, [0.5, 0, 1], axis=1).transpose(2, 0, 1).tolist()
+    curves = [
+        Curve(sizes, *weakest, label="weakest true edge", color="black"),
+        Curve(sizes, *noise, label="strongest false edge", color="0.55"),
+    ]
+    for number in (0, 3, 4):
+        look: Any = {
+            "label": f"{_BETA} = {_BETAS[number]}",
+            "style": "dashed",
+            "color": f"C{number}",
+        }
+        curves.append(Curve(sizes, [n ** -_BETAS[number] for n in sizes], **look))
+    figure, ax = panels(1, 3.2)
+    plot_curves(curves, ax, xlabel="n", ylabel="information (nats)", logx=True, logy=True)
+    return figure
+
+
+def _extremes(forest: DiscreteTree, n: int, rng: np.random.Generator) -> tuple[float, float]:
+    """The least information of a true edge in a Chow-Liu tree, and the most of a false one."""
+    fitted, true = chow_liu(forest.sample(n, rng=rng), family="discrete"), set(forest.edges)
+    weights = {edge: fitted.mutual_information(*edge) for edge in fitted.edges}
+    false = weights.keys() - true
+    return min(weights[edge] for edge in weights.keys() & true), max(
+        map(weights.__getitem__, false)
+    )
