@@ -1,6 +1,7 @@
 """The pair statistics of Gaussian data."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from exponents.runtime.kernels import reordering_kernel
 #: The greatest size of a fitted correlation; rounding cannot tell one beyond it from 1.
 NEARLY_ONE = 1 - 1e-14
 _VALUES_AT_ONCE = 2**16
+# Up to this many variables, all correlations are computed at once and kept.
+_MOST_NODES_KEPT = 256
 
 Product = Callable[[Array, Array], Array]
 
@@ -22,17 +25,17 @@ class Correlations(PairStatistics):
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
-        weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
-        self._roots = np.sqrt(weights / dataset.total)
+        self._roots = np.sqrt(dataset.row_weights / dataset.total)
         self._units = np.empty_like(dataset.columns)
+        self._few_nodes = len(dataset.nodes) <= _MOST_NODES_KEPT
         self.means, self.scales = _standardise(
             dataset.columns, dataset.constant, self._roots, self._units
         )
 
-    def _correlate(self, first: Array, second: Array, product: Product) -> Array:
+    def _correlate(self, first: Array | slice, second: Array | slice, product: Product) -> Array:
         """Correlations, with NaN where fewer than three rows are in common."""
-        x = self._units.take(first, 0)
-        y = x if first is second else self._units.take(second, 0)
+        x = self._units[first]
+        y = x if first is second else self._units[second]
         if not self.dataset.has_gaps:
             return product(x, y)
         in_x, in_y = self._present(first), self._present(second)
@@ -47,7 +50,12 @@ class Correlations(PairStatistics):
         rho[product(in_x, in_y) < 3] = np.nan
         return rho
 
-    def _present(self, nodes: Array) -> Array:
+    @cached_property
+    def _matrix(self) -> Array:
+        every = slice(len(self._all_nodes()))
+        return self._correlate(every, every, np.inner)
+
+    def _present(self, nodes: Array | slice) -> Array:
         return (~np.isnan(self.dataset.columns[nodes]) & (self._roots > 0)).astype(float)
 
     def _by_link(self, links: Array, function: Product) -> Array:
@@ -58,18 +66,23 @@ class Correlations(PairStatistics):
         return values
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
-        strengths = self._correlate(rows, lanes, np.inner)
+        if self._few_nodes:
+            strengths = self._matrix.take(rows, 0).take(lanes, 1)
+        else:
+            strengths = self._correlate(rows, lanes, np.inner)
         np.abs(strengths, out=strengths)
         return np.fmax(strengths, -np.inf) if self.dataset.has_gaps else strengths
 
     def correlations(self, links: Array) -> Array:
         """Each link's correlation, strictly between -1 and 1."""
-        rho = self._by_link(links, lambda u, v: self._correlate(u, v, np.vecdot))
+        if self._few_nodes:
+            rho = self._matrix[tuple(as_links(links).T)]
+        else:
+            rho = self._by_link(links, lambda u, v: self._correlate(u, v, np.vecdot))
         return rho.clip(-NEARLY_ONE, NEARLY_ONE)
 
     def correlation_matrix(self) -> Array:
-        nodes = self._all_nodes()
-        matrix = self._correlate(nodes, nodes, np.inner).clip(-NEARLY_ONE, NEARLY_ONE)
+        matrix = self._matrix.clip(-NEARLY_ONE, NEARLY_ONE)
         np.fill_diagonal(matrix, 1)
         return matrix
 
@@ -82,8 +95,7 @@ class Correlations(PairStatistics):
     def rows(self, links: Array) -> Array:
         if not self.dataset.has_gaps:
             return np.full(len(links), float(self.dataset.total))
-        weights = self.dataset.weights
-        weights = np.ones(self.dataset.rows) if weights is None else weights
+        weights = self.dataset.row_weights
         return self._by_link(links, lambda u, v: (self._present(u) * self._present(v)) @ weights)
 
 

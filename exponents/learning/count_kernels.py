@@ -1,15 +1,14 @@
 """Compiled loops from discrete data to the counts and informations of pairs."""
 
 import numpy as np
-from numba.extending import register_jitable
 
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import divergence_term
 from exponents.learning.bits import BLOCK, PANEL, count_block, popcount
 from exponents.runtime.checks import MAX_STATES
-from exponents.runtime.kernels import inlined, kernel
+from exponents.runtime.kernels import dual_use, inlined, kernel
 
-register_jitable(divergence_term)
+dual_use(divergence_term)
 
 
 @kernel

@@ -67,13 +67,9 @@ class Counts(PairStatistics):
 class RowCounts(Counts):
     """Counts taken one sample at a time, for many states."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        super().__init__(dataset)
-        self._weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
-
     def _fill_tables(self, links: Array, flat: Array) -> None:
         dataset = self.dataset
-        count_kernels.row_tables(dataset.columns, self._weights, dataset.sizes, links, flat)
+        count_kernels.row_tables(dataset.columns, dataset.row_weights, dataset.sizes, links, flat)
 
 
 class WeightedCounts(RowCounts):
@@ -86,7 +82,7 @@ class WeightedCounts(RowCounts):
         products = np.zeros((len(rows) * len(states), len(lanes) * len(states)))
         for start in range(0, dataset.rows, _SAMPLES_AT_ONCE):
             some = slice(start, start + _SAMPLES_AT_ONCE)
-            roots = np.sqrt(self._weights[some])
+            roots = np.sqrt(self.dataset.row_weights[some])
             x = _marks(dataset.columns[rows, some], states, roots)
             y = x if rows is lanes else _marks(dataset.columns[lanes, some], states, roots)
             products += x @ y.T
@@ -107,7 +103,7 @@ class WeightedCounts(RowCounts):
     @cached_property
     def _margins(self) -> Array:
         columns, size = self.dataset.columns, self.dataset.sizes.max()
-        return np.array([np.bincount(column, self._weights, size) for column in columns])
+        return np.array([np.bincount(column, self.dataset.row_weights, size) for column in columns])
 
 
 def _marks(columns: Array, states: Array, values: Array) -> Array:

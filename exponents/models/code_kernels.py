@@ -10,6 +10,7 @@ from exponents.runtime.kernels import kernel
 #: Whole numbers from ``-REACH`` to ``REACH`` count as small.
 REACH = 63
 _GAP = -REACH - 1
+_BEYOND = REACH + 1
 _STRIDE = 4096
 
 
@@ -64,27 +65,22 @@ def _transpose(small: Array) -> Array:
 @kernel
 def _recode(columns: Array) -> Array:
     """Replace numbers by their ranks, and give each column's numbers as a set of 128 bits."""
-    seen = np.zeros((len(columns), 16), np.uint8)
-    ranks = np.empty(2 * REACH + 2, np.int8)
+    seen, ranks = np.zeros((len(columns), 16), np.uint8), np.empty(columns.shape[1], np.int8)
     for index in range(len(columns)):
-        column, low, high = columns[index], np.int8(REACH), np.int8(_GAP)
+        column, value = columns[index], np.int8(_GAP)
         for i in range(len(column)):
-            low, high = min(low, column[i]), max(high, column[i])
-        ranks[:] = -1
-        unseen = high - low + 1
-        for value in column:
-            if ranks[value - _GAP] < 0:
-                ranks[value - _GAP] = 0
-                unseen -= 1
-                if unseen == 0:
-                    break
-        ranks[0], size = -1, 0
-        for place in range(max(low, -REACH) + REACH, high + REACH + 1):
-            if ranks[place + 1] == 0:
-                ranks[place + 1] = size
-                size += 1
-                seen[index, place >> 3] |= 1 << (place & 7)
-        if low != 0 or unseen:
+            ranks[i] = -1
+        # One vectorised sweep for each number beats one look-up for each cell.
+        while True:
+            following = np.int8(_BEYOND)
             for i in range(len(column)):
-                column[i] = ranks[np.uint8(column[i] - _GAP)]
+                above = column[i] > value
+                ranks[i] += above
+                following = min(following, column[i] if above else np.int8(_BEYOND))
+            if following == _BEYOND:
+                break
+            value = following
+            seen[index, (value + REACH) >> 3] |= 1 << ((value + REACH) & 7)
+        for i in range(len(column)):
+            column[i] = ranks[i]
     return seen

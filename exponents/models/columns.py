@@ -65,7 +65,8 @@ class Column:
         if cells.dtype.kind == "c":
             raise ValueError(f"column {name!r} holds complex numbers; give each part a column")
         try:
-            codes, found = pd.factorize(cells)
+            # pandas hashes the objects behind a column of text faster than the column.
+            codes, found = pd.factorize(np.asarray(cells) if cells.dtype == "str" else cells)
         except TypeError as error:
             raise TypeError(f"column {name!r} must hold one value a cell ({error})") from None
         if found.dtype.kind in "iuf":
@@ -96,7 +97,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Array:
-        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.labels))
+        return np.bincount(np.add(self.codes, 1, dtype=int), minlength=len(self.labels) + 1)[1:]
 
     @cached_property
     def kind(self) -> str:
@@ -169,7 +170,7 @@ class Column:
     def _quantiles(self, bins: int, weights: Array | None) -> Array:
         if len(self.labels) <= bins:
             return self.labels[:-1]
-        mass = np.cumsum(np.bincount(self.codes + 1, weights)[1:])
+        mass = np.cumsum(np.bincount(np.add(self.codes, 1, dtype=int), weights)[1:])
         places = np.searchsorted(mass * bins, np.arange(1, bins) * mass[-1])
         # A cut at the greatest value would leave the last bin empty.
         return self.labels[np.unique(np.minimum(places, len(self.labels) - 2))]
@@ -272,7 +273,10 @@ def _in_order(labels: list[Any]) -> list[Any]:
 
 
 def _looked_up(places: Any, codes: Array) -> Array:
-    return np.append(np.asarray(places, dtype=np.int32), np.int32(-1))[codes]
+    """The place of each code; a gap stays a gap."""
+    if np.array_equal(places, np.arange(len(places))):
+        return codes
+    return np.append(places, -1).take(codes)
 
 
 def _inside(values: Array, interval: Any) -> Array:

@@ -140,7 +140,7 @@ def _read_block(cells: Cells, family: str | None, bins: Any, declared: Alphabets
     if not cells.numeric or bins is not None:
         return None
     if family == "gaussian" or (family is None and not declared and _plainly_continuous(cells)):
-        return Dataset("gaussian", cells.names, np.ascontiguousarray(cells.source.T, dtype=float))
+        return Dataset("gaussian", cells.names, _transposed(cells.source))
     if (coded := small_codes(cells.source)) is None:
         return None
     columns, labels = coded
@@ -159,6 +159,16 @@ def _read_block(cells: Cells, family: str | None, bins: Any, declared: Alphabets
         if doubtful and cells.names[position] not in declared:
             return None
     return dataset
+
+
+def _transposed(block: Array) -> Array:
+    """Floats with one row a column, copied in pieces that stay in the cache."""
+    if block.flags.f_contiguous:
+        return np.asarray(block.T, dtype=float)
+    columns, step = np.empty(block.shape[::-1]), max(64, 2**15 // block.shape[1])
+    for top in range(0, len(block), step):
+        columns[:, top : top + step] = block[top : top + step].T
+    return columns
 
 
 def _plainly_continuous(cells: Cells) -> bool:
@@ -230,7 +240,7 @@ def _family(columns: list[Column], settled: bool) -> str:
 
 def _require_measurements(dataset: Dataset) -> None:
     columns = dataset.columns
-    require_finite(dataset.nodes, columns)
+    require_finite(dataset.nodes, columns if dataset.has_gaps else np.transpose(dataset.extremes))
     if dataset.rows > FEW_STATES:
         for position in np.flatnonzero(columns[:, 1] == columns[:, 0] + 1):
             if (np.diff(columns[position]) == 1).all():

@@ -52,6 +52,10 @@ class Dataset:
         """Each row's position in the user's table."""
         return np.arange(self.rows) if self.used is None else np.flatnonzero(self.used)
 
+    @cached_property
+    def row_weights(self) -> Array:
+        return np.ones(self.rows) if self.weights is None else self.weights
+
     @property
     def total(self) -> float:
         """The number of samples that the rows stand for."""
@@ -67,8 +71,13 @@ class Dataset:
 
     @cached_property
     def has_gaps(self) -> bool:
-        least = self.columns.min()
-        return bool(least < 0 if self.family == "discrete" else np.isnan(least))
+        least = self.extremes[0]
+        return bool((least < 0 if self.family == "discrete" else np.isnan(least)).any())
+
+    @cached_property
+    def extremes(self) -> tuple[Array, Array]:
+        """Each variable's least and greatest entry, where a gap counts as -1 or NaN."""
+        return self.columns.min(1), self.columns.max(1)
 
     @property
     def present(self) -> Array:
@@ -81,6 +90,8 @@ class Dataset:
         columns = self.columns
         if self.weights is not None and not self.weights.all():
             columns = columns[:, self.weights > 0]
+        elif not self.has_gaps:
+            return np.equal(*self.extremes)
         if self.family == "discrete":  # Read without its sign, a gap is above every code.
             return columns.view(f"u{columns.itemsize}").min(1) >= columns.max(1)
         return ~(np.fmin.reduce(columns, 1) < np.fmax.reduce(columns, 1))

@@ -37,13 +37,15 @@ def discrete_passes(
         for step in range(len(order) - 1, -1, -1):
             node = order[step]
             parent, size, start = parents[node], sizes[node], starts[node]
-            top = -np.inf
+            known, top = 0 if parent < 0 else row[parent], -np.inf
+            if known >= 0 and row[node] >= 0:
+                total += logs[offsets[node] + known * size + row[node]]
+                continue
             if row[node] < 0:
                 for state in range(size):
                     top = max(top, beliefs[start + state])
                 for state in range(size):
                     shares[state] = np.exp(beliefs[start + state] - top)
-            known = 0 if parent < 0 else row[parent]
             for above in range(max(known, 0), sizes[parent] if known < 0 else known + 1):
                 first = offsets[node] + above * size
                 if row[node] >= 0:

@@ -92,6 +92,8 @@ def test_halving_finds_the_tree_of_the_whole_matrix(shape, threads, monkeypatch)
     nodes = np.flatnonzero(~pairs.dataset.constant)
     expected = nodes[spanning.maximum_spanning_links(pairs.strengths(nodes, nodes))]
     assert np.array_equal(best_links(pairs), expected)
+    matrix = pairs.information_matrix()
+    assert pairs.informations(expected) == pytest.approx(matrix[tuple(expected.T)], abs=1e-11)
 
 
 def test_memory_is_far_below_a_matrix_of_pairs():
