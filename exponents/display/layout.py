@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from exponents.display.text import plain_text
+
 Link = tuple[int, int]
 Neighbours = list[list[int]]
 
@@ -27,6 +29,13 @@ class Plan:
     def add(self, other: "Plan", shift: complex) -> None:
         self.points |= {node: point + shift for node, point in other.points.items()}
         self.corners |= {link: [p + shift for p in path] for link, path in other.corners.items()}
+
+
+def text_width(text: str) -> float:
+    """About how wide ``text`` is set, in centimetres."""
+    return sum(
+        0.28 if c.isupper() or c in "mw%&@" or c > "\u2e80" else 0.19 for c in plain_text(text)
+    )
 
 
 def lay_out(widths: Sequence[float], links: Sequence[Link], gap: float) -> Plan:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from exponents.display import numbers, scenes
 from exponents.display.cells import cell_text
 from exponents.display.latex import wrapped
-from exponents.display.layout import NODE_HEIGHT, Plan, arc, lay_out
+from exponents.display.layout import NODE_HEIGHT, Plan, arc, lay_out, text_width
 from exponents.display.scenes import PENS, Box, Scene, Stroke
 from exponents.display.text import counted, plain_text
 
@@ -82,9 +82,9 @@ class Picture:
             return u, v
 
         names = [node if isinstance(node, str) else str(node) for node in self.nodes]
-        widths = [NODE_HEIGHT if len(name) < 3 else _width(name) + 0.3 for name in names]
+        widths = [NODE_HEIGHT if len(name) < 3 else text_width(name) + 0.3 for name in names]
         labels = {link(pair): _label(value) for pair, value in self.labels.items()}
-        gap = max([0.7, *(0.75 * _width(label) + 0.55 for label in labels.values())])
+        gap = max([0.7, *(0.75 * text_width(label) + 0.55 for label in labels.values())])
         edges = list(map(link, self.edges))
         plan = lay_out(widths, edges, gap)
         pens = dict.fromkeys(edges, PENS["edge"])
@@ -127,10 +127,3 @@ def _label(value: Any) -> str:
     if isinstance(value, float):
         return numbers.number_text(value, _LABEL_DIGITS)
     return cell_text(value, _LABEL_DIGITS)
-
-
-def _width(text: str) -> float:
-    """About how wide ``text`` is set, in centimetres."""
-    return sum(
-        0.28 if c.isupper() or c in "mw%&@" or c > "\u2e80" else 0.19 for c in plain_text(text)
-    )

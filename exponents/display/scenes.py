@@ -5,7 +5,7 @@ from typing import Any
 
 from exponents.display.curves import LITERAL, add_legend, axes
 from exponents.display.latex import fitted
-from exponents.display.layout import NODE_HEIGHT
+from exponents.display.layout import NODE_HEIGHT, text_width
 from exponents.display.text import html_block, html_text, latex_text, plain_text
 
 _POINTS = 28.45  # in a centimetre
@@ -77,7 +77,9 @@ def to_tikz(scene: Scene, *, compact: bool = False) -> str:
         lines.append(rf"\draw[{_tikz_pen(stroke.pen, scale)}] {path};")
     for stroke in scene.strokes:
         if stroke.label:
-            style = "fill=white, inner sep=1pt, font=" + (r"\small" if compact else r"\scriptsize")
+            style = "fill=white, inner xsep=2pt, inner ysep=1pt, font=" + (
+                r"\small" if compact else r"\scriptsize"
+            )
             lines.append(_tikz_node(style, stroke.anchor, stroke.label))
     for box in scene.boxes:
         fill = "dashed, fill=white" if box.hidden else f"fill={_tikz_color(_NODE_FILL)}"
@@ -128,17 +130,22 @@ def to_html(scene: Scene, *, compact: bool = False) -> str:
         x, y = point.real - left, bottom + height - point.imag
         return round(x * _POINTS, 1), round(y * _POINTS, 1)
 
-    def text(point: complex, content: str, size: float, extra: str = "") -> str:
+    def text(point: complex, content: str, size: float) -> str:
         x, y = place(point)
         inside = html_text(str(content))  # The markup of a Markup is HTML, which SVG does not take.
-        return f'<text x="{x}" y="{y}" dy=".35em" font-size="{size}"{extra}>{inside}</text>'
+        return f'<text x="{x}" y="{y}" dy=".35em" font-size="{size}">{inside}</text>'
 
     parts = []
     for stroke in scene.strokes:
         path = " ".join("{},{}".format(*place(point)) for point in stroke.points)
         parts.append(f'<polyline points="{path}" fill="none" {_svg_pen(stroke.pen)}/>')
-    halo = ' stroke="white" stroke-width="4" paint-order="stroke"'
-    parts += [text(s.anchor, s.label, _LABEL_FONT, halo) for s in scene.strokes if s.label]
+    for stroke in scene.strokes:
+        if stroke.label:  # On a white patch, so that the line does not run into a minus sign.
+            wide = 0.75 * text_width(stroke.label) + 0.15
+            x, y = place(stroke.anchor + complex(-wide, 0.28) / 2)
+            size = f'width="{wide * _POINTS:.1f}" height="8"'
+            parts.append(f'<rect x="{x}" y="{y}" {size} fill="white"/>')
+            parts.append(text(stroke.anchor, stroke.label, _LABEL_FONT))
     for box in scene.boxes:
         x, y = place(box.centre + complex(-box.width, NODE_HEIGHT) / 2)
         tall, fill = NODE_HEIGHT * _POINTS, "white" if box.hidden else _NODE_FILL
@@ -181,7 +188,10 @@ def to_axes(scene: Scene, ax: Any = None) -> Any:
         xs, ys = [p.real for p in stroke.points], [p.imag for p in stroke.points]
         ax.plot(xs, ys, **_line_style(stroke.pen, max(zoom, 0.5)))
         if stroke.label:
-            at, backing = stroke.anchor, {"facecolor": "white", "edgecolor": "none", "pad": zoom}
+            at, backing = (
+                stroke.anchor,
+                {"facecolor": "white", "edgecolor": "none", "pad": 2 * zoom},
+            )
             size = max(1, _LABEL_FONT * zoom)
             ax.text(at.real, at.imag, plain_text(stroke.label), size=size, bbox=backing, **centred)
     for box in scene.boxes:
