@@ -26,13 +26,15 @@ def row_crossover(edge: Array, pair: Array, shares: Array) -> float | None:
         weights = shares * np.exp(log_ratio)
         with np.errstate(all="ignore"):
             (first, slope), (second, other) = influence(edge, weights), influence(pair, weights)
-        gap, slope, rate = first - second, slope - other, float(weights @ log_ratio)
-        if not 0 < (variance := weights @ slope**2) < np.inf:
+            gap, slope = first - second, slope - other
+            variance, rate = weights @ slope**2, float(weights @ log_ratio)
+        if not (0 < variance < np.inf and np.isfinite(gap)):
             return None
         # At the optimum, log(Q / P) is a multiple of the slope; this multiple closes the gap.
-        step = log_ratio - rate + slope * (gap - weights @ (slope * log_ratio)) / variance
+        multiplier = (gap - weights @ (slope * log_ratio)) / variance
+        step = log_ratio - rate + multiplier * slope
         if weights @ step**2 <= _TOLERANCE * rate:
-            return rate + float(gap * -(weights @ (slope * log_ratio)) / variance)
+            return rate + float(multiplier * gap)
         log_ratio -= step * _DAMPING / max(1, -step.min())
         log_ratio -= logsumexp(log_ratio, b=shares)
     return None

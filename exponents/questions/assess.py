@@ -1,5 +1,6 @@
 """From a table of data to a tree, and to how far that tree can be trusted."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -11,24 +12,29 @@ from exponents.learning.fitting import fit_forest
 from exponents.learning.forest_path import ForestPath, sample_worth
 from exponents.learning.markov_check import worst_violation
 from exponents.models.data import Dataset, read_data
+from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.model import Pair, Seed
 from exponents.models.tree import Tree
 from exponents.questions.plug_in import plug_in_exponent
 from exponents.questions.rates import error_exponent
-from exponents.questions.sample_size import sample_size
 from exponents.results.assessment import Assessment, EdgeMap, NeededSamples, Rival
 from exponents.results.result import Result
-from exponents.runtime.checks import SolverError, real_number, whole_number, within_limit
+from exponents.runtime.checks import real_number, whole_number, within_limit
 from exponents.runtime.workers import progress
 from exponents.simulation.contest import Contest
-from exponents.simulation.resampling import MOST_SAMPLES, Bootstrap, Resampler
+from exponents.simulation.resampling import Bootstrap, Resampler
+from exponents.simulation.rough_search import MOST_SAMPLES, affordable_goal, rough_size
+from exponents.simulation.running import OutOfReach, run_until
+from exponents.simulation.setting import Setting
+from exponents.simulation.tally import Tally
 
 MOST_COLUMNS = 2000
 RAREST_ERROR = 1e-4
 #: A sample size is within reach up to this many times the data at hand.
 _REACH = 10
 _TESTED_RIVALS = 4
-_TREE_RTOL = 0.1
+_MOST_STATES = 12
+_SLOWEST_TRIAL_SECONDS = 0.02
 _NAMED = 6
 
 
@@ -90,7 +96,8 @@ def assess(
         partial = _partial(resampler, needed)
     bootstrap = resampler.bootstrap
     violation, weak_edges = _violation(path.dataset, tree, contest), _weak_edges(path)
-    tree_exponent, tree_size, failures = _taken_as_true(tree, error, wrong_edges, rng)
+    notes = violation + _cautions(tree, weak_edges, contest)
+    tree_exponent, tree_size = _tree_exponent(tree, notes), _tree_size(tree, needed, n, rng, notes)
     return Assessment(
         model=model,
         support=EdgeMap(zip(tree.edges, bootstrap.support[contest.edges].tolist(), strict=True)),
@@ -103,7 +110,7 @@ def assess(
         tree_sample_size=tree_size,
         not_a_tree=bool(violation),
         weak_edges=weak_edges,
-        notes=(*violation, *_cautions(weak_edges, contest), *failures),
+        notes=tuple(notes),
     )
 
 
@@ -172,7 +179,7 @@ def _weak_edges(path: ForestPath) -> tuple[Pair, ...]:
     return tuple(path.edges[index] for index in weak[::-1])
 
 
-def _cautions(weak_edges: tuple[Pair, ...], contest: Contest) -> list[str]:
+def _cautions(tree: Tree, weak_edges: tuple[Pair, ...], contest: Contest) -> list[str]:
     notes = []
     if weak_edges:
         named = [pair_text(edge) for edge in weak_edges[:_NAMED]] + ["..."] * (
@@ -182,6 +189,8 @@ def _cautions(weak_edges: tuple[Pair, ...], contest: Contest) -> list[str]:
             f"The data look like a forest: chance could explain {len(weak_edges):,} of the edges "
             f"({', '.join(named)}), which clthres leaves out."
         )
+    if not tree.forest.connected:
+        notes.append("Some columns share no rows, and the figures leave out how those are joined.")
     if contest.screened:
         notes.append(
             f"Resamples choose among {len(contest.links):,} pairs, each edge's strongest rivals, "
@@ -190,14 +199,35 @@ def _cautions(weak_edges: tuple[Pair, ...], contest: Contest) -> list[str]:
     return notes
 
 
-def _taken_as_true(
-    tree: Tree, error: float, wrong_edges: int, rng: np.random.Generator
-) -> tuple[Result | None, Result | None, list[str]]:
-    """The exponent and the sample size of the fitted tree, or the reason that there is none."""
-    exponent = None
+def _tree_exponent(tree: Tree, notes: list[str]) -> Result | None:
+    if isinstance(tree, DiscreteTree) and tree.sizes.max() > _MOST_STATES:
+        notes.append(
+            "With this many states, the fitted tree's exponent can take minutes; "
+            "error_exponent of the model gives it."
+        )
+        return None
+    return error_exponent(tree)
+
+
+def _tree_size(
+    tree: Tree, needed: NeededSamples, n: int, rng: np.random.Generator, notes: list[str]
+) -> NeededSamples | None:
+    """The sample size if ``tree`` were true, by plain trials; or a note on why there is none."""
+    setting = Setting(tree, None, "random", needed.wrong_edges, None, rng, None)
+    start = round(min(needed.low, n))
+
+    def trials_at(size: int) -> Tally:
+        if (trials := setting.trials(size)).seconds > _SLOWEST_TRIAL_SECONDS:
+            raise OutOfReach(f"trials with {size:,} samples are too slow")
+        return run_until(trials, goal, rng)
+
     try:
-        exponent = error_exponent(tree)
-        size = sample_size(tree, error, rtol=_TREE_RTOL, wrong_edges=wrong_edges, rng=rng)
-    except SolverError as reason:
-        return exponent, None, [f"Even if the fitted tree were true, {reason}."]
-    return exponent, size, []
+        goal = affordable_goal(needed.error, setting.trials(start).seconds)
+        low, size = rough_size(trials_at, goal, start, 3 if tree.family == "gaussian" else 2)
+    except ValueError as reason:  # The simulator also refuses a tree with duplicate columns.
+        notes.append(f"The fitted tree's own sample size was not found: {reason}.")
+        return None
+    unreached = ("out of reach, as edges tie with their rivals",) if size == math.inf else ()
+    return dataclasses.replace(
+        needed, value=size, low=low, high=size, method="simulate", notes=unreached + setting.notes
+    )

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array
 from exponents.exact.row_tilts import row_crossover
+from exponents.formulas.arithmetic import Array
 from exponents.models.dataset import Dataset
 from exponents.models.joint_table import JointTable
 from exponents.questions.rates import crossover_rate

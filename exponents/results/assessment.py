@@ -102,7 +102,7 @@ class Assessment:
     sample_size: NeededSamples
     partial_sample_size: NeededSamples | None
     tree_exponent: Result | None
-    tree_sample_size: Result | None
+    tree_sample_size: NeededSamples | None
     not_a_tree: bool
     weak_edges: tuple[Pair, ...]
     notes: tuple[str, ...]

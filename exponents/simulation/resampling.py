@@ -16,14 +16,12 @@ from exponents.models.dataset import Dataset
 from exponents.runtime.workers import ordered_map
 from exponents.simulation.contest import Contest, strength
 from exponents.simulation.resampled_pairs import GaussianPairs, TablePairs
+from exponents.simulation.rough_search import MOST_SAMPLES, affordable_goal, rough_size
 from exponents.simulation.running import Goal
-from exponents.simulation.tally import Z95, Tally
+from exponents.simulation.tally import Tally
 
-MOST_SAMPLES = 10**12
-# Trials are planned from estimates of their cost, never from a clock, so that a seed repeats.
-_BOOTSTRAP_SECONDS, _POINT_SECONDS = 1.0, 0.5
+_BOOTSTRAP_SECONDS = 1.0
 _FEWEST_TRIALS, _MOST_TRIALS = 200, 2000
-_FINEST, _COARSEST = 0.07, 0.35
 _BATCH, _BATCH_CELLS = 64, 2**23
 # The bootstrap has too few trials for a rarer error. Ratios of sizes hardly depend on the level.
 _RAREST_LEVEL = 0.05
@@ -100,58 +98,27 @@ class Resampler:
         The size comes from resamples of that size, aimed below ``error`` by their own margin. Its
         limits scale it as the bootstrap says that moving every gap to its own limit would.
         """
-        bootstrap, level = self.bootstrap, max(error, _RAREST_LEVEL)
-        rtol = Z95 * math.sqrt(self.seconds / (error * _POINT_SECONDS))
-        rtol = min(max(rtol, _FINEST), _COARSEST) * (1 - error)
+        bootstrap, goal = self.bootstrap, affordable_goal(error, self.seconds)
+        level, margin = max(error, _RAREST_LEVEL), 1 + goal.rtol
         narrow, wide = bootstrap.limiting_strengths
-        low = bootstrap.size_for(wide, level * (1 + rtol), wrong_edges)
-        size = guess = bootstrap.size_for(self.contest.strengths, level / (1 + rtol), wrong_edges)
+        low = bootstrap.size_for(wide, level * margin, wrong_edges)
+        size = guess = bootstrap.size_for(self.contest.strengths, level / margin, wrong_edges)
         if guess < math.inf:
-            size = self._search(guess, Goal(rtol, error / (1 + rtol)), wrong_edges)
+            _, size = rough_size(lambda n: self._run(n, goal, wrong_edges), goal, guess, self.least)
         if size == math.inf:
             # Columns that are copies in these rows may yet differ in about one row in n.
             return math.inf, max(self.least, math.floor(min(low, self.n))), math.inf
-        high = bootstrap.size_for(narrow, level / (1 + rtol), wrong_edges)
+        high = bootstrap.size_for(narrow, level / margin, wrong_edges)
         low, high = size * min(1, low / guess), size * max(1, high / guess)
         return size, max(self.least, math.floor(low)), high if high == math.inf else math.ceil(high)
 
-    def _search(self, start: float, goal: Goal, wrong_edges: int) -> float:
-        """Bracket the target, then interpolate the logarithm of the error, about linear in n."""
-        excess: dict[bool, tuple[int, float]] = {}
-
-        def visit(n: int) -> bool:
-            value = self._log_excess(n, goal, wrong_edges)
-            excess[value > 0] = n, value
-            return value > 0
-
-        def root() -> int:
-            (failing, above), (passing, below) = excess[True], excess[False]
-            return math.ceil(failing + (passing - failing) * above / (above - below))
-
-        n, step = max(round(start), self.least), 1.4
-        fails = visit(n)
-        while len(excess) < 2:
-            if n == (MOST_SAMPLES if fails else self.least):
-                return math.inf if fails else n
-            n = min(math.ceil(n * step), MOST_SAMPLES) if fails else max(int(n / step), self.least)
-            step *= 1.4
-            visit(n)
-        while excess[False][0] > 2 * excess[True][0]:
-            visit(math.ceil(math.sqrt(excess[False][0] * excess[True][0])))
-        nearest = min(abs(value) for _, value in excess.values())
-        if nearest > goal.rtol and root() < excess[False][0]:
-            visit(root())
-        return root()
-
-    def _log_excess(self, n: int, goal: Goal, wrong_edges: int) -> float:
-        """The logarithm of the error at ``n`` over its target."""
-        assert goal.target is not None
+    def _run(self, n: int, goal: Goal, wrong_edges: int) -> Tally:
         tally, edges = Tally(), self.contest.edges
         with contextlib.closing(self.resamples(n)) as batches:
             while not (tally.trials and goal.met(tally.probability(n))):
                 lost = len(edges) - next(batches)[1][:, edges].sum(1)
                 tally.count(lost, lost, wrong_edges)
-        return math.log(max(tally.errors, 0.5) / tally.trials / goal.target)
+        return tally
 
 
 class Bootstrap:
