@@ -13,16 +13,18 @@ from exponents.learning.spanning import strongest_links
 from exponents.learning.statistics import PairStatistics
 from exponents.learning.trials import ChowLiuRule, in_trials
 from exponents.models.columns import warn_of_data
-from exponents.models.data import read_data
+from exponents.models.data import GAP_RULES, read_data
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
+from exponents.runtime.checks import one_of
 
 
 def _in_trials(model: Any, n: int, **options: Any) -> Any:
     """The compiled rule, unless an option changes the edges that full samples give."""
     family = options.get("family") or model.family
     checked_pseudocount(options.pop("pseudocount", 0), "discrete" if "bins" in options else family)
-    if family == model.family and options.keys() <= {"family", "missing", "states"}:
+    one_of(options.pop("missing", "drop"), "missing", GAP_RULES)
+    if family == model.family and options.keys() <= {"family", "states"}:
         return ChowLiuRule()
     return functools.partial(_structure, **options)
 

@@ -66,7 +66,7 @@ def plane_informations(
     line, left = np.empty(length, np.int32), np.empty(length, np.int32)
     sums, alone = np.empty(lanes, np.int64), np.zeros(lanes, np.int64)
     rest, scales = np.empty(lanes, np.int32), np.empty(lanes)
-    known, plane = 0 if gaps else lanes, np.int64(0)
+    known, plane = 0 if gaps else lanes, 0
     for row in range(len(row_sizes)):
         for i in range(length):
             left[i] = margins[i]
@@ -152,7 +152,7 @@ def binary_contenders(
 
 
 @inlined
-def _binary_sum(terms: Array, a: int, b: int, both: int) -> int:
+def _binary_sum(terms: Array, a: np.int32, b: np.int32, both: np.int32) -> int:
     n = len(terms) - 1
     cells = terms[both] + terms[a - both] + terms[b - both] + terms[n - a - b + both]
     return max(cells + terms[n] - terms[a] - terms[n - a] - terms[b] - terms[n - b], 0)

@@ -83,7 +83,7 @@ def _as_grid(data: Any) -> Any:
             "pandas.read_csv reads a file"
         )
     if np.ma.isMaskedArray(data):
-        data = data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+        data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
     # As objects, the numbers in rows that also hold text stay numbers.
     grid = np.asarray(data) if hasattr(data, "__array__") else np.array(list(data), dtype=object)
     if grid.ndim != 2:

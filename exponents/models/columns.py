@@ -23,7 +23,7 @@ FEW_STATES = 20
 #: Fractions with up to this many values, often repeated, may be categories.
 FEW_LEVELS = 5
 #: A column with fewer values than this is never taken for an identifier.
-FEWEST_IDENTIFIERS = 10
+FEWEST_IDENTIFIERS = 6
 
 _GAP_MARKS = frozenset({"", "?", "nan", "n/a", "#n/a", "<na>", "null"})
 _DOUBTFUL_MARKS = frozenset({"na", "."})
@@ -190,7 +190,7 @@ class Column:
         if not (self.numeric or self.categorical):
             self._refuse_numbers_as_text()
             self._refuse_doubtful_labels()
-        size, cells = np.count_nonzero(self.counts), self.counts.sum()
+        size, cells = int(np.count_nonzero(self.counts)), int(self.counts.sum())
         if self.kind == "continuous" and size > FEW_STATES:
             raise ValueError(
                 f"column {self.name!r} holds measurements ({size:,} different values), not "
@@ -256,7 +256,7 @@ def identifier_error(name: Hashable) -> ValueError:
 def require_finite(names: Sequence[Hashable], columns: Array) -> None:
     if (infinite := np.isinf(columns)).any():
         raise ValueError(
-            f"column {names[np.argmax(infinite.any(1))]!r} holds an infinite value; "
+            f"column {names[int(infinite.any(1).argmax())]!r} holds an infinite value; "
             "replace it by NaN if it is a gap"
         )
 

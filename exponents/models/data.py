@@ -23,7 +23,9 @@ from exponents.models.dataset import Dataset, code_type
 from exponents.models.model import distinct
 from exponents.runtime.checks import MAX_STATES, one_of, whole_number, within_limit
 
-__all__ = ["DataWarning", "Dataset", "read_data"]
+__all__ = ["GAP_RULES", "DataWarning", "Dataset", "read_data"]
+
+GAP_RULES = ("pairwise", "drop")
 
 Alphabets = dict[Hashable, tuple[Hashable, ...]]
 
@@ -40,7 +42,7 @@ def read_data(
     """Check a table and code it for a learner. `chow_liu` describes the arguments."""
     if isinstance(data, Dataset):
         return data
-    one_of(missing, "missing", ("pairwise", "drop"))
+    one_of(missing, "missing", GAP_RULES)
     if family is not None:
         one_of(family, "family", ("discrete", "gaussian"))
     if family == "gaussian" and (bins is not None or states is not None):
@@ -96,8 +98,9 @@ def _read_states(states: Any, names: Sequence[Hashable]) -> Alphabets:
     def alphabet(labels: Any) -> tuple[Hashable, ...]:
         if isinstance(labels, str) or not np.iterable(labels):
             raise TypeError(f"states must list the labels, such as [0, 1], not {labels!r}")
-        within_limit(len(labels), MAX_STATES, "states")
-        return distinct(labels, "state")
+        checked = distinct(labels, "state")
+        within_limit(len(checked), MAX_STATES, "states")
+        return checked
 
     if not isinstance(states, Mapping):
         return {} if states is None else dict.fromkeys(names, alphabet(states))
@@ -153,7 +156,7 @@ def _read_block(cells: Cells, family: str | None, bins: Any, declared: Alphabets
                 columns[position] = Column(name, columns[position], found).with_states(states).codes
             labels[position] = states
     dataset = Dataset("discrete", cells.names, columns, labels)
-    for position in np.flatnonzero(dataset.sizes >= FEWEST_IDENTIFIERS):
+    for position in np.flatnonzero(dataset.sizes >= FEWEST_IDENTIFIERS).tolist():
         size, filled = len(labels[position]), np.count_nonzero(columns[position] >= 0)
         doubtful = size > FEW_STATES or like_identifiers(size, int(filled))
         if doubtful and cells.names[position] not in declared:
@@ -200,7 +203,7 @@ def _from_columns(
         if column.numeric:
             column.require_categories()
     labels = [column.states for column in columns]
-    codes = np.array([column.codes for column in columns], code_type(max(map(len, labels))))
+    codes: Array = np.array([column.codes for column in columns], code_type(max(map(len, labels))))
     return Dataset("discrete", names, codes, labels)
 
 

@@ -31,7 +31,7 @@ class Dataset:
     def from_codes(cls, codes: Array, sizes: Array) -> "Dataset":
         """Wrap valid codes, one row a sample, without checking them."""
         labels = [tuple(range(size)) for size in sizes]
-        columns = np.ascontiguousarray(codes.T, dtype=code_type(max(sizes)))
+        columns: Array = np.ascontiguousarray(codes.T, dtype=code_type(max(sizes)))
         return cls("discrete", tuple(range(len(labels))), columns, labels)
 
     @property

@@ -95,7 +95,7 @@ def _codes(cells: Cells, alphabets: list[tuple[Hashable, ...]], sampled: bool) -
     if cells.numeric and not cells.named:
         # Every code lies in some interval, so with bins, too, codes must be tried first.
         binned = cells.source.dtype.kind != "f" and any(map(are_intervals, alphabets))
-        codes = [tuple(range(len(labels))) for labels in alphabets]
+        codes: list[tuple[Hashable, ...]] = [tuple(range(len(labels))) for labels in alphabets]
         readings.insert(0 if sampled or binned else 1, codes)
     failures = []
     for reading in readings:

@@ -60,7 +60,8 @@ def expected_counts(tree: Any, evidence: Array, weights: Array | None) -> tuple[
     """Each row's log-likelihood, and the posterior count of each cell of ``tree.flat``."""
     counts = np.zeros(len(tree.flat))
     weights = np.ones(len(evidence)) if weights is None else np.asarray(weights, dtype=float)
-    return discrete_passes(*tree.arrays, evidence, weights, counts), counts
+    order, parents, sizes, offsets, flat = tree.arrays
+    return discrete_passes(order, parents, sizes, offsets, flat, evidence, weights, counts), counts
 
 
 def gaussian_posteriors(tree: Any, evidence: Array) -> tuple[Array, Array, Array, Array]:

@@ -165,6 +165,11 @@ def test_a_doubtful_column_among_measurements_is_named(measured, values, family)
         ex.chow_liu(measured.assign(odd=values), family=family)
 
 
+def test_an_identifier_in_a_short_table(clean):
+    with pytest.raises(ValueError, match=r"'who'.*identifier"):
+        ex.chow_liu(clean[:8].assign(who=list("stuvwxyz")))
+
+
 def test_a_categorical_keeps_labels_that_look_alike(clean):
     frame = clean.assign(a=named(clean, "Yes", "yes ").a.astype("category"))
     assert ex.chow_liu(frame).states["a"] == ("Yes", "yes ")
