@@ -1,0 +1,1 @@
+"""Learning trees with hidden nodes: distances, then a shape, then parameters."""

@@ -1,0 +1,149 @@
+"""Changes to a discrete latent tree that raise its likelihood, found from its messages.
+
+A branch may move to a nearby node, and an edge at a hidden node may shrink to nothing. Each is
+scored exactly, with all other parameters held fixed.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.models.discrete_tree import DiscreteTree
+
+_RADIUS = 4
+_TRIED_TARGETS = 2
+_EDGE_STEPS = 8
+_FLOOR = 1e-12
+#: A move must gain this many nats.
+_LEAST_GAIN = 1.0
+
+
+class Move(NamedTuple):
+    gain: float
+    node: int
+    #: The nodes from its parent to its new parent; only its parent if the two are to merge.
+    path: tuple[int, ...]
+    table: Array
+
+
+class Messages:
+    """Sum-product with everything kept: one row a state, and one column a sample."""
+
+    def __init__(self, tree: DiscreteTree, evidence: Array, weights: Array) -> None:
+        self.tree, self.weights = tree, weights
+        self.parents, order = tree.forest.parents.tolist(), tree.forest.order.tolist()
+        self.tables = [tree.conditional_at(node) + _FLOOR for node in range(len(order))]
+        #: The likelihood of what lies below a node, given its own state or its parent's.
+        self.below = [
+            ((column == np.arange(size)[:, None]) | (column < 0)).astype(float)
+            for column, size in zip(evidence.T, tree.sizes, strict=True)
+        ]
+        self.sent: dict[int, Array] = {}
+        for node in reversed(order):
+            self.sent[node] = self.tables[node] @ self.below[node]
+            if (parent := self.parents[node]) >= 0:
+                self.below[parent] = _normalised(self.below[parent] * self.sent[node])
+        #: The posterior of a node's parent, given all that does not lie below the node.
+        self.above: dict[int, Array] = {}
+        posteriors = {-1: np.ones((1, len(weights)))}
+        for node in order:
+            self.above[node] = _normalised(posteriors[self.parents[node]] / self.sent[node])
+            posteriors[node] = _normalised(
+                self.below[node] * (self.tables[node].T @ self.above[node])
+            )
+
+    def moves(self, node: int, price: float) -> Iterator[Move]:
+        """The ways to change the edge above ``node``, where a hidden node costs ``price`` nats."""
+        parent, observed = self.parents[node], len(self.tree.observed)
+        now = self._height(self.above[node], self.sent[node])
+        table = self.tables[node]
+        merging = np.eye(table.shape[1])[table.argmax(1)]
+        if max(parent, node) >= observed and (merging.sum(0) == 1).all():
+            merged = self._height(self.above[node], merging @ self.below[node] + _FLOOR)
+            yield Move(merged - now + price, node, (parent,), merging)
+        frees = parent >= observed and self.tree.forest.degrees[parent] == 3
+        margin = self.tree.margins[node, : self.tree.sizes[node]]
+        surprise = self.below[node] * (self.weights / (margin @ self.below[node] + _FLOOR))
+        targets = [(at @ surprise.T * margin, path, at) for path, at in self._nearby(node)]
+        targets.sort(key=lambda target: -_dependence(target[0]))
+        for _, path, posterior in targets[:_TRIED_TARGETS]:
+            table = self._best_table(posterior, node, path)
+            gain = self._height(posterior, table @ self.below[node]) - now
+            yield Move(gain + price * frees, node, path, table)
+
+    def _height(self, posterior: Array, message: Array) -> float:
+        return float(np.log(np.einsum("sn,sn->n", posterior, message)) @ self.weights)
+
+    def _nearby(self, node: int) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """Paths from the node's parent, with the posterior at their end if its branch is cut."""
+        waiting: list[tuple[tuple[int, ...], Array]] = [((self.parents[node],), self.above[node])]
+        while waiting:
+            path, posterior = waiting.pop()
+            here = path[-1]
+            for there in self.tree.forest.neighbours[here]:
+                if there == node or there in path:
+                    continue
+                if there == self.parents[here]:
+                    table, prior = self.tables[here], self.above[here]
+                    moved = prior * (table @ (posterior / (table.T @ prior)))
+                else:
+                    moved = self.below[there] * (
+                        self.tables[there].T @ (posterior / self.sent[there])
+                    )
+                yield (*path, there), moved
+                if len(path) < _RADIUS:
+                    waiting.append(((*path, there), moved))
+
+    def _best_table(self, posterior: Array, node: int, path: tuple[int, ...]) -> Array:
+        """EM for the one new edge, from the table that the tree now implies."""
+        below, joint = self.below[node], self.tree.joint_at([path[-1], node])
+        for _ in range(_EDGE_STEPS):
+            table = _normalised(joint.T + _FLOOR).T
+            shares = self.weights / np.einsum("sn,sn->n", posterior, table @ below)
+            joint = table * ((posterior * shares) @ below.T)
+        return _normalised(joint.T + _FLOOR).T
+
+
+def _normalised(columns: Array) -> Array:
+    return columns / columns.sum(0)
+
+
+def _dependence(table: Array) -> float:
+    expected = np.outer(table.sum(1), table.sum(0)) / table.sum() + _FLOOR
+    return float(((table - expected) ** 2 / expected).sum())
+
+
+def improved(
+    tree: DiscreteTree, evidence: Array, weights: Array, price: float
+) -> tuple[dict[int, int], dict[int, Array]] | None:
+    """The parents and tables of the remaining nodes after the best moves that do not meet."""
+    messages, observed = Messages(tree, evidence, weights), len(tree.observed)
+    moves = [move for node in tree.forest.children.tolist() for move in messages.moves(node, price)]
+    parents, tables = dict(enumerate(messages.parents)), dict(enumerate(messages.tables))
+    touched: set[int] = set()
+    for gain, node, path, table in sorted(moves, key=lambda move: -move.gain):
+        if gain < _LEAST_GAIN or not touched.isdisjoint((node, *path)):
+            continue
+        touched.update((node, *path))
+        parents[node], tables[node] = path[-1], table
+        if len(path) == 1 and node >= observed:
+            _bypass(node, parents, tables)
+        elif len(path) == 1:
+            for sibling in _children(path[0], parents) - {node}:
+                parents[sibling], tables[sibling] = node, table.T @ tables[sibling]
+    for node in sorted(parents, reverse=True):
+        if node >= observed and len(_children(node, parents)) < 2:
+            _bypass(node, parents, tables)
+    return (parents, tables) if touched else None
+
+
+def _children(node: int, parents: dict[int, int]) -> set[int]:
+    return {child for child, parent in parents.items() if parent == node}
+
+
+def _bypass(node: int, parents: dict[int, int], tables: dict[int, Array]) -> None:
+    parent, table = parents.pop(node), tables.pop(node)
+    for child in _children(node, parents):
+        parents[child], tables[child] = parent, table @ tables[child]

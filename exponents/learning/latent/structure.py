@@ -1,0 +1,131 @@
+"""The shape of a latent tree from information distances.
+
+All four methods take one step: replace a node's neighbourhood by the tree that neighbour joining
+or recursive grouping finds for it, then contract the edges that the data do not support. "nj"
+and "rg" start from one star over all nodes, "clnj" and "clrg" from the minimum spanning tree.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.latent.distances import Distances
+from exponents.learning.latent.joining import RESOLUTION, neighbour_joining, recursive_grouping
+from exponents.learning.latent.shape import Shape
+
+METHODS = ("clnj", "clrg", "nj", "rg")
+_MAX_PASSES = 4
+#: The length of an ordinary edge, whose correlation is 2/3.
+_ORDINARY_LENGTH = 0.4
+#: To contract an edge that is this many standard errors long leaves the shape in doubt.
+_DOUBTFUL = 3
+
+
+def learn_shape(distances: Distances, method: str, shortest: float | None) -> tuple[Shape, bool]:
+    """A minimal latent forest, with one tree for each group of dependent nodes.
+
+    Also tells whether it is in doubt: a contracted edge was nearly significant.
+    """
+
+    def join(nodes: Array) -> Array:
+        local = distances.matrix[np.ix_(nodes, nodes)]
+        if method.endswith("nj"):
+            return neighbour_joining(local)
+        return recursive_grouping(local, distances.rows, distances.rank)
+
+    links = distances.spanning_links()
+    shape = Shape(len(distances.matrix), links, distances.matrix[links[:, 0], links[:, 1]])
+    local = method.startswith("cl")
+    if not local:
+        shape = _stars(shape)
+    # Where two observed nodes are about equally near a hidden one, the spanning tree divides its
+    # neighbours between them. Contraction reunites these, and a further pass groups them rightly.
+    seen: set[bytes] = set()
+    doubt = 0.0
+    for turn in range(_MAX_PASSES if local else 1):
+        links, changed = _regrouped(shape, join, seen)
+        if turn and not changed:
+            break
+        shape = Shape(shape.observed, links, np.ones(len(links))).measured(distances.matrix)
+        shape, highest = _contracted(shape, distances, shortest)
+        doubt = max(doubt, highest)
+    return shape, shortest is None and doubt > _DOUBTFUL
+
+
+def _stars(spanning: Shape) -> Shape:
+    """Each tree of three nodes or more as a star around a hidden hub."""
+    forest, roots = spanning.forest, np.arange(spanning.observed)
+    for node in forest.order[forest.parents[forest.order] >= 0].tolist():
+        roots[node] = roots[forest.parents[node]]
+    large = np.bincount(roots)[roots] > 2
+    hubs = spanning.observed + np.unique(roots[large], return_inverse=True)[1]
+    pairs = ~large[spanning.links[:, 0]]
+    links = np.concatenate([spanning.links[pairs], np.column_stack([np.flatnonzero(large), hubs])])
+    return Shape(spanning.observed, links, np.append(spanning.lengths[pairs], np.ones(len(hubs))))
+
+
+def _regrouped(
+    shape: Shape, join: Callable[[Array], Array], seen: set[bytes]
+) -> tuple[Array, bool]:
+    """The links after every new neighbourhood has become a binary tree, and whether any did.
+
+    Each neighbour is represented by the nearest observed node in its direction.
+    """
+    ends = shape.links.ravel().copy()
+    beyond = shape.quartets[:, [2, 0]].ravel()
+    degrees, by_node = np.bincount(ends, minlength=shape.size), np.lexsort((beyond, ends))
+    stops, fresh, added = np.cumsum(degrees), shape.size, []
+    for node in np.flatnonzero(shape.branches > 2).tolist():
+        slots = by_node[stops[node] - degrees[node] : stops[node]]
+        members = np.append(beyond[slots], node) if node < shape.observed else beyond[slots]
+        count, key = len(members), np.sort(members).tobytes()
+        if key in seen or (count == 3 and node >= shape.observed):
+            continue
+        seen.add(key)
+        parents = join(members) - count
+        names = np.arange(fresh, fresh + count - 2)
+        if node < shape.observed:
+            added.append([[node, names[parents[count - 1]]]])
+        else:
+            names[-1] = node
+        fresh += count - 2 - (node >= shape.observed)
+        ends[slots] = names[parents[: len(slots)]]
+        added.append(np.column_stack([names[:-1], names[parents[count:]]]))
+    return np.concatenate([ends.reshape(-1, 2), *added]), bool(added)
+
+
+def _contracted(shape: Shape, distances: Distances, shortest: float | None) -> tuple[Shape, float]:
+    """Contract edges with a hidden end, weakest first, until the rest are long or significant.
+
+    Also gives the highest significance among those contracted.
+    """
+    doubt = 0.0
+    while True:
+        shape = shape.measured(distances.matrix)
+        edges = np.flatnonzero(shape.links.max(1) >= shape.observed)
+        scores = lengths = shape.lengths[edges]
+        enough: Any = shortest or 0.0
+        if shortest is None and distances.rows < math.inf:
+            scores = distances.significance(shape.quartets[edges], lengths)
+            enough = _critical(shape, edges)
+        weak = np.flatnonzero((scores < enough) | (lengths <= RESOLUTION))
+        if not len(weak):
+            return shape, doubt
+        weak = weak[np.argsort(scores[weak], kind="stable")]
+        shape, done = shape.contracted(edges[weak])
+        doubt = max(doubt, scores[weak[done]].max())
+
+
+def _critical(shape: Shape, edges: Array) -> Array:
+    """How many standard errors each edge needs: ``z^2 = 2 log M + 4 log(1 + 0.4 / length)``.
+
+    The first term is what the best of its ``M`` rivals gains by chance. The second is small for an
+    ordinary edge, and grows like ``2 log n`` for one that is noise, so the test is consistent.
+    """
+    branches = shape.branches[shape.links[edges]].sum(1) - 2
+    rivals = shape.rivals + branches * (branches - 1) / 2
+    shortness = _ORDINARY_LENGTH / np.maximum(shape.lengths[edges], RESOLUTION)
+    return np.sqrt(2 * np.log(rivals) + 4 * np.log1p(shortness))
