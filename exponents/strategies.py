@@ -16,6 +16,7 @@ import numpy as np
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Link
 from exponents.models.gaussian_tree import GaussianTree
+from exponents.models.model import Pair
 from exponents.results.result import Result
 from exponents.runtime.checks import MAX_NODES, real_number, whole_number
 from exponents.runtime.extras import require
@@ -122,9 +123,12 @@ def symmetric_trees(
 def _on_shapes(
     build: Callable[[Any], Any], values: st.SearchStrategy[float], min_nodes: int, max_nodes: int
 ) -> st.SearchStrategy[Any]:
-    shapes = tree_shapes(min_nodes=min_nodes, max_nodes=max_nodes)
-    edges = shapes.flatmap(lambda shape: st.fixed_dictionaries(dict.fromkeys(shape, values)))
-    return edges.map(build)
+    # Not ``st.fixed_dictionaries``, which shuffles its keys and so the order of the nodes.
+    def on(shape: tuple[Link, ...]) -> st.SearchStrategy[Any]:
+        drawn = st.tuples(*[values] * len(shape))
+        return drawn.map(lambda parameters: build(dict(zip(shape, parameters, strict=True))))
+
+    return tree_shapes(min_nodes=min_nodes, max_nodes=max_nodes).flatmap(on)
 
 
 def discrete_trees(
@@ -159,7 +163,8 @@ def discrete_trees(
         shape = draw(shapes)
         sizes = [draw(st.integers(fewest, most)) for _ in range(len(shape) + 1)]
         root = draw(_distributions(sizes[0], floor).filter(lambda row: max(row) < 1))
-        margins, transitions = [np.array(root)], {}
+        margins = [np.array(root)]
+        transitions: dict[Pair, Any] = {}
         for parent, child in shape:
             matrices = _dependent_matrices(margins[parent], _distributions(sizes[child], floor))
             transitions[parent, child] = draw(matrices)

@@ -68,7 +68,7 @@ def compare_leaves(tree: Tree, parameter: Any, *, method: str = "exact") -> Tabl
     (['b', 'c', 'a'], [0.00247, 0.00247, 0.00826])
     """
     before, rates = _new_rates(tree, parameter, method)
-    fields = {"method": method, "unit": before.unit, "notes": assumptions(tree)}
+    fields: dict[str, Any] = {"method": method, "unit": before.unit, "notes": assumptions(tree)}
 
     def after(rate: float) -> Result:
         if before.value <= rate:

@@ -141,7 +141,7 @@ def compare_structures(
     for shape in shapes(count + 1):
         placement = placements.best(shape)
         worst, best = edges.on(shape, placements.worst()), edges.on(shape, placement)
-        row = _description(shape) | {
+        row: dict[str, Any] = _description(shape) | {
             "worst": error_exponent(worst, method=method),
             "best": error_exponent(best, method=method),
             "worst placement": worst,

@@ -144,7 +144,8 @@ class GaussianRate(sympy.Function):
     def fdiff(self, argindex: int = 1) -> Expr:
         # At the minimum, the movement of s does not count.
         edge, onward = self.args
-        slope = gaussian_objective(_A, _B, _S).diff((_A, _B)[argindex - 1]).xreplace({_S: _root()})
+        slope = factored(gaussian_objective(_A, _B, _S).diff((_A, _B)[argindex - 1]))
+        slope = slope.xreplace({_S: _root()})
         return _at(slope, edge, abs(onward)) * (1 if argindex == 1 else sympy.sign(onward))
 
     def power_series(self, expansion: Expansion) -> PowerSeries:
@@ -168,8 +169,8 @@ class GaussianRate(sympy.Function):
         return power_series(self, x, int(sympy.ceiling(n)))
 
     def _minimum(self, printer: Any) -> tuple[str, str]:
-        s = uniquely_named_symbol("s", self)
-        return printer._print(s), printer._print(gaussian_objective(*self.args, s))
+        (edge, onward), s = self.args, uniquely_named_symbol("s", self)
+        return printer._print(s), printer._print(gaussian_objective(edge, onward, s))
 
     def _sympystr(self, printer: Any) -> str:
         return "min_{}({})".format(*self._minimum(printer))

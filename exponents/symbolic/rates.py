@@ -67,8 +67,6 @@ class _Derivation:
     def exponent(self, ascending: bool) -> tuple[Expr, Crossover | None]:
         if self.method == "exact" and self.family is None:
             raise self._no_closed_form()
-        if not isinstance(self.model, Tree) and self.model.truth is None:
-            raise ValueError("symbols leave the optimal tree open; give the model its truth=[...]")
         forest, many_states = self.model.forest, self.family not in (Normal(), Symmetric(2))
         if self.family is None or (many_states and self.method != "exact"):
             crossovers = list(itertools.islice(_crossovers(forest), MAX_SYMBOLIC_CROSSOVERS + 1))
