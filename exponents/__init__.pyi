@@ -27,6 +27,7 @@ from .questions.assess import assess as assess
 from .questions.divergences import chernoff_information as chernoff_information
 from .questions.divergences import divergence as divergence
 from .questions.divergences import j_divergence as j_divergence
+from .questions.error_curves import error_curves as error_curves
 from .questions.forest_laws import forest_error_floor as forest_error_floor
 from .questions.forest_laws import forest_necessary_samples as forest_necessary_samples
 from .questions.forest_laws import forest_risk_order as forest_risk_order
@@ -55,6 +56,7 @@ from .questions.sample_size import sample_size as sample_size
 from .questions.structures import compare_structures as compare_structures
 from .questions.structures import extremal_trees as extremal_trees
 from .questions.sweep import sweep as sweep
+from .questions.verify import verify as verify
 from .results.probabilities import Probability as Probability
 from .results.probabilities import SampleSize as SampleSize
 from .results.result import Result as Result

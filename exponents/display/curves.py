@@ -118,18 +118,17 @@ def _draw(ax: Any, curve: Curve, x: list[Any], in_decades: bool) -> tuple[Any, n
 
 
 def _draw_intervals(ax: Any, drawn: list[tuple[Any, np.ndarray]]) -> None:
-    """Bars from ``low`` to ``high``; one with no end on this axis runs to the edge of the data."""
+    """Bars from ``low`` to ``high``. A limit off the axis runs to the data's edge, uncapped."""
     heights = np.concatenate([[], *(rows.ravel() for _, rows in drawn)])
     finite = heights[np.isfinite(heights)]
     for line, (y, low, high) in drawn:
-        if not len(finite) or not (spread := low < high).any():
-            continue
-        x = np.asarray(line.get_xdata(), dtype=float)
-        ends = np.clip([low, high, np.full(len(x), np.nan)], finite.min(), finite.max())
-        color = line.get_color()
-        ax.plot(np.repeat(x[spread], 3), ends.T[spread].ravel(), "-_", color=color, linewidth=1)
+        x, color = np.asarray(line.get_xdata(), dtype=float), line.get_color()
+        if (bars := (low < high) & np.isfinite(y)).any():
+            ends = np.column_stack([low, high, np.full(len(x), np.nan)])[bars].ravel()
+            style = {"color": color, "linewidth": 1, "markevery": np.isfinite(ends).tolist()}
+            ax.plot(np.repeat(x[bars], 3), ends.clip(finite.min(), finite.max()), "-_", **style)
         # No error seen: the value is off a logarithmic axis, but its upper limit is not.
-        if (unseen := spread & (y == -np.inf)).any():
+        if (unseen := (y == -np.inf) & np.isfinite(high)).any():
             ax.plot(x[unseen], high[unseen], "v", color=color, fillstyle="none")
 
 

@@ -181,11 +181,12 @@ def descend(
             low = max(low, value - gap - noise)
         scale = max(abs(value), point.divergence, floor)
         slope, variance = max(inner(point.q, residual, residual), floor), max(point.variance, floor)
-        settled = slope <= goal.tolerance * scale + (16 * goal.rounding * (1 + t)) ** 2
-        settled = settled and (
-            goal.cap > goal.convex or gap <= xp.sqrt(goal.tolerance) * scale + noise
-        )
-        off = max(abs(point.lead) - 4 * goal.rounding * point.roughness, 0.0)
+        # Rounding blurs the lead, and through it the multiplier and the gradient.
+        blur = 4 * goal.rounding * point.roughness
+        blurred = (64 * goal.rounding * (1 + t)) ** 2 + (penalty * blur) ** 2 * variance
+        proven = goal.cap > goal.convex or gap <= xp.sqrt(goal.tolerance) * scale + noise
+        settled = proven and slope <= goal.tolerance * scale + blurred
+        off = max(abs(point.lead) - blur, 0.0)
         optimal = settled and off * off <= goal.tolerance * scale * variance
         if optimal or (settled and t == goal.cap) or low > goal.enough or steps == goal.steps:
             break

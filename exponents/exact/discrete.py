@@ -7,14 +7,18 @@ import numpy as np
 
 from exponents.exact.curvature import lay_out
 from exponents.exact.descent import Goal, Stop, descend, descend_in_floats
-from exponents.exact.solutions import FLOAT_DIGITS, Effort, Optimum, Solution, within_digits
+from exponents.exact.solutions import FLOAT_DIGITS, Effort, Optimum, Solution, meets, within_digits
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
 from exponents.formulas.information import independent_part, table_divergence
 from exponents.runtime.checks import MAX_DIGITS, SolverError
 
+# A bracket needs no more digits than its ends can show.
+_BRACKET_DIGITS = 7
 # The global search makes fewer starts on large tables, and far fewer in many digits.
 _FLOAT_SEARCH_CELLS = 1_000_000
 _PRECISE_SEARCH_CELLS = 100
+# Where floats stall short of the bound, a table up to this size gets more digits.
+_RETRIED_CELLS = 100
 # Zeros in P can make the multiplier infinite. Beyond this one, rounding would steer the descent.
 _LARGEST_MULTIPLIER = 1e6
 
@@ -49,15 +53,32 @@ class _Problem:
 
 def solve_discrete(table: Callable[[Namespace], Array], effort: Effort) -> Solution:
     """Solve a crossover whose edge leads; ``table(xp)`` is ``P`` over its nodes."""
+    solution = _solve(table, effort, min(effort.digits, _BRACKET_DIGITS))
+    if solution.low < solution.high and meets(solution.low, solution.high, _BRACKET_DIGITS - 2):
+        return _solve(table, effort, effort.digits)  # Rounding may be all that holds it open.
+    return solution
+
+
+def _solve(table: Callable[[Namespace], Array], effort: Effort, bracket_digits: int) -> Solution:
     problem = _Problem(table(np))
     stop = problem.descend(np.ones(len(problem.p)), 0.0, problem.convex, effort.ceiling)
     working = effort.digits + 20
-    while stop.low <= effort.ceiling and _lacks_digits(stop, effort.digits):
+    while stop.low <= effort.ceiling:
+        capped = stop.multiplier == problem.convex and not stop.optimal
+        stalled = (
+            problem.xp is np and not (capped or stop.optimal) and len(problem.p) <= _RETRIED_CELLS
+        )
+        if not stalled and within_digits(
+            stop.noise, stop.value, effort.digits if stop.optimal else bracket_digits
+        ):
+            break
         if working > 4 * MAX_DIGITS:
             raise SolverError("the crossover rate is too small to resolve")
-        resolved, before = stop.noise < 1e-3 * stop.value, problem
-        problem = _Problem(table(precise(working)), precise(working), effort.digits)
-        warm = resolved and len(problem.p) == len(before.p)
+        before, problem = (
+            problem,
+            _Problem(table(precise(working)), precise(working), effort.digits),
+        )
+        warm = stop.optimal and stop.noise < 1e-3 * stop.value and len(problem.p) == len(before.p)
         start = (stop.point.ratio, stop.multiplier) if warm else (np.ones(len(problem.p)), 0.0)
         stop = problem.descend(*start, problem.convex, effort.ceiling)
         working *= 2
@@ -66,15 +87,15 @@ def solve_discrete(table: Callable[[Namespace], Array], effort: Effort) -> Solut
     if stop.optimal:
         best = problem.optimum(stop.value, stop.multiplier, stop.point.q)
         others = _search(problem, stop, effort.starts) if effort.explore else []
-        others = [other for other in others if other.rate >= best.rate]
+        others = [
+            other for other in others if best.rate <= other.rate and other.multiplier < math.inf
+        ]
         return Solution.between(stop.value, [best, *others], effort.digits)
-    return Solution.between(stop.low, _search(problem, stop, effort.starts), effort.digits)
-
-
-def _lacks_digits(stop: Stop, digits: int) -> bool:
-    # A bracket needs no more digits than its ends can show.
-    digits = digits if stop.optimal or stop.value <= 0 else min(digits, 7)
-    return not within_digits(stop.noise, stop.value, digits)
+    low = stop.low
+    if not meets(low, stop.value, 3):  # At the end of the convex range the valley can be flat.
+        inside = problem.descend(np.ones(len(problem.p)), 0.0, 0.999 * problem.convex, math.inf)
+        low = max(low, inside.low)
+    return Solution.between(low, _search(problem, stop, effort.starts), effort.digits)
 
 
 def _search(problem: _Problem, bounding: Stop, starts: int) -> list[Optimum]:
@@ -91,9 +112,10 @@ def _search(problem: _Problem, bounding: Stop, starts: int) -> list[Optimum]:
         found = problem.optimum(rate, stop.multiplier, stop.point.q)
         if stop.optimal:
             optima.append(found)
-        elif (tie := _as_tie(problem, found.joint)) is not None:
+            continue
+        if (tie := _as_tie(problem, found.joint)) is not None:
             others.append(tie)
-        elif unpaid <= 1e-4 * stop.point.divergence and stop.multiplier > 0:
+        if unpaid <= 1e-4 * stop.point.divergence and stop.multiplier > 0:
             others.append(found)
     best = min(optima + others, key=lambda optimum: optimum.rate)
     return [best, *optima]
@@ -101,9 +123,12 @@ def _search(problem: _Problem, bounding: Stop, starts: int) -> list[Optimum]:
 
 def _as_tie(problem: _Problem, joint: Array) -> Optimum | None:
     """The chain ``i - k - j`` with the margins of ``joint``, in which the pair cannot trail."""
-    if joint.ndim != 3 or ((chain := independent_part(joint))[problem.table == 0] != 0).any():
-        return None
-    return Optimum(table_divergence(chain, problem.table, problem.xp), math.inf, chain)
+    # Cells that the descent was emptying may stand in the way.
+    for kept in (joint, joint * (joint > 1e-9)) if joint.ndim == 3 else ():
+        chain = independent_part(kept / kept.sum())
+        if not chain[problem.table == 0].any():
+            return Optimum(table_divergence(chain, problem.table, problem.xp), math.inf, chain)
+    return None
 
 
 def _constant_nodes(problem: _Problem) -> Iterator[Optimum]:

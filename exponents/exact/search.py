@@ -64,7 +64,7 @@ class Search:
         )
 
     def ranked(self) -> list[Crossover]:
-        """What was found, cheapest first; rates that agree as floats keep the order of the nodes."""
+        """What was found, cheapest first; equal rates keep the order of the nodes."""
         return sorted(self.found, key=lambda found: (found.solution.high, found.edge, found.pair))
 
     def run(self) -> "Search":

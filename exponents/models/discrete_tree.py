@@ -12,6 +12,7 @@ from exponents.models.forest import Forest
 from exponents.models.model import DiscreteModel, Node, Pair, read_graph, require_mapping
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
+from exponents.models.state_codes import mark_codes
 from exponents.models.tree import Tree, chain_edges, star_edges
 from exponents.runtime.checks import MAX_STATES, whole_number, within_limit
 
@@ -282,6 +283,9 @@ class DiscreteTree(Tree, DiscreteModel):
             messages[parent] = table, axes
         table, axes = messages[-1]
         return table.reshape(self.sizes[axes]).transpose([axes.index(p) for p in positions])
+
+    def _marked(self, rows: Array) -> Array:
+        return mark_codes(rows, self.states.values()) if "states" in vars(self) else rows
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         from exponents.models.discrete_kernels import draw_codes

@@ -116,7 +116,11 @@ class Model(ModelDisplay, abc.ABC):
         """
         self.require_numeric("sampling")
         rows = self._draw(whole_number(n, "n"), np.random.default_rng(rng))
-        return rows[:, self.positions(self.observed)] if self.hidden else rows
+        return self._marked(rows[:, self.positions(self.observed)] if self.hidden else rows)
+
+    def _marked(self, rows: Array) -> Array:
+        """A sample, marked where it could be mistaken for state labels."""
+        return rows
 
     def joint(self, nodes: Iterable[Node] | None = None) -> Array:
         """The marginal of ``nodes`` (default: all), with its axes in the order given.

@@ -45,7 +45,7 @@ def rates(quick: bool) -> Section:
                 "K, Euclidean": error_exponent(star, method="euclidean"),
             }
         )
-    table, (figure, axes) = Table(rows, digits=5), panels(2)
+    table, (figure, axes) = Table(rows, digits=5), panels("ab")
     for ax, name, title in zip(axes, "JK", ("Disjoint pair", "Whole tree"), strict=True):
         table.plot(ax, x=_GAP, y=[f"{name}, exact", f"{name}, Euclidean"], logx=False, logy=False)
         ax.set(title=title, ylabel="rate", ylim=(0, 0.025))
@@ -62,7 +62,7 @@ and $J$ is not the error exponent $K$."""
 
 def convergence(quick: bool) -> Section:
     """Figures 3.11 and 3.12: simulated and plug-in rates."""
-    rng, (simulated, left), (plugged, right) = np.random.default_rng(0), panels(2), panels(2)
+    rng, (simulated, left), (plugged, right) = np.random.default_rng(0), panels("ab"), panels("ab")
     for (hundredths, largest), first, second in zip(_CASES, left, right, strict=True):
         star, title = binary_star(hundredths), f"\N{GREEK SMALL LETTER GAMMA} = {hundredths / 100}"
         sizes = np.linspace(0.1, 1, 2 if quick else 10) * largest

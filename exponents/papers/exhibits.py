@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from exponents.display.latex import wrapped
 from exponents.results.table import Table
 
-_WIDTH_INCHES = 7.0
+# Wider than the page, so that lettering shrinks to the size of the text.
+_WIDTH_INCHES = 9.0
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Section:
     exhibits: list[Exhibit]
 
 
-def panels(count: int, height: float = 3.0) -> tuple[Figure, Any]:
-    """A figure with axes side by side, made without pyplot so that no window or state is left."""
-    width = _WIDTH_INCHES if count > 1 else 0.7 * _WIDTH_INCHES
+def panels(mosaic: str, height: float = 3.3) -> tuple[Figure, list[Any]]:
+    """A figure and its axes, laid out like ``"ab"``. Pyplot is not used, so no state is left."""
+    width = _WIDTH_INCHES if len(mosaic) > 1 else 0.62 * _WIDTH_INCHES
     figure = Figure(figsize=(width, height), layout="constrained")
-    return figure, figure.subplots(1, count)
+    return figure, list(figure.subplot_mosaic(mosaic).values())

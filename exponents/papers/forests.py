@@ -24,7 +24,7 @@ def thresholds(quick: bool) -> Section:
     forest = DiscreteTree.symmetric({(0, leaf): 0.3 for leaf in range(1, 51)}, nodes=range(101))
     rng, trials = np.random.default_rng(0), 20 if quick else 2000
     sizes = (500, 1000) if quick else (*range(100, 1000, 100), *range(1000, 2501, 250))
-    (figure, axes), columns = panels(3, 2.8), {}
+    (figure, axes), columns = panels("abc", 3.0), {}
     for beta in _BETAS:
         learner, label = functools.partial(clthres, beta=beta), f"{_BETA} = {beta}"
         errors = simulate(forest, sizes, trials, learner=learner, rng=rng)
@@ -35,17 +35,19 @@ def thresholds(quick: bool) -> Section:
     axes[0].set_ylabel("probability")
     _one_legend(figure, axes)
     table = Table({"n": sizes, **columns}, digits=2)
-    text = rf"""A star of 50 binary edges with flip probability 0.3 lies among 101 nodes. CLThres keeps
-the Chow--Liu edges whose information reaches $\varepsilon_n = n^{{-\beta}}$ (thesis, figures 5.3 and
-5.4). Each point has {trials:,} trials. It succeeds when the threshold falls between the noise and
-the weakest edge (figure 5.1)."""
+    text = rf"""A star of 50 binary edges with flip probability 0.3 lies among 101 nodes.
+CLThres keeps the Chow--Liu edges whose information reaches $\varepsilon_n = n^{{-\beta}}$ (thesis,
+figures 5.3 and 5.4; here {trials:,} trials a point). It succeeds when the threshold falls between
+the noise and the weakest edge (figure 5.1)."""
     gap = (
         "Thresholds between the strongest false edge and the weakest true one: medians and ranges."
     )
     exhibits = [
         Exhibit("forest-errors", "The errors of CLThres.", figure),
         Exhibit("forest-threshold", gap, _threshold_picture(forest, quick, rng)),
-        Exhibit("forest-table", "The probability that CLThres errs.", table[:: 1 if quick else 2]),
+        Exhibit(
+            "forest-table", "The probability that CLThres errs.", table if quick else table[1::2]
+        ),
     ]
     return Section("Forests", text, exhibits)
 
@@ -53,6 +55,7 @@ the weakest edge (figure 5.1)."""
 def _one_legend(figure: Any, axes: Any) -> None:
     for ax in axes:
         ax.get_legend().remove()
+        ax.locator_params(axis="x", nbins=3)
     handles, labels = axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
 
@@ -73,8 +76,10 @@ def _threshold_picture(forest: DiscreteTree, quick: bool, rng: np.random.Generat
             "color": f"C{number}",
         }
         curves.append(Curve(sizes, [n ** -_BETAS[number] for n in sizes], **look))
-    figure, ax = panels(1, 3.2)
+    figure, (ax,) = panels("aa", 3.0)
     plot_curves(curves, ax, xlabel="n", ylabel="information (nats)", logx=True, logy=True)
+    ax.get_legend().set_loc("upper left")
+    ax.get_legend().set_bbox_to_anchor((1, 1))
     return figure
 
 

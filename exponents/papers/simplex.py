@@ -28,15 +28,15 @@ def projection(quick: bool) -> Section:
     chain = DiscreteTree.chain(_FLIPS)
     rate = crossover_rate(chain, (0, 1), (0, 2))
     model, nearest = slice_coordinates(chain.joint()), slice_coordinates(rate.minimizer.joint())
-    figure, ax = panels(1, 4.3)
+    figure, (ax,) = panels("a", 4.6)
     _draw_slice(ax, model, rate.value, 40 if quick else 240)
     ends = np.array([model, nearest]) @ _CORNERS
     ax.plot(*ends.T, "o-", color="black", markersize=4, linewidth=1)
     ax.annotate("$P$", ends[0], xytext=(5, -3), textcoords="offset points")
     ax.annotate("$Q^*$", ends[1], xytext=(-9, 7), textcoords="offset points")
-    text = rf"""A binary chain 0--1--2 has flip probabilities {_FLIPS[0]} and {_FLIPS[1]}. The triangle
-holds the symmetric distributions in which the first edge flips as in $P$ whenever the second does
-not. In the shaded part the pair 0--2 is at least as informative as the edge 0--1; it is not convex.
+    text = rf"""A binary chain 0--1--2 has flip probabilities {_FLIPS[0]} and {_FLIPS[1]}.
+The triangle holds the symmetric distributions in which the first edge flips as in $P$ whenever the
+second does not. In the shaded part the pair 0--2 is at least as informative as the edge 0--1.
 The solver's minimiser $Q^*$, found in the whole simplex, lies where the contour
 $D(Q\,\|\,P) = J = {rate.value:.5f}$ touches that part."""
     caption = "The I-projection of P onto the crossover region, with contours of the divergence."

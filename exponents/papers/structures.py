@@ -15,13 +15,13 @@ from exponents.questions.sample_size import sample_size
 from exponents.results.table import Table
 
 # The number of edges in each shape's chain, and its exponent as read from figure 4.10.
-_SHAPES = {"star": (0, 3.6e-4), "hybrid": (4, 9.7e-4), "chain": (9, 1.7e-3)}
+_SHAPES = {"star": (0, 3.6e-4), "hybrid": (4, 1.0e-3), "chain": (9, 1.7e-3)}
 
 
 def star_hybrid_chain(quick: bool) -> Section:
     """Figure 4.10, with the correlations in sorted order."""
     rng, sizes = np.random.default_rng(0), np.geomspace(250, 100_000, 3 if quick else 14)
-    (shapes, drawn), (figure, (left, right)) = panels(3, 2.3), panels(2)
+    (shapes, drawn), (figure, (left, right)) = panels("abb;acc", 3.0), panels("ab", 3.1)
     rows: list[dict[str, Any]] = []
     for number, (name, (tail, published)) in enumerate(_SHAPES.items()):
         tree = GaussianTree({(i if i < tail else 0, i + 1): (i + 1) / 10 for i in range(9)})
@@ -59,7 +59,7 @@ def four_routes(quick: bool) -> Section:
     sizes = (100, 300) if quick else (25, 50, *range(100, 701, 100))
     effort: Any = {"trials": 10**4, "rtol": 0.2} if quick else {"trials": 10**6, "rtol": 0.02}
     table = error_curves(DiscreteTree.chain([0.2, 0.2]), sizes, rng=0, **effort)
-    figure, ax = panels(1, 3.4)
+    figure, (ax,) = panels("a", 3.8)
     table.plot(ax)
     text = r"""A binary chain of three nodes has flip probability 0.2 on both edges. The asymptotic
 curve is the expansion of Tandon, Tan and Zhu (2020). It describes a learner that ranks agreement

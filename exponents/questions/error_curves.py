@@ -22,8 +22,8 @@ _DEPTHS = (0.5, 1, 2, 3, 4.5, 6, 8, 11, 15, 20, 25, 30)
 _COMMON = 0.5
 _LOOKS: dict[str, Any] = {
     "bound": "dotted",
-    "asymptotic": "dashed",
     "importance": "line",
+    "asymptotic": "dashed",
     "simulation": "points",
 }
 
@@ -92,7 +92,10 @@ def error_curves(
                     found[method] = error_probability(model, size, **options)
         rows.append({"n": size} | {name: replace(cell, notes=()) for name, cell in found.items()})
     notes = (*assumptions(model), "A blank marks a route that is refused, or of no use, at that n.")
-    columns, caption = ["n", *reversed(_LOOKS)], "Probability of error"
+    columns, caption = (
+        ["n", "simulation", "importance", "asymptotic", "bound"],
+        "Probability of error",
+    )
     return ErrorCurves(rows, columns=columns, inputs=["n"], caption=caption, notes=notes)
 
 

@@ -11,6 +11,7 @@ from exponents.runtime.checks import one_of, real_number, whole_number
 from exponents.simulation.routes import Routes
 from exponents.simulation.running import Goal
 from exponents.simulation.setting import Setting
+from exponents.simulation.tally import Z95
 
 
 def mistakes(
@@ -54,7 +55,7 @@ def mistakes(
     """
     n, limit = whole_number(n, "n"), whole_number(limit, "limit", 0)
     method = one_of(method, "method", ("auto", "simulate", "importance"))
-    goal = Goal(real_number(rtol, "rtol", 0, 1))
+    rtol = real_number(rtol, "rtol", 0, 1)
     if checked_model(model).hidden:
         raise ValueError(
             "a learner names hidden nodes as it likes, so its mistakes cannot be matched to "
@@ -65,7 +66,7 @@ def mistakes(
         routes.require_chow_liu(method)
     if routes.certainty is not None and routes.certainty[0] == 0:
         raise ValueError(f"there is no mistake to make: {routes.certainty[1]}")
-    tally = routes.tally(n, method, goal)
+    tally = routes.tally(n, method, Goal(rtol, witnesses=(Z95 / rtol) ** 2 / 2))
     lost = {
         model.pair(link): tally.probability_of(tally.lost[link], n)
         for link in map(tuple, model.links.tolist())

@@ -55,7 +55,7 @@ def crossover_rate(
 
     References
     ----------
-    V. Y. F. Tan, PhD thesis, MIT (2011), theorems 3.1, 3.7, 4.2 and 4.5.
+    V. Y. F. Tan, PhD thesis, MIT (2011), theorems 3.1, 3.7, 4.1 and 4.3.
 
     Examples
     --------
@@ -108,7 +108,7 @@ def error_exponent(
 
     References
     ----------
-    V. Y. F. Tan, PhD thesis, MIT (2011), theorems 3.4, 3.8 and 4.3.
+    V. Y. F. Tan, PhD thesis, MIT (2011), theorems 3.4 and 3.10, and corollary 4.2.
 
     Examples
     --------

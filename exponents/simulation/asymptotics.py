@@ -34,9 +34,10 @@ def asymptotic_probability(
     crossover: tuple[Link, Link] | None = None,
 ) -> Probability:
     """The Tandon-Tan-Zhu expansion where it applies, else a sum of Laplace terms."""
+    if len(model.nodes) <= 2 and len(model.links) == len(model.nodes) - 1:
+        notes = ("there is only one tree on so few nodes",)
+        return Probability.between(0.0, 0.0, 0.0, "exact", "exact", n=n, notes=notes)
     tilts = _tilts(model, n, wrong_edges, crossover)
-    if not tilts:
-        return Probability.between(0.0, 0.0, 0.0, "exact", "no crossover is possible", n=n)
     terms = _terms(model, tilts, n, ties)
     logs = np.array([term.log for term in terms])
     rates = np.array([tilt.rate for tilt in tilts])
@@ -112,9 +113,11 @@ def _tilts(
         tilts = competitive_tilts(model, window / n, limit=_MAX_CROSSOVERS)
     if len(tilts) >= _MAX_CROSSOVERS:
         raise _refusal(f"at n = {n:,} more than {_MAX_CROSSOVERS:,} crossovers compete")
-    if tilts and tilts[0].rate <= 0:
+    if not tilts:
+        raise _refusal("the solver found no minimiser to expand around", "simulate")
+    if tilts[0].rate <= 0:
         raise _refusal("the exponent is 0, so the error does not decay", "simulate")
-    if tilts and (n < 5 or max(tilt.joint.size for tilt in tilts) > _MAX_CELLS):
+    if n < 5 or max(tilt.joint.size for tilt in tilts) > _MAX_CELLS:
         raise _refusal(f"it needs n >= 5 and crossovers of at most {_MAX_CELLS:,} cells")
     return tilts
 

@@ -14,16 +14,22 @@ from exponents.simulation.running import OutOfReach
 from exponents.simulation.truth import Truth, path_links
 
 MOST_TILTS = 200_000
+MOST_STATES = 12
 
 
 class Contenders:
-    """A model's tilts, kept from one sample size to the next."""
+    """A model's tilts, kept from one sample size to the next.
+
+    ``seconds`` is a guess at the time that their trials take for one effective sample.
+    """
 
     def __init__(self, model: Any, watched: tuple[Link, Link] | None) -> None:
         self.model, self._tilts, self._within = model, [], math.inf
         self._prepared: dict[tuple[Link, Link, int], Crossover] = {}
         if watched is not None:
             self._tilts = list(crossover_tilts(model, *watched))
+        elif not model.forest.connected:
+            raise OutOfReach("importance sampling needs a connected truth; take method='simulate'")
         elif not (truth := Truth(model)).unique:
             swaps = _harmful_swaps(model, truth)
             self._tilts = [tilt for swap in swaps for tilt in crossover_tilts(model, *swap)]
@@ -31,7 +37,16 @@ class Contenders:
             self._widen(0.0)
         if not self._tilts:
             raise OutOfReach("no crossover leads to an error in this model; take method='simulate'")
-        self.least_rate = min(tilt.rate for tilt in self._tilts)
+        best = min(self._tilts, key=lambda tilt: tilt.rate)
+        self.least_rate, self.seconds = best.rate, 5e-6
+        if model.family == "discrete":
+            if (states := max(best.joint.shape)) > MOST_STATES:
+                raise OutOfReach(
+                    f"importance sampling takes up to {MOST_STATES} states in the nodes of a "
+                    f"crossover, not {states}; take method='simulate' or 'bound'"
+                )
+            # Both the size of a tilted trial and the variance of its weight grow with the table.
+            self.seconds *= max(1, best.joint.size / 8) ** 2
 
     def _widen(self, within: float) -> None:
         tilts = list(competitive_tilts(self.model, within, limit=MOST_TILTS))
@@ -47,7 +62,7 @@ class Contenders:
         cost += math.log(10 / rtol) + 2 * math.log(len(self.model.nodes) / 2)
         if self.model.family == "discrete":
             # A chi-squared tail: larger tables have more ways to look informative.
-            half = ((int(self.model.sizes.max()) - 1) ** 2 - 1) / 2
+            half = max(0, int(np.prod(np.sort(self.model.sizes)[-2:] - 1)) - 1) / 2
             cost += half and half * (1 + math.log1p(cost / half))
         within = cost / n - self.least_rate
         if within > self._within:

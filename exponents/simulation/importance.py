@@ -68,11 +68,15 @@ class WeightedTally(Tally):
     def sound(self) -> bool:
         return self.trials >= _LEAST_BLOCKS and self.effective >= LEAST_EFFECTIVE
 
+    @property
+    def witnesses(self) -> float:
+        return self.total**2 / self.squares if self.total else 0.0
+
     def probability(self, n: int) -> Probability:
         return self._share(1, 1, 1, n)
 
     def probability_of(self, weight: Any, n: int) -> Probability:
-        share, blocks = min(weight / self.total, 1), self.total**2 / self.squares
+        share, blocks = min(weight / self.total, 1), self.witnesses
         return self._share(share, *binomial_interval(share * blocks, blocks), n)
 
     def _share(self, share: float, low: float, high: float, n: int) -> Probability:
@@ -149,6 +153,7 @@ class ImportanceTrials:
             shares = self._blocks(rng, _PILOT_BLOCKS, np.zeros(1, bool), WeightedTally())[1]
             shares = shares[~np.isnan(shares)]
             spread += shares.var() / shares.mean() ** 2 if shares.any() else _PILOT_BLOCKS
+            spread += self.whole.record  # Which mistake a whole trial makes is uncertain too.
             best = math.sqrt(variance * (1 + 1 / spread) * whole_seconds / self.proposal.seconds)
             enough = 2 * variance * max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2) / _LEAST_BLOCKS
             self.block = math.ceil(min(best, enough, 4 * self._batch))

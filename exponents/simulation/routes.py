@@ -8,7 +8,7 @@ from typing import Any
 from exponents.results.probabilities import Probability
 from exponents.runtime.checks import SolverError
 from exponents.simulation.enumeration import enumerated_probability, enumeration_seconds
-from exponents.simulation.running import PATIENCE_SECONDS, Goal, OutOfReach, run_until
+from exponents.simulation.running import PATIENCE_SECONDS, Experiment, Goal, OutOfReach, run_until
 from exponents.simulation.setting import Setting
 from exponents.simulation.tally import Z95, Tally
 
@@ -86,26 +86,33 @@ class Routes:
 
     def tally(self, n: int, method: str, goal: Goal) -> Tally:
         """Sample by "simulate", by "importance", or by whichever of them is cheaper."""
-        setting, plain = self.setting, self.setting.trials(n)
-
-        def simulate(patience: float = PATIENCE_SECONDS) -> Tally:
-            return run_until(plain, goal, setting.rng, setting.executor, patience)
-
+        plain = self.setting.trials(n)
         if method == "importance":
             return self._importance(plain, goal)
-        if method == "auto" and setting.is_chow_liu:
-            # Importance sampling costs its tilts, and about one whole trial an effective sample.
-            pairs = 1 if "_contenders" in vars(self) else len(setting.model.nodes) ** 2 / 2
-            tilting = 0.05 + pairs * _TILT_SECONDS[setting.model.family]
+        if method == "simulate" or not self.setting.is_chow_liu:
+            return self._run(plain, goal)
+        try:
+            return self._cheaper(plain, goal)
+        except SolverError as refusal:
             with contextlib.suppress(OutOfReach):
-                return simulate(tilting + (2 * plain.seconds + 5e-6) * (Z95 / goal.rtol) ** 2)
-            try:
-                return self._importance(plain, goal)
-            except SolverError as refusal:
-                with contextlib.suppress(OutOfReach):
-                    return simulate()
-                raise OutOfReach(f"plain sampling is too slow here, and {refusal}") from None
-        return simulate()
+                return self._run(plain, goal)
+            raise OutOfReach(f"errors are too rare for plain sampling, and {refusal}") from None
+
+    def _run(self, trials: Experiment, goal: Goal, patience: float = PATIENCE_SECONDS) -> Tally:
+        return run_until(trials, goal, self.setting.rng, self.setting.executor, patience)
+
+    def _cheaper(self, plain: Experiment, goal: Goal) -> Tally:
+        """Plain sampling gives way as soon as it must cost more than importance sampling."""
+        model, samples = self.setting.model, (Z95 / goal.rtol) ** 2
+        seconds = 0.05 + 2 * plain.seconds * samples
+        if "_contenders" not in vars(self):
+            tilting = _TILT_SECONDS[model.family] * len(model.nodes) ** 2 / 2
+            with contextlib.suppress(OutOfReach):
+                return self._run(plain, goal, min(seconds + tilting, PATIENCE_SECONDS))
+        seconds += self._contenders.seconds * samples
+        with contextlib.suppress(OutOfReach):
+            return self._run(plain, goal, min(seconds, PATIENCE_SECONDS))
+        return self._importance(plain, goal)
 
     @functools.cached_property
     def _contenders(self) -> Any:
@@ -117,8 +124,6 @@ class Routes:
         from exponents.simulation.importance import ImportanceTrials
 
         setting, model, n = self.setting, self.setting.model, plain.n
-        if setting.crossover is None and not model.forest.connected:
-            raise OutOfReach("importance sampling needs a connected truth; take method='simulate'")
         if model.family == "gaussian" and n < _LEAST_GAUSSIAN_SAMPLES:
             raise OutOfReach(
                 f"importance sampling needs n of at least {_LEAST_GAUSSIAN_SAMPLES} for a "
@@ -130,7 +135,7 @@ class Routes:
             if (tilts := sum(len(each.tilts) for each in crossovers)) <= listed:
                 return tally
             trials = ImportanceTrials(plain, crossovers, model.family, goal.rtol, setting.rng)
-            tally, listed = run_until(trials, goal, setting.rng, setting.executor), tilts
+            tally, listed = self._run(trials, goal), tilts
             # An error that takes several crossovers is rarer than the likeliest of them, by more
             # than its prefactor. Dearer ones then matter too.
             rarity = -tally.probability(n).log10 * math.log(10) - math.log(

@@ -46,10 +46,14 @@ class Experiment(Protocol):
 
 @dataclass(frozen=True)
 class Goal:
-    """Stop at the relative precision ``rtol``, or once clearly to one side of ``target``."""
+    """Stop at the relative precision ``rtol``, or once clearly to one side of ``target``.
+
+    Either way, at least ``witnesses`` errors must have been seen in whole trials.
+    """
 
     rtol: float
     target: float | None = None
+    witnesses: float = 0
 
     def side(self, estimate: Probability) -> int:
         """1 if the probability is clearly above the target, -1 if clearly below, else 0."""
@@ -85,7 +89,7 @@ def run_until(
         while True:
             tally = next(tallies)
             estimate = tally.probability(experiment.n)
-            if tally.sound and goal.met(estimate):
+            if tally.sound and tally.witnesses >= goal.witnesses and goal.met(estimate):
                 return tally
             needed = max(tally.trials, tally.trials_needed(goal.rtol, goal.target))
             if needed * experiment.seconds > patience:

@@ -55,6 +55,11 @@ class Tally:
         """Whether the interval can be trusted."""
         return True
 
+    @property
+    def witnesses(self) -> float:
+        """The number of errors on which the shares of the mistakes rest."""
+        return self.errors
+
     def probability(self, n: int) -> Probability:
         """The probability of an error."""
         return dataclasses.replace(

@@ -1,4 +1,4 @@
-"""A bound for trees whose prefactor does not grow with n: Theorem 4 of the manual's proofs."""
+"""A bound for trees whose prefactor does not grow with n: Theorem 5 of the manual's proofs."""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _BATCH = 50
 
 @dataclass(frozen=True)
 class _Triples:
-    """Paths ``i - j - k``, each answering for pairs ``(u, v)`` with ``u`` behind and ``v`` beyond."""
+    """Paths ``i - j - k``, each answering for the pairs ``(u, v)`` whose path holds it."""
 
     paths: Array
     #: ``g(t) >= rate`` at some ``t <= multiplier``.

@@ -65,9 +65,24 @@ def test_a_few_intervals_cover():
 
 @pytest.mark.slow
 def test_intervals_cover_at_least_92_times_in_100():
-    covered = coverage(420, 0.1, 8000, (1, 4.5))
+    covered = coverage(360, 0.15, 5000, (1, 3.5))
     print({family: f"{sum(hits)} of {len(hits)}" for family, hits in covered.items()})
     assert np.mean([*covered.values()]) >= 0.92
+
+
+@pytest.mark.slow
+def test_intervals_cover_far_in_the_tail():
+    """No other route reaches so far, so the truth is a run with 36 times the trials."""
+    covered = []
+    for seed in range(24):
+        rng = np.random.default_rng(seed)
+        model = FAMILIES[seed % len(FAMILIES)](rng)
+        n = int(rng.uniform(15, 60) / ex.error_exponent(model).value)
+        truth = ex.error_probability(model, n, rtol=0.03, rng=rng).log10
+        rough = ex.error_probability(model, [n] * 10, rtol=0.18, rng=rng)
+        covered += [each.log10_low <= truth <= each.log10_high for each in rough]
+    print(f"{sum(covered)} of {len(covered)}")
+    assert np.mean(covered) >= 0.92
 
 
 @pytest.mark.slow

@@ -37,7 +37,10 @@ def cmit_graph(spins: Spins, *, max_separator_size: int = 2, threshold: Any = No
     if threshold is not None:
         return _Search.begin(spins, size, float(threshold)).graph(float(threshold))
     search = _Search.begin(spins, size, lowest_level(d) ** 2 / (2 * n))
-    level = noise_level(search.scores, d, n)
+    # The best of d separators lowers a score by a product of two chance correlations: measured
+    # on sparse graphs, by about log(d) / (2 sqrt(n)) for each of its first two nodes.
+    drop = min(0.5, min(size, 2) * math.log(d) / (2 * math.sqrt(n)))
+    level = noise_level(search.scores, d, n, drop)
     return search.without_leaks(search.graph(level**2 / (2 * n)), level)
 
 

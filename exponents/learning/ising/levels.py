@@ -19,12 +19,13 @@ def lowest_level(d: int) -> float:
     return max(_LEAST_SCORE, -ndtri(min(0.5, 2 / d)))
 
 
-def noise_level(scores: Array, d: int, n: int) -> float:
+def noise_level(scores: Array, d: int, n: int, drop: float = 0.0) -> float:
     """The score above which a pair is more likely dependent than not.
 
     ``scores`` are all those above `lowest_level`. The level starts where independent spins give
-    any edge with probability ``min(0.01, 10 / n)``, which makes it consistent. It drops to where
+    any edge with probability ``min(0.01, 10 / n)``, which makes it consistent. It falls to where
     the density of real scores, smoothed from those above it, passes the density due to chance.
+    Chance scores are taken to lie ``drop`` below those of a single test.
     """
     pairs = max(1, math.comb(d, 2))
     safe = -ndtri(min(0.01, 10 / n) / (2 * pairs))
@@ -32,7 +33,7 @@ def noise_level(scores: Array, d: int, n: int) -> float:
     for level in np.arange(lowest_level(d), safe, 0.05):
         # Both densities are twice these sums. The two nearest scores may be chance themselves.
         pulls = np.exp(-((scores[scores > level][2:] - level) ** 2) / 2)
-        if pulls.sum() > pairs * math.exp(-(level**2) / 2):
+        if pulls.sum() > pairs * math.exp(-((level + drop) ** 2) / 2):
             return float(level)
     return float(safe)
 
