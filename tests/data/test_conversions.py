@@ -69,7 +69,6 @@ def test_only_networks_convert():
             convert({})
 
 
-@pytest.mark.slow  # Importing pgmpy takes seconds.
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 class TestAgainstPgmpy:
     def test_a_tree_keeps_its_names_and_its_marginals(self, pgmpy):
