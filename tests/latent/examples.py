@@ -1,5 +1,6 @@
 """Latent trees to recover, and a judge that goes by labels."""
 
+import networkx as nx
 import numpy as np
 
 import exponents as ex
@@ -47,3 +48,17 @@ def binary_edges(leaves, rng):
         edges[index] = u, new
         edges += [(new, v), (new, leaf)]
     return edges
+
+
+def random_discrete(edges, sizes, rng, strength=0.75):
+    """Uneven tables that keep some states apart; ``sizes`` goes by node, and is 2 by default."""
+    tables = {}
+    for u, v in nx.bfs_edges(nx.Graph(edges), edges[0][0]):
+        height, width = sizes.get(u, 2), sizes.get(v, 2)
+        cells = np.arange(max(height, width))
+        pattern = np.zeros((height, width))
+        pattern[cells % height, rng.permutation(width)[cells % width]] = 1
+        noise = rng.dirichlet(np.full(width, 3), height)
+        tables[u, v] = strength * pattern / pattern.sum(1, keepdims=True) + (1 - strength) * noise
+    root = {edges[0][0]: rng.dirichlet(np.full(sizes.get(edges[0][0], 2), 20))}
+    return ex.DiscreteTree(root, tables, hidden=hidden_of(edges))

@@ -11,6 +11,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.chow_liu import best_links
 from exponents.learning.counts import Counts
 from exponents.learning.latent.distances import QUARTET_PAIRS, Distances
+from exponents.learning.spanning import maximum_spanning_links
 from exponents.runtime.kernels import kernel
 
 _CELLS_AT_ONCE = 2**20
@@ -55,31 +56,44 @@ def distance_matrix(pairs: Counts, states: int, faintest: float = 0.0) -> Array:
     return matrix + matrix.T
 
 
-class DiscreteDistances(Distances):
-    """Distances for hidden nodes of ``states`` states; by default as many as the data show."""
+def fewest_states(sizes: Array) -> int:
+    """The smallest alphabet among those that can vary."""
+    return int(sizes[sizes > 1].min(initial=max(2, sizes.max())))
 
-    def __init__(self, pairs: Counts, states: int | None) -> None:
-        self._pairs, self.rows, sizes = pairs, pairs.dataset.total, pairs.dataset.sizes
-        fewest = int(sizes[~pairs.dataset.constant].min(initial=max(2, sizes.max())))
-        if states is not None and states > fewest:
-            raise ValueError(
-                f"hidden_states is {states}, but some column has only {fewest} states; "
-                "distances cannot reveal a hidden node with more states than an observed one"
-            )
-        self.matrix = np.zeros((len(sizes), len(sizes)))
-        self.states = states or self._evident_states(fewest)
+
+class DiscreteDistances(Distances):
+    """Distances for hidden nodes of ``wanted`` states; by default as many as the data show.
+
+    No distance can use more ``states`` than the smallest alphabet has.
+    """
+
+    def __init__(self, pairs: Counts, wanted: int | None) -> None:
+        dataset = pairs.dataset
+        self._pairs, self.rows, self.size = pairs, dataset.total, len(dataset.nodes)
+        sizes = np.where(dataset.constant, 1, dataset.sizes)
+        self.wanted = wanted or self._evident_states(int(sizes.max()))
+        self.states = min(self.wanted, fewest_states(sizes))
         self.rank = self.states - 1
-        self.matrix = distance_matrix(pairs, self.states, self.faintest)
+        #: Whether the distances of any latent tree with such alphabets add along its paths.
+        self.additive = self.wanted == self.states >= sizes.max()
+        self._matrix = distance_matrix(pairs, self.states, self.faintest)
+
+    def between(self, first: Array, second: Array) -> Array:
+        return self._matrix[first, second]
+
+    def spanning_links(self) -> Array:
+        return maximum_spanning_links(-self._matrix)
 
     def _evident_states(self, most: int) -> int:
         """The rank that more than half of the dependent Chow-Liu edges have beyond doubt."""
-        if most == 2:
+        if most <= 2:
             return 2
         links = best_links(self._pairs)
         tables, sizes = padded_tables(self._pairs, links), self._pairs.dataset.sizes[links]
         values = np.linalg.svd(canonical(tables)[0], compute_uv=False)[:, 1:most]
+        free = np.maximum(sizes[:, :, None] - np.arange(1, most), 1)
         # A singular value of pure noise is about as large as that of a random normal matrix.
-        noise = (np.sqrt(sizes[:, :, None] - np.arange(1, most)) - 1).sum(1) + self.critical
+        noise = (np.sqrt(free) - 1).sum(1) + self.critical
         evident = (values * np.sqrt(tables.sum((1, 2)))[:, None] > noise).sum(0)
         return 1 + max(1, int(np.count_nonzero(evident > evident[0] / 2)))
 

@@ -8,40 +8,43 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.counts import Counts
 from exponents.learning.fitting import normalised_rows
 from exponents.learning.latent.discrete_distances import canonical, padded_tables
+from exponents.learning.latent.passes import Passes
 from exponents.learning.latent.shape import Shape
 from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.inference import expected_counts
+from exponents.models.inference import row_log_likelihoods
 
 #: The share of a first guess that is spread evenly, so that EM can reach every state.
 _BLUR = 0.1
+_ROWS_AT_ONCE = 256
 
 
 class DiscreteEM:
     """The parameters are the square roots of the probabilities, so a leap keeps them positive."""
 
     def __init__(self, pairs: Counts, shape: Shape, states: int, pseudocount: float) -> None:
-        self._pairs, self._hidden_states, self._pseudocount = pairs, states, pseudocount
+        self._pairs, self._pseudocount = pairs, pseudocount
         rows = np.ascontiguousarray(pairs.dataset.values)
         _, firsts, kinds = np.unique(
             rows.view(f"V{rows[0].nbytes}")[:, 0], return_index=True, return_inverse=True
         )
-        self._rows = rows[firsts]
+        #: The distinct rows, one line a node, and how many samples each stands for.
+        self.columns = np.ascontiguousarray(rows[firsts].T, np.int16)
         self.weights = np.bincount(kinds, pairs.dataset.weights).astype(float)
-        self._adopt(shape)
+        self._blocks = _equal_blocks(self.columns, self.weights)
+        self._adopt(shape, states)
 
-    def _adopt(self, shape: Shape) -> None:
-        dataset, states = self._pairs.dataset, self._hidden_states
+    def _adopt(self, shape: Shape, states: int) -> None:
+        dataset, self.states = self._pairs.dataset, states
         self._shape, self._hidden = shape, shape.hidden_names(dataset.nodes)
         self._nodes = dataset.nodes + self._hidden
-        self._states = dataset.states | dict.fromkeys(self._hidden, tuple(range(states)))
+        self._labels = dataset.states | dict.fromkeys(self._hidden, tuple(range(states)))
         self._sizes = np.append(dataset.sizes, np.full(len(self._hidden), states))
-        self.evidence = np.full((len(self._rows), shape.size), -1, np.int16)
-        self.evidence[:, : shape.observed] = self._rows
+        self._passes = Passes(shape.forest, self._sizes, len(self._blocks[0][1]))
 
-    def for_shape(self, shape: Shape) -> "DiscreteEM":
-        """EM on the same rows for another shape."""
+    def for_shape(self, shape: Shape, states: int | None = None) -> "DiscreteEM":
+        """EM on the same rows for another shape, or other hidden alphabets."""
         other = copy.copy(self)
-        other._adopt(shape)
+        other._adopt(shape, states or self.states)
         return other
 
     def start(self) -> Array:
@@ -60,11 +63,8 @@ class DiscreteEM:
         return np.sqrt(normalised_rows(np.concatenate(counts), parents, sizes, 0.0))
 
     def _copies(self) -> list[Array]:
-        """For each hidden node, the chance of its states given each state of its surrogate.
-
-        Where those are more, the ones that say much the same of a nearby node go together.
-        """
-        shape, states = self._shape, self._hidden_states
+        """For each hidden node, the chance of its states given each state of its surrogate."""
+        shape, states = self._shape, self.states
         links = np.empty((shape.size, 2), np.int64)
         for side in range(2):
             near, far = shape.quartets[:, 2 * side], shape.quartets[:, 2 - 2 * side]
@@ -75,32 +75,50 @@ class DiscreteEM:
             return []
         matrices, left, _ = canonical(padded_tables(self._pairs, links))
         scores = np.linalg.svd(matrices)[0][:, :, 1] * left
-        channels = []
-        for size, score in zip(self._sizes[links[:, 0]], scores, strict=True):
+        channels = np.zeros((*scores.shape, states))
+        for size, score, channel in zip(self._sizes[links[:, 0]], scores, channels, strict=True):
             order = np.argsort(score[:size])
-            gaps = np.diff(score[order])
-            cuts = np.sort(np.argsort(gaps)[size - states :])
-            channel = np.zeros((len(score), states))
-            channel[order] = np.eye(states)[np.searchsorted(cuts, np.arange(size))]
-            channel[order] += _BLUR * (1 / states - channel[order])
-            channels.append(channel)
-        return channels
+            channel[order] = (1 - _BLUR) * _regrouping(score[order], states) + _BLUR / states
+        return list(channels)
+
+    def _flat(self, parameters: Array) -> Array:
+        return normalised_rows(parameters**2, self._shape.forest.parents, self._sizes, 0.0)
 
     def model(self, parameters: Array) -> DiscreteTree:
-        forest = self._shape.forest
-        flat = normalised_rows(parameters**2, forest.parents, self._sizes, 0.0)
+        forest, flat = self._shape.forest, self._flat(parameters)
         return DiscreteTree.from_arrays(
-            self._nodes, forest, self._sizes, flat, self._states, self._hidden
+            self._nodes, forest, self._sizes, flat, self._labels, self._hidden
         )
 
     def step(self, parameters: Array) -> tuple[float, Array]:
-        tree = self.model(parameters)
-        logs, counts = expected_counts(tree, self.evidence, self.weights)
-        prior = self._pseudocount and self._pseudocount * np.log(tree.flat + 1e-300).sum()
-        flat = normalised_rows(counts, tree.forest.parents, self._sizes, self._pseudocount)
-        return float(logs @ self.weights + prior), np.sqrt(flat)
+        flat, counts = self._flat(parameters), np.zeros(len(parameters))
+        height = sum(self._passes.run(flat, *block, counts) for block in self._blocks)
+        prior = self._pseudocount and self._pseudocount * np.log(flat + 1e-300).sum()
+        flat = normalised_rows(counts, self._shape.forest.parents, self._sizes, self._pseudocount)
+        return float(height + prior), np.sqrt(flat)
 
     def log_likelihood(self, parameters: Array) -> float:
-        unweighted = np.zeros(len(self.weights))
-        logs = expected_counts(self.model(parameters), self.evidence, unweighted)[0]
-        return float(logs @ self.weights)
+        evidence = np.full((len(self.weights), self._shape.size), -1, np.int16)
+        evidence[:, : self._shape.observed] = self.columns.T
+        return float(row_log_likelihoods(self.model(parameters), evidence) @ self.weights)
+
+
+def _equal_blocks(columns: Array, weights: Array) -> list[tuple[Array, Array]]:
+    """Blocks that fit the cache; the last is filled up with rows of weight 0."""
+    count = -(-len(weights) // _ROWS_AT_ONCE)
+    spare = -len(weights) % count
+    blocks = map(np.ascontiguousarray, np.hsplit(np.pad(columns, ((0, 0), (0, spare))), count))
+    return list(zip(blocks, np.split(np.pad(weights, (0, spare)), count), strict=True))
+
+
+def _regrouping(scores: Array, states: int) -> Array:
+    """A channel to ``states`` states from others, whose rising ``scores`` tell of a nearby node.
+
+    Too many are grouped by their scores. Too few are spread out, so that no two new ones are alike.
+    """
+    places = np.arange(len(scores))
+    if len(scores) >= states:
+        cuts = np.sort(np.argsort(np.diff(scores))[len(scores) - states :])
+        return np.eye(states)[np.searchsorted(cuts, places)]
+    nearness = np.maximum(1 - np.abs(places[:, None] - np.linspace(0, places[-1], states)), 0)
+    return nearness / nearness.sum(1, keepdims=True)

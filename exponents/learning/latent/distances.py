@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from exponents.formulas.arithmetic import Array
+from exponents.learning.correlations import Correlations
 from exponents.learning.latent.joining import RESOLUTION
 from exponents.learning.spanning import maximum_spanning_links
-from exponents.learning.statistics import PairStatistics
+from exponents.models.dataset import Dataset
 
 #: The six pairs of a quartet ``a, b | c, e``: the two that lie on one side, then the four across.
 QUARTET_PAIRS = np.array([(0, 1), (2, 3), *itertools.product((0, 1), (2, 3))])
@@ -20,7 +21,7 @@ QUARTET_PAIRS = np.array([(0, 1), (2, 3), *itertools.product((0, 1), (2, 3))])
 class Distances(abc.ABC):
     """The distances between observed nodes, estimated from ``rows`` rows (infinite if exact)."""
 
-    matrix: Array
+    size: int
     rows: float
     #: How many logarithms make up one distance: the states of a hidden node, less one.
     rank = 1
@@ -32,16 +33,23 @@ class Distances(abc.ABC):
         Its square is BIC's ``log n``, plus the ``4 log d`` that the best of all pairs gains by
         chance.
         """
-        return math.sqrt(math.log(max(self.rows, 1)) + 4 * math.log(len(self.matrix)))
+        return math.sqrt(math.log(max(self.rows, 1)) + 4 * math.log(self.size))
 
     @property
     def faintest(self) -> float:
         """A correlation below this is noise, and is raised to it."""
         return min(0.5, 0.5 / math.sqrt(self.rows))
 
+    @abc.abstractmethod
+    def between(self, first: Array, second: Array) -> Array:
+        """The distances of the nodes in two arrays, which broadcast."""
+
+    @abc.abstractmethod
     def spanning_links(self) -> Array:
-        """The minimum spanning tree, without the edges whose ends may well be independent."""
-        links = maximum_spanning_links(-self.matrix)
+        """The minimum spanning tree."""
+
+    def dependent(self, links: Array) -> Array:
+        """The links without those whose ends may well be independent."""
         if self.rows == math.inf:
             return links
         deviances, freedom = self._deviances(links)
@@ -70,23 +78,28 @@ class Distances(abc.ABC):
 
 
 class GaussianDistances(Distances):
-    """``-log |rho|``. With data, ``signed`` holds the correlations and ``pairs`` their rows."""
+    """``-log |rho|``, given as a matrix."""
 
-    def __init__(
-        self, matrix: Array, rows: float, signed: Array | None, pairs: PairStatistics | None
-    ) -> None:
-        self.rows, self.signed, self._pairs = rows, signed, pairs
-        self.matrix = matrix if rows == math.inf else np.fmin(matrix, -math.log(self.faintest))
+    _pairs: Correlations | None = None
+
+    def __init__(self, matrix: Array, rows: float) -> None:
+        self._matrix, self.size, self.rows = matrix, len(matrix), rows
+        self._farthest = math.inf if rows == math.inf else -math.log(self.faintest)
+
+    def between(self, first: Array, second: Array) -> Array:
+        return np.minimum(self._matrix[first, second], self._farthest)
 
     def correlations(self, first: Array, second: Array) -> Array:
-        sizes = np.exp(-self.matrix[first, second])
-        return sizes if self.signed is None else np.copysign(sizes, self.signed[first, second])
+        return np.exp(-self.between(first, second))
+
+    def spanning_links(self) -> Array:
+        return maximum_spanning_links(-self._matrix)
 
     def _pair_rows(self, links: Array) -> Array:
         return np.full(len(links), self.rows) if self._pairs is None else self._pairs.rows(links)
 
     def _deviances(self, links: Array) -> tuple[Array, int]:
-        unexplained = -np.expm1(-2 * self.matrix[links[:, 0], links[:, 1]])
+        unexplained = -np.expm1(-2 * self.between(*links.T))
         return -self._pair_rows(links) * np.log(np.maximum(unexplained, 1e-300)), 1
 
     def _variances(self, quartets: Array, coefficients: Array) -> Array:
@@ -103,8 +116,45 @@ class GaussianDistances(Distances):
         return np.einsum("qij,qji->q", product, product) / (2 * np.maximum(rows, 1e-9))
 
 
+class CorrelationDistances(GaussianDistances):
+    """The distances of Gaussian data. Few are needed, so logarithms are taken on demand."""
+
+    def __init__(self, pairs: Correlations) -> None:
+        self._pairs, self.size, self.rows = pairs, len(pairs.dataset.nodes), pairs.dataset.total
+        rho = pairs.correlation_matrix()
+        self._negative = rho < 0
+        self._sizes = np.fmax(np.abs(rho, out=rho), self.faintest, out=rho)
+
+    def between(self, first: Array, second: Array) -> Array:
+        return -np.log(self._sizes[first, second])
+
+    def correlations(self, first: Array, second: Array) -> Array:
+        return self._sizes[first, second] * (1 - 2 * self._negative[first, second])
+
+    def spanning_links(self) -> Array:
+        return maximum_spanning_links(self._sizes)
+
+    def significance(self, quartets: Array, lengths: Array) -> Array:
+        """Signs that no tree has rule an edge out, the shortest first."""
+        a, b, c, e = quartets.T
+        signs = self._negative
+        first, second = signs[a, b] ^ signs[c, e], signs[a, c] ^ signs[b, e]
+        impossible = (first != second) & (first != signs[a, e] ^ signs[b, c])
+        scores = super().significance(quartets, lengths)
+        return np.where(impossible, np.minimum(scores, -np.exp(-lengths)), scores)
+
+
 def gaussian_distances(correlations: Array) -> Array:
     """``-log |rho|``, infinite for a correlation of 0."""
     distances = np.abs(correlations)
     with np.errstate(divide="ignore"):
         return np.abs(np.log(distances, out=distances), out=distances)
+
+
+def unmet_pairs(dataset: Dataset) -> Array:
+    """The pairs of columns that share too few rows to have a distance."""
+    if not dataset.has_gaps:
+        return np.empty((0, 2), np.int64)
+    present = dataset.present.astype(np.float32)
+    least = 3 if dataset.family == "gaussian" else 1
+    return np.argwhere(np.triu(present @ present.T < least, 1))

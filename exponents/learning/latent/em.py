@@ -1,6 +1,7 @@
 """Expectation-maximisation, accelerated by extrapolating from two steps at a time."""
 
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,11 +23,16 @@ class Problem(Protocol):
     def log_likelihood(self, parameters: Array) -> float: ...
 
 
-class Ascent(NamedTuple):
-    model: Any
-    log_likelihood: float
-    steps: int
-    converged: bool
+class Ascent:
+    """Where EM stopped. The likelihood is scored afresh, so it is exactly the model's."""
+
+    def __init__(self, problem: Problem, parameters: Array, steps: int, converged: bool) -> None:
+        self._problem, self._parameters = problem, parameters
+        self.model, self.steps, self.converged = problem.model(parameters), steps, converged
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        return self._problem.log_likelihood(self._parameters)
 
 
 def free_parameters(tree: Any) -> int:
@@ -55,4 +61,4 @@ def ascend(problem: Problem, start: Array, most_steps: int, tolerance: float = T
             steps += 3
             count(3)
             converged = bool(height - before < tolerance and (leap >= middle or stride <= 2))
-    return Ascent(problem.model(once), problem.log_likelihood(once), steps, converged)
+    return Ascent(problem, once, steps, converged)

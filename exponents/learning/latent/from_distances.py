@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.latent.discrete_distances import distance_matrix, table_distances
-from exponents.learning.latent.distances import GaussianDistances, gaussian_distances
+from exponents.learning.latent.discrete_distances import (
+    distance_matrix,
+    fewest_states,
+    table_distances,
+)
+from exponents.learning.latent.distances import GaussianDistances, gaussian_distances, unmet_pairs
 from exponents.learning.latent.gaussian_em import edge_correlations
 from exponents.learning.latent.joining import RESOLUTION
-from exponents.learning.latent.learner import check_options
+from exponents.learning.latent.options import Options
 from exponents.learning.latent.structure import learn_shape
 from exponents.learning.pairs import pair_statistics
-from exponents.models.data import read_data
+from exponents.models.data import Dataset, read_data
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import DiscreteModel, Model, Node, distinct
 from exponents.runtime.checks import MAX_DENSE_NODES, whole_number, within_limit
@@ -26,8 +30,9 @@ def information_distances(source: Any, **reading: Any) -> Array:
     """The matrix of information distances between the observed nodes of a model or of data.
 
     A distance is ``-log |rho|``, or ``-log(|det P_uv| / sqrt(det diag P_u * det diag P_v))``,
-    and it adds along the paths of a tree. It is infinite for independent nodes. Where alphabets
-    differ, the smallest says how many singular values stand in for the determinant.
+    and it adds along the paths of a tree. It is infinite for independent nodes, and NaN for
+    columns that gaps never leave together. Where alphabets differ, the smallest says how many
+    singular values stand in for the determinant.
 
     Parameters
     ----------
@@ -43,15 +48,11 @@ def information_distances(source: Any, **reading: Any) -> Array:
            [0.693, 0.   , 0.693],
            [1.386, 0.693, 0.   ]])
     """
-    nodes = (
-        source if isinstance(source, Model) else (source := read_data(source, **reading))
-    ).nodes
-    within_limit(len(nodes), MAX_DENSE_NODES, "nodes for a matrix of distances")
     if not isinstance(source, Model):
-        pairs = pair_statistics(source)
-        if source.family == "gaussian":
-            return gaussian_distances(pairs.correlation_matrix())
-        return distance_matrix(pairs, _fewest_states(source.sizes))
+        return _of_data(read_data(source, **reading))
+    if reading:
+        raise TypeError(f"{min(reading)} says how to read data, but the source is a model")
+    within_limit(len(source.observed), MAX_DENSE_NODES, "nodes for a matrix of distances")
     source.require_numeric("a matrix of distances")
     positions = source.positions(source.observed)
     if not isinstance(source, DiscreteModel):
@@ -61,12 +62,19 @@ def information_distances(source: Any, **reading: Any) -> Array:
     for u, v in itertools.combinations(range(len(sizes)), 2):
         table = np.zeros((1, width, width))
         table[0, : sizes[u], : sizes[v]] = source.joint_at([positions[u], positions[v]])
-        matrix[u, v] = matrix[v, u] = table_distances(table, _fewest_states(sizes))[0]
+        matrix[u, v] = matrix[v, u] = table_distances(table, fewest_states(sizes))[0]
     return matrix
 
 
-def _fewest_states(sizes: Array) -> int:
-    return int(sizes[sizes > 1].min(initial=max(2, sizes.max())))
+def _of_data(dataset: Dataset) -> Array:
+    within_limit(len(dataset.nodes), MAX_DENSE_NODES, "columns for a matrix of distances")
+    pairs = pair_statistics(dataset)
+    if dataset.family == "gaussian":
+        return gaussian_distances(pairs.correlation_matrix())
+    matrix = distance_matrix(pairs, fewest_states(np.where(dataset.constant, 1, dataset.sizes)))
+    u, v = unmet_pairs(dataset).T
+    matrix[u, v] = matrix[v, u] = np.nan
+    return matrix
 
 
 def tree_from_distances(
@@ -102,7 +110,7 @@ def tree_from_distances(
     >>> ex.tree_from_distances([[0, 3, 4], [3, 0, 5], [4, 5, 0]], nodes="abc").edges
     (('a', 'h1'), ('b', 'h1'), ('c', 'h1'))
     """
-    check_options(method, shortest)
+    Options(method, shortest=shortest)
     matrix = np.ascontiguousarray(distances, dtype=float)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise ValueError(f"distances must be a square matrix, not shape {matrix.shape}")
@@ -118,7 +126,7 @@ def tree_from_distances(
         )
     if n is None:
         _require_whole_groups(matrix, labels)
-    known = GaussianDistances(matrix, math.inf if n is None else whole_number(n, "n"), None, None)
+    known = GaussianDistances(matrix, math.inf if n is None else whole_number(n, "n"))
     shape = learn_shape(known, method, shortest)[0]
     hidden, ones = shape.hidden_names(labels), np.ones(shape.size)
     rho = edge_correlations(shape, known)

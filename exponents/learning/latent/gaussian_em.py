@@ -9,9 +9,12 @@ from exponents.learning.latent.distances import GaussianDistances
 from exponents.learning.latent.shape import Shape
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.inference import gaussian_posteriors
-from exponents.runtime.kernels import reordering_kernel
+from exponents.runtime.kernels import kernel, reordering_kernel
 
 _CELLS_AT_ONCE = 2**20
+_ROOTS_AT_ONCE = 128
+# Up to this many rows a column, a Cholesky factor costs more than it saves.
+_FEW_ROWS = 1.5
 
 
 def edge_correlations(shape: Shape, distances: GaussianDistances) -> Array:
@@ -43,11 +46,7 @@ class GaussianEM:
         self._scales = np.append(scales, np.ones(len(hidden)))
         self._varies = np.append(pairs.scales > 0, np.zeros(len(hidden), dtype=bool))
         if not self._dataset.has_gaps:
-            # Full rows count only through their correlations, so a root of these stands for them.
-            factor, pivots, rank, _ = dpstrf(distances.signed, lower=True)
-            self._roots = np.zeros((shape.size, rank))
-            self._roots[pivots - 1] = np.tril(factor[:, :rank])
-            self._roots[: shape.observed] *= self._varies[: shape.observed, None]
+            self._roots = _correlation_root(pairs)
 
     def start(self) -> Array:
         return np.concatenate([np.arctanh(self._rho), np.zeros(2 * self._shape.size)])
@@ -57,19 +56,22 @@ class GaussianEM:
         return GaussianTree.from_arrays(
             self._dataset.nodes + self._hidden,
             self._shape.forest,
-            np.tanh(angles).clip(-NEARLY_ONE, NEARLY_ONE),
+            _correlations(angles),
             self._means + shifts * self._scales,
             self._scales * np.exp(stretches),
             self._hidden,
         )
 
     def step(self, parameters: Array) -> tuple[float, Array]:
-        tree, parents = self.model(parameters), self._shape.forest.parents
-        moments = self._from_rows(tree) if self._dataset.has_gaps else self._from_roots(tree)
+        angles, shifts, stretches = parameters.reshape(3, -1)
+        if self._dataset.has_gaps:
+            moments = self._from_rows(self.model(parameters))
+        else:
+            moments = self._from_roots(_correlations(angles))
+        parents = self._shape.forest.parents
         height, means, squares, products = moments
         scales = np.sqrt(np.maximum(squares - means**2, 1e-300))
         rho = np.where(parents < 0, 0, products - means * means[parents]) / scales / scales[parents]
-        _, shifts, stretches = parameters.reshape(3, -1)
         moved = shifts + means * np.exp(stretches), stretches + np.log(scales)
         free = self._varies & self._dataset.has_gaps
         angles = np.arctanh(rho.clip(-NEARLY_ONE, NEARLY_ONE))
@@ -78,12 +80,17 @@ class GaussianEM:
     def log_likelihood(self, parameters: Array) -> float:
         return self.step(parameters)[0]
 
-    def _from_roots(self, tree: GaussianTree) -> tuple[float, Array, Array, Array]:
+    def _from_roots(self, rho: Array) -> tuple[float, Array, Array, Array]:
         """The log-likelihood, and each node's mean, mean square and product with its parent."""
-        forest, observed = tree.forest, self._shape.observed
-        mean_log, squares, products = _root_moments(
-            forest.order, forest.parents, tree.rho.floats, tree.unexplained, observed, self._roots
-        )
+        forest, observed = self._shape.forest, self._shape.observed
+        layout, left = (forest.order, forest.parents), (1 - rho) * (1 + rho)
+        gains, kept, variances = _posterior_spreads(*layout, rho, left, observed)
+        squares, products, residuals = _root_moments(*layout, rho, left, gains, kept, self._roots)
+        squares += variances
+        products += kept * rho * variances[forest.parents]
+        # The density of all nodes at the hidden ones' posterior means, less the posterior's.
+        spreads = np.log(left[:observed]).sum() - np.log(kept[observed:]).sum()
+        mean_log = -(spreads + (residuals / left).sum()) / 2
         mean_log -= np.log(np.sqrt(2 * np.pi) * self._scales[:observed]).sum()
         return self._dataset.total * mean_log, np.zeros(len(forest)), squares, products
 
@@ -103,45 +110,92 @@ class GaussianEM:
         return height, *(sums / dataset.total)
 
 
+def _correlations(angles: Array) -> Array:
+    return np.tanh(angles).clip(-NEARLY_ONE, NEARLY_ONE)
+
+
+def _correlation_root(pairs: Correlations) -> Array:
+    """A matrix ``R`` with ``R R'`` the correlations, which are all that EM needs of full rows."""
+    dataset, varies = pairs.dataset, pairs.scales > 0
+    if dataset.rows <= _FEW_ROWS * len(varies):
+        root = dataset.columns - pairs.means[:, None]
+        root /= np.where(varies, pairs.scales, np.inf)[:, None]
+        root *= np.sqrt(dataset.row_weights / dataset.total)
+        return root
+    # The tolerance lets duplicates, whose correlation is kept inside 1, be exact copies again.
+    matrix, tolerance = pairs.correlation_matrix().T, 10 * (1 - NEARLY_ONE)
+    factor, pivots, rank, _ = dpstrf(matrix, tolerance, overwrite_a=True)
+    root = np.zeros((len(varies), rank))
+    for place, node in enumerate((pivots - 1).tolist()):
+        root[node, : place + 1] = factor[: min(place + 1, rank), place] * varies[node]
+    return root
+
+
+@kernel
+def _posterior_spreads(
+    order: Array, parents: Array, rho: Array, unexplained: Array, observed: int
+) -> tuple[Array, Array, Array]:
+    """What all full rows share: each node's gain towards its parent, the share of its parent's
+    prediction that it keeps, and its posterior variance.
+    """
+    precisions, gains = np.zeros(len(rho)), np.zeros(len(rho))
+    kept, variances = np.zeros(len(rho)), np.zeros(len(rho))
+    for step in range(len(rho) - 1, -1, -1):
+        node = order[step]
+        if node < observed:
+            gains[node] = rho[node] / unexplained[node]
+        else:
+            kept[node] = 1 / (1 + precisions[node] * unexplained[node])
+            gains[node] = rho[node] * kept[node]
+        if parents[node] >= observed:
+            certainty = 1.0 if node < observed else precisions[node]
+            precisions[parents[node]] += gains[node] * rho[node] * certainty
+    for node in order:
+        inherited = (kept[node] * rho[node]) ** 2 * variances[parents[node]]
+        variances[node] = kept[node] * unexplained[node] + inherited
+    return gains, kept, variances
+
+
 @reordering_kernel
 def _root_moments(
-    order: Array, parents: Array, rho: Array, unexplained: Array, observed: int, means: Array
-) -> tuple[float, Array, Array]:
-    """One E step for full rows, which share their posterior variances.
-
-    The observed rows of ``means`` hold a root of the correlation matrix, and the hidden ones get
-    their posterior means. The mean log-likelihood is that of all nodes at those means, less the
-    posterior's, and leaves out the constant.
+    order: Array,
+    parents: Array,
+    rho: Array,
+    unexplained: Array,
+    gains: Array,
+    kept: Array,
+    roots: Array,
+) -> tuple[Array, Array, Array]:
+    """Sums over the columns of ``roots`` of each node's posterior mean: squared, times its
+    parent's, and less its parent's prediction and squared.
     """
-    size, width = means.shape
-    precisions, variances = np.zeros(size), np.zeros(size)
-    squares, products, mean_log = np.zeros(size), np.zeros(size), 0.0
-    means[observed:] = 0.0
-    for step in range(size - 1, -1, -1):
-        node = order[step]
-        if parents[node] >= observed:
-            own, above, left = means[node], means[parents[node]], unexplained[node]
-            gain = rho[node] / (left if node < observed else 1 + precisions[node] * left)
-            precisions[parents[node]] += (
-                gain * rho[node] * (1 if node < observed else precisions[node])
-            )
+    size, observed = len(rho), len(roots)
+    squares, products, residuals = np.zeros(size), np.zeros(size), np.zeros(size)
+    means = np.empty((size - observed, _ROOTS_AT_ONCE))
+    for start in range(0, roots.shape[1], _ROOTS_AT_ONCE):
+        width = min(_ROOTS_AT_ONCE, roots.shape[1] - start)
+        means[:] = 0.0
+        for step in range(size - 1, -1, -1):
+            node = order[step]
+            if parents[node] >= observed:
+                own = roots[node, start:] if node < observed else means[node - observed]
+                above, gain = means[parents[node] - observed], gains[node]
+                for k in range(width):
+                    above[k] += gain * own[k]
+        for node in order:
+            parent = max(parents[node], 0)  # A root has rho = 0, so any node can stand in.
+            own = roots[node, start:] if node < observed else means[node - observed]
+            above = roots[parent, start:] if parent < observed else means[parent - observed]
+            slope, square, product, residual = rho[node], 0.0, 0.0, 0.0
+            if node >= observed:
+                inherited, gathered = kept[node] * slope, kept[node] * unexplained[node]
+                for k in range(width):
+                    own[k] = inherited * above[k] + gathered * own[k]
             for k in range(width):
-                above[k] += gain * own[k]
-    for node in order:
-        parent = max(parents[node], 0)  # A root has rho = 0, so any node can stand in.
-        own, above, left, slope = means[node], means[parent], unexplained[node], rho[node]
-        if node >= observed:
-            kept = 1 / (1 + precisions[node] * left)
-            for k in range(width):
-                own[k] = kept * (slope * above[k] + left * own[k])
-            variances[node] = kept * left + (kept * slope) ** 2 * variances[parent]
-            products[node] = kept * slope * variances[parent]
-            mean_log += np.log(kept * left) / 2
-        square = product = residual = 0.0
-        for k in range(width):
-            square += own[k] * own[k]
-            product += own[k] * above[k]
-            residual += (own[k] - slope * above[k]) ** 2
-        squares[node], products[node] = square + variances[node], product + products[node]
-        mean_log -= (np.log(left) + residual / left) / 2
-    return mean_log, squares, products
+                square += own[k] * own[k]
+                product += own[k] * above[k]
+                residual += (own[k] - slope * above[k]) ** 2
+            squares[node] += square
+            products[node] += product
+            residuals[node] += residual
+    return squares, products, residuals

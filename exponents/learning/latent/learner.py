@@ -8,32 +8,26 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.correlations import Correlations
-from exponents.learning.fitting import checked_pseudocount, fit_forest
+from exponents.learning.count_kernels import table_informations
+from exponents.learning.fitting import fit_forest
 from exponents.learning.latent.discrete_distances import DiscreteDistances
-from exponents.learning.latent.discrete_em import DiscreteEM
-from exponents.learning.latent.distances import GaussianDistances, gaussian_distances
+from exponents.learning.latent.distances import CorrelationDistances, unmet_pairs
 from exponents.learning.latent.em import ascend, free_parameters
 from exponents.learning.latent.gaussian_em import GaussianEM
-from exponents.learning.latent.search import can_search, likelier
+from exponents.learning.latent.options import MAX_STEPS, Options
+from exponents.learning.latent.search import fit_discrete, wants_search
 from exponents.learning.latent.shape import Shape
-from exponents.learning.latent.structure import METHODS, learn_shape
+from exponents.learning.latent.structure import learn_shape
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.trials import in_trials
+from exponents.models.cells import listed
 from exponents.models.columns import warn_of_data
 from exponents.models.data import Dataset, read_data
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.fit import Fit
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.runtime.checks import (
-    MAX_DENSE_NODES,
-    one_of,
-    real_number,
-    whole_number,
-    within_limit,
-)
+from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
-_MAX_STEPS = 3000
 _READING = ("family", "weights", "bins", "missing", "states")
 
 
@@ -48,10 +42,10 @@ class LatentFit(Fit):
     parameters : int
         The number of free parameters.
     steps : int
-        The EM steps taken.
+        The EM steps taken on the final shape.
     converged : bool
     searched : bool
-        Whether the distances left doubt, so that the likelihood settled the shape.
+        Whether a search by likelihood settled the shape.
     """
 
     log_likelihood: float
@@ -77,24 +71,18 @@ def _in_trials(model: Any, n: int, **options: Any) -> Any:
     sizes = None
     if "bins" not in reading and reading.setdefault("family", model.family) == "discrete":
         sizes = model.sizes[model.positions(model.observed)] if model.hidden else model.sizes
-    return functools.partial(_edges, sizes=sizes, reading=reading, options=options)
+    return functools.partial(_edges, sizes=sizes, reading=reading, options=Options(**options))
 
 
-def _edges(rows: Array, sizes: Array | None, reading: dict[str, Any], options: Any) -> Any:
-    method, shortest = options.get("method", "clnj"), options.get("shortest")
-    check_options(method, shortest)
+def _edges(rows: Array, sizes: Array | None, reading: dict[str, Any], options: Options) -> Any:
     if sizes is None or "weights" in reading:
         dataset = read_data(rows, **reading)
     else:  # Spins are -1 and 1; all other samples hold codes.
         dataset = Dataset.from_codes(np.maximum(rows, 0), sizes)
-    pairs, distances = _distances(dataset, options.get("hidden_states"))
-    shape, doubtful = learn_shape(distances, method, shortest)
-    if not (doubtful and can_search(dataset)):
-        return shape.links.tolist()
-    em = DiscreteEM(pairs, shape, distances.states, options.get("pseudocount", 0))
-    steps = options.get("max_steps", _MAX_STEPS)
-    best = likelier(ascend(em, em.start(), steps), shape, em, distances, method, steps)
-    return best.model.links.tolist()
+    pairs, distances, shape, search = _shaped(dataset, options)
+    if search:
+        return fit_discrete(pairs, distances, shape, search, options)[0].model.links.tolist()
+    return shape.links.tolist()
 
 
 @in_trials(_in_trials)
@@ -104,7 +92,8 @@ def latent_tree(
     method: str = "clnj",
     hidden_states: int | None = None,
     shortest: float | None = None,
-    max_steps: int = _MAX_STEPS,
+    search: bool | None = None,
+    max_steps: int = MAX_STEPS,
     family: str | None = None,
     weights: Any = None,
     bins: Any = None,
@@ -126,10 +115,13 @@ def latent_tree(
         Neighbour joining or recursive grouping, on all columns or, after "cl", on each
         neighbourhood of their minimum spanning tree.
     hidden_states : int, optional
-        The number of states of a discrete hidden node, at most that of any column. By default
-        the rank that the pairs' tables show.
+        The number of states of a discrete hidden node. By default the rank that the pairs'
+        tables show.
     shortest : float, optional
         Contract exactly the hidden nodes' edges that are shorter than this, with no test.
+    search : bool, optional
+        Whether to refine a discrete tree by its likelihood. By default that is done where the
+        tests leave doubt or alphabets differ, if it is quick and ``shortest`` is not given.
     max_steps : int
         The most EM steps; a warning says if they do not suffice.
     family, weights, bins, missing, pseudocount, states
@@ -154,56 +146,63 @@ def latent_tree(
     >>> fitted.hidden, fitted.edges
     (('h1',), ((0, 'h1'), (1, 'h1'), (2, 'h1'), (3, 'h1')))
     """
-    check_options(method, shortest)
-    max_steps = whole_number(max_steps, "max_steps")
+    options = Options(method, hidden_states, shortest, search, max_steps, pseudocount)
     dataset = read_data(
         data, family=family, weights=weights, bins=bins, missing=missing, states=states
     )
-    pseudocount = checked_pseudocount(pseudocount, dataset.family)
-    pairs, distances = _distances(dataset, hidden_states)
-    shape, doubtful = learn_shape(distances, method, shortest)
-    # Constant and duplicate columns get the same warnings as from any other learner.
-    fit_forest(pairs, shape.links[shape.links.max(1) < shape.observed])
+    pairs, distances, shape, searched = _shaped(dataset, options)
+    _warn_of_weak_data(pairs, shape)
     if dataset.family == "gaussian":
-        em: Any = GaussianEM(pairs, distances, shape)
+        em = GaussianEM(pairs, distances, shape)
+        best = ascend(em, em.start(), options.max_steps)
     else:
-        em = DiscreteEM(pairs, shape, distances.states, pseudocount)
-    best = ascend(em, em.start(), max_steps)
-    searched = doubtful and can_search(dataset)
-    if searched:
-        best = likelier(best, shape, em, distances, method, max_steps)
+        best, searched = fit_discrete(pairs, distances, shape, searched, options)
     if not best.converged:
         warn_of_data(f"EM was still improving after {best.steps:,} steps; raise max_steps")
     tree = best.model
     ends = Shape(shape.observed, tree.links, np.ones(len(tree.links))).surrogates[tree.links]
-    facts = method.upper(), dataset.rows, dataset.rows_given, dataset.total, pseudocount
+    facts = method.upper(), dataset.rows, dataset.rows_given, dataset.total, options.pseudocount
     edges = _informations(tree), pairs.rows(ends)
     scores = best.log_likelihood, free_parameters(tree), best.steps, best.converged, searched
     return tree.with_fit(LatentFit(*facts, *edges, *scores))
 
 
-def check_options(method: str, shortest: float | None) -> None:
-    one_of(method, "method", METHODS)
-    if shortest is not None and real_number(shortest, "shortest") < 0:
-        raise ValueError(f"shortest is a length, so it cannot be {shortest!r}")
-
-
-def _distances(dataset: Dataset, hidden_states: int | None) -> tuple[Any, Any]:
-    """The pair statistics and the distances."""
+def _shaped(dataset: Dataset, options: Options) -> tuple[Any, Any, Shape, bool]:
+    """The pair statistics, the distances, their shape, and whether it calls for a search."""
     within_limit(len(dataset.nodes), MAX_DENSE_NODES, "columns for a latent tree")
     pairs = pair_statistics(dataset)
-    if not isinstance(pairs, Correlations):
-        if hidden_states is not None:
-            hidden_states = whole_number(hidden_states, "hidden_states", 2)
-        return pairs, DiscreteDistances(pairs, hidden_states)
-    if hidden_states is not None:
-        raise ValueError("hidden_states is for discrete data, but these data are Gaussian")
-    rho = pairs.correlation_matrix()
-    return pairs, GaussianDistances(gaussian_distances(rho), dataset.total, rho, pairs)
+    if dataset.family == "gaussian":
+        options.require_gaussian()
+        gaussian = CorrelationDistances(pairs)
+        return pairs, gaussian, learn_shape(gaussian, options.method, options.shortest)[0], False
+    distances = DiscreteDistances(pairs, options.hidden_states)
+    shape, doubtful = learn_shape(distances, options.method, options.shortest)
+    return pairs, distances, shape, wants_search(distances, doubtful, options)
+
+
+def _warn_of_weak_data(pairs: Any, shape: Shape) -> None:
+    dataset = pairs.dataset
+    # Constant and duplicate columns get the same warnings as from any other learner.
+    fit_forest(pairs, shape.links[shape.links.max(1) < shape.observed])
+    if len(unmet := unmet_pairs(dataset)):
+        names = listed((dataset.nodes[u], dataset.nodes[v]) for u, v in unmet[:100])
+        warn_of_data(
+            "some columns share too few rows to have a distance, so they count as far apart and "
+            f"the shape near them may be wrong: {names}"
+        )
+    if dataset.total < dataset.rows / 4:
+        warn_of_data(
+            f"the weights sum to {dataset.total:.4g}, so the {dataset.rows:,} rows count as that "
+            "many samples when edges are tested; scale the weights to the number of samples"
+        )
 
 
 def _informations(tree: DiscreteTree | GaussianTree) -> Array:
     children = tree.forest.children
     if isinstance(tree, GaussianTree):
         return -np.log(tree.unexplained[children]) / 2
-    return np.array([tree.information_at(link) for link in tree.links.tolist()])
+    parents, sizes = tree.forest.parents, tree.sizes
+    heights = np.where(parents < 0, 1, sizes[parents])
+    above = tree.margins[parents][np.arange(tree.margins.shape[1]) < heights[:, None]]
+    joints = tree.flat * above.repeat(sizes.repeat(heights))
+    return table_informations(joints, heights, sizes)[children]

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.learning.latent.passes import FLOOR, Passes
 from exponents.models.discrete_tree import DiscreteTree
 
 _RADIUS = 4
 _TRIED_TARGETS = 2
 _EDGE_STEPS = 8
-_FLOOR = 1e-12
 #: A move must gain this many nats.
 _LEAST_GAIN = 1.0
 
@@ -31,28 +31,14 @@ class Move(NamedTuple):
 class Messages:
     """Sum-product with everything kept: one row a state, and one column a sample."""
 
-    def __init__(self, tree: DiscreteTree, evidence: Array, weights: Array) -> None:
-        self.tree, self.weights = tree, weights
-        self.parents, order = tree.forest.parents.tolist(), tree.forest.order.tolist()
-        self.tables = [tree.conditional_at(node) + _FLOOR for node in range(len(order))]
-        #: The likelihood of what lies below a node, given its own state or its parent's.
-        self.below = [
-            ((column == np.arange(size)[:, None]) | (column < 0)).astype(float)
-            for column, size in zip(evidence.T, tree.sizes, strict=True)
-        ]
-        self.sent: dict[int, Array] = {}
-        for node in reversed(order):
-            self.sent[node] = self.tables[node] @ self.below[node]
-            if (parent := self.parents[node]) >= 0:
-                self.below[parent] = _normalised(self.below[parent] * self.sent[node])
-        #: The posterior of a node's parent, given all that does not lie below the node.
-        self.above: dict[int, Array] = {}
-        posteriors = {-1: np.ones((1, len(weights)))}
-        for node in order:
-            self.above[node] = _normalised(posteriors[self.parents[node]] / self.sent[node])
-            posteriors[node] = _normalised(
-                self.below[node] * (self.tables[node].T @ self.above[node])
-            )
+    def __init__(self, tree: DiscreteTree, columns: Array, weights: Array) -> None:
+        self.tree, self.weights, self.parents = tree, weights, tree.forest.parents.tolist()
+        self.tables = [tree.conditional_at(node) + FLOOR for node in range(len(self.parents))]
+        passes = Passes(tree.forest, tree.sizes, len(weights))
+        passes.run(tree.flat, columns, np.ones(len(weights)), np.zeros(len(tree.flat)))
+        self.below, self.sent, self.above = passes.below, passes.sent, passes.above
+        for above in self.above:
+            above /= above.sum(0)
 
     def moves(self, node: int, price: float) -> Iterator[Move]:
         """The ways to change the edge above ``node``, where a hidden node costs ``price`` nats."""
@@ -61,11 +47,11 @@ class Messages:
         table = self.tables[node]
         merging = np.eye(table.shape[1])[table.argmax(1)]
         if max(parent, node) >= observed and (merging.sum(0) == 1).all():
-            merged = self._height(self.above[node], merging @ self.below[node] + _FLOOR)
+            merged = self._height(self.above[node], merging @ self.below[node] + FLOOR)
             yield Move(merged - now + price, node, (parent,), merging)
         frees = parent >= observed and self.tree.forest.degrees[parent] == 3
         margin = self.tree.margins[node, : self.tree.sizes[node]]
-        surprise = self.below[node] * (self.weights / (margin @ self.below[node] + _FLOOR))
+        surprise = self.below[node] * (self.weights / (margin @ self.below[node] + FLOOR))
         targets = [(at @ surprise.T * margin, path, at) for path, at in self._nearby(node)]
         targets.sort(key=lambda target: -_dependence(target[0]))
         for _, path, posterior in targets[:_TRIED_TARGETS]:
@@ -100,10 +86,10 @@ class Messages:
         """EM for the one new edge, from the table that the tree now implies."""
         below, joint = self.below[node], self.tree.joint_at([path[-1], node])
         for _ in range(_EDGE_STEPS):
-            table = _normalised(joint.T + _FLOOR).T
+            table = _normalised(joint.T + FLOOR).T
             shares = self.weights / np.einsum("sn,sn->n", posterior, table @ below)
             joint = table * ((posterior * shares) @ below.T)
-        return _normalised(joint.T + _FLOOR).T
+        return _normalised(joint.T + FLOOR).T
 
 
 def _normalised(columns: Array) -> Array:
@@ -111,15 +97,15 @@ def _normalised(columns: Array) -> Array:
 
 
 def _dependence(table: Array) -> float:
-    expected = np.outer(table.sum(1), table.sum(0)) / table.sum() + _FLOOR
+    expected = np.outer(table.sum(1), table.sum(0)) / table.sum() + FLOOR
     return float(((table - expected) ** 2 / expected).sum())
 
 
 def improved(
-    tree: DiscreteTree, evidence: Array, weights: Array, price: float
+    tree: DiscreteTree, columns: Array, weights: Array, price: float
 ) -> tuple[dict[int, int], dict[int, Array]] | None:
     """The parents and tables of the remaining nodes after the best moves that do not meet."""
-    messages, observed = Messages(tree, evidence, weights), len(tree.observed)
+    messages, observed = Messages(tree, columns, weights), len(tree.observed)
     moves = [move for node in tree.forest.children.tolist() for move in messages.moves(node, price)]
     parents, tables = dict(enumerate(messages.parents)), dict(enumerate(messages.tables))
     touched: set[int] = set()

@@ -1,6 +1,6 @@
 """A latent tree's shape, with each edge measured from the observed nodes nearest to its ends."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,11 +65,11 @@ class Shape:
         """The observed node nearest to each node."""
         return self._nearest[1]
 
-    def measured(self, distances: Array) -> "Shape":
+    def measured(self, between: Callable[[Array, Array], Array]) -> "Shape":
         """The shape with lengths by the four-point formula; a wrong edge comes out negative."""
         a, b, c, e = self.quartets.T
-        across = distances[a, c] + distances[a, e] + distances[b, c] + distances[b, e]
-        lengths = across / 4 - (distances[a, b] + distances[c, e]) / 2
+        across = between(a, c) + between(a, e) + between(b, c) + between(b, e)
+        lengths = across / 4 - (between(a, b) + between(c, e)) / 2
         return Shape(self.observed, self.links, lengths)
 
     def contracted(self, edges: Array) -> tuple["Shape", Array]:

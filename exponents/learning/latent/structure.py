@@ -31,13 +31,13 @@ def learn_shape(distances: Distances, method: str, shortest: float | None) -> tu
     """
 
     def join(nodes: Array) -> Array:
-        local = distances.matrix[np.ix_(nodes, nodes)]
+        local = distances.between(nodes[:, None], nodes)
         if method.endswith("nj"):
             return neighbour_joining(local)
         return recursive_grouping(local, distances.rows, distances.rank)
 
-    links = distances.spanning_links()
-    shape = Shape(len(distances.matrix), links, distances.matrix[links[:, 0], links[:, 1]])
+    links = distances.dependent(distances.spanning_links())
+    shape = Shape(distances.size, links, distances.between(*links.T))
     local = method.startswith("cl")
     if not local:
         shape = _stars(shape)
@@ -49,7 +49,7 @@ def learn_shape(distances: Distances, method: str, shortest: float | None) -> tu
         links, changed = _regrouped(shape, join, seen)
         if turn and not changed:
             break
-        shape = Shape(shape.observed, links, np.ones(len(links))).measured(distances.matrix)
+        shape = Shape(shape.observed, links, np.ones(len(links))).measured(distances.between)
         shape, highest = _contracted(shape, distances, shortest)
         doubt = max(doubt, highest)
     return shape, shortest is None and doubt > _DOUBTFUL
@@ -104,7 +104,7 @@ def _contracted(shape: Shape, distances: Distances, shortest: float | None) -> t
     """
     doubt = 0.0
     while True:
-        shape = shape.measured(distances.matrix)
+        shape = shape.measured(distances.between)
         edges = np.flatnonzero(shape.links.max(1) >= shape.observed)
         scores = lengths = shape.lengths[edges]
         enough: Any = shortest or 0.0
