@@ -6,6 +6,7 @@ from .exact.ising.walks import walk_tree as walk_tree
 from .learning.chow_liu import chow_liu as chow_liu
 from .learning.clthres import clthres as clthres
 from .learning.clthres import clthres_path as clthres_path
+from .learning.discriminative.optional import DiscriminativeTrees as DiscriminativeTrees
 from .learning.ising.cmit import cmit as cmit
 from .learning.ising.corr_thres import corr_thres as corr_thres
 from .learning.latent.from_distances import information_distances as information_distances
@@ -52,6 +53,13 @@ from .questions.probabilities import simulate as simulate
 from .questions.rates import crossover_rate as crossover_rate
 from .questions.rates import crossover_table as crossover_table
 from .questions.rates import error_exponent as error_exponent
+from .questions.salient.errors import salient_exponent as salient_exponent
+from .questions.salient.errors import salient_sample_size as salient_sample_size
+from .questions.salient.errors import simulate_salient as simulate_salient
+from .questions.salient.laws import salient_necessary_samples as salient_necessary_samples
+from .questions.salient.laws import salient_sufficient_samples as salient_sufficient_samples
+from .questions.salient.subsets import saliency as saliency
+from .questions.salient.subsets import salient_subset as salient_subset
 from .questions.sample_size import sample_size as sample_size
 from .questions.structures import compare_structures as compare_structures
 from .questions.structures import extremal_trees as extremal_trees

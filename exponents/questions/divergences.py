@@ -6,6 +6,7 @@ from typing import Any
 from exponents.exact.contrast.precision import Rounded
 from exponents.exact.contrast.routes import euclidean_divergence, exact_chernoff, exact_divergence
 from exponents.exact.contrast.sides import Side, matched, matched_fully
+from exponents.models.ising.model import IsingModel
 from exponents.models.joint_table import JointTable
 from exponents.models.model import Model, Seed
 from exponents.models.probabilities import as_grid
@@ -73,12 +74,12 @@ def _divergence(q: Side, p: Side, method: str, rng: Seed) -> Result:
                 "the Euclidean form needs a table of more than 2**24 cells for these models; "
                 'method="exact" needs none'
             )
-        return _result(Result, rounded, "approximation", method, notes)
+        return labelled(Result, rounded, "approximation", method, notes)
     if (rounded := exact_divergence(q, p)) is None:
         from exponents.simulation.contrasts import sampled_divergence
 
         return _estimate(Result, sampled_divergence(q, p, rng), notes)
-    return _result(Result, rounded, "exact", method, notes)
+    return labelled(Result, rounded, "exact", method, notes)
 
 
 def j_divergence(p: Any, q: Any, *, rng: Seed = None) -> Result:
@@ -139,7 +140,7 @@ def chernoff_information(p: Any, q: Any, *, rng: Seed = None) -> ChernoffInforma
 
         estimate, weight = sampled_chernoff(first, second, rng)
         return _estimate(ChernoffInformation, estimate, notes, weight=weight)
-    return _result(ChernoffInformation, rounded, "exact", "exact", notes, weight=rounded.argument)
+    return labelled(ChernoffInformation, rounded, "exact", "exact", notes, weight=rounded.argument)
 
 
 def as_models(first: Any, second: Any) -> tuple[Model, Model]:
@@ -156,11 +157,18 @@ def as_models(first: Any, second: Any) -> tuple[Model, Model]:
             raise TypeError(f"expected a model or a table of probabilities, not {given!r}")
         return JointTable(grid, nodes=models[0].observed if models else None)
 
-    one, other = as_model(first), as_model(second)
+    one, other = simplest(as_model(first)), simplest(as_model(second))
     if not models and len(one.nodes) != len(other.nodes):
         shapes = one.joint().shape, other.joint().shape
         raise ValueError(f"the tables must have the same shape, not {shapes[0]} and {shapes[1]}")
     return one, other
+
+
+def simplest(model: Model) -> Model:
+    """A large Ising model on a forest as the equal tree, which needs no table."""
+    if isinstance(model, IsingModel) and len(model.nodes) > 12 and model.is_forest:
+        return model.to_tree().with_fit(model.fit)
+    return model
 
 
 def _notes(q: Side, p: Side) -> tuple[str, ...]:
@@ -172,9 +180,10 @@ def _notes(q: Side, p: Side) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _result(
+def labelled(
     cls: type[Result], rounded: Rounded, kind: Kind, method: str, notes: tuple[str, ...], **own: Any
 ) -> Any:
+    """A result of ``kind``, or an approximation if rounding has spoilt the value."""
     if rounded.error and rounded.error > _EXACT_ENOUGH * rounded.value:
         kind, notes = "approximation", (*notes, f"rounding error of about {rounded.error:.1g}")
     return cls.point(rounded.value, kind, method, unit="nats", notes=notes, **own)

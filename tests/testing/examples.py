@@ -1,6 +1,7 @@
 """Random models for the tests of divergences, classifiers and salient subsets."""
 
 import numpy as np
+from scipy.special import rel_entr
 
 import exponents as ex
 
@@ -28,3 +29,29 @@ def random_gaussian(size, rng, links=None):
         means=rng.normal(size=size),
         scales=rng.uniform(0.5, 2, size),
     )
+
+
+def as_table(model):
+    return model.joint(sorted(model.nodes))
+
+
+def table_divergence(p, q, subset):
+    """``D(P_S || Q_S)`` from two full tables."""
+    others = tuple(set(range(p.ndim)) - set(subset))
+    return rel_entr(p.sum(others), q.sum(others)).sum()
+
+
+def frequencies(rows, sizes, pseudocount=0.0):
+    table = np.full(sizes, float(pseudocount))
+    np.add.at(table, tuple(np.transpose(rows)), 1)
+    return table / table.sum()
+
+
+def two_classes(first, second, n, seed=0):
+    """Rows with their columns in the order of the nodes' names, and labels 0 and 1."""
+    rng = np.random.default_rng(seed)
+    rows = [
+        model.sample(size, rng=rng)[:, np.argsort(model.nodes)]
+        for model, size in zip((first, second), n, strict=True)
+    ]
+    return np.vstack(rows), np.repeat([0, 1], n)

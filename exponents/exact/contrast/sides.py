@@ -13,6 +13,7 @@ from exponents.exact.contrast.paths import PathProducts
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.forest import Forest
 from exponents.models.hidden import minimal_links
+from exponents.models.ising.model import IsingModel
 from exponents.models.model import DiscreteModel, Model, Node
 from exponents.models.tree import Tree
 
@@ -58,6 +59,21 @@ class Side:
         if any(u not in index or v not in index for u, v in links):
             return None
         return Forest.from_links(self.positions, [(index[u], index[v]) for u, v in links])
+
+    def restricted(self, nodes: Sequence[int]) -> "Side":
+        """The side on some of its nodes."""
+        sizes = [self.sizes[node] for node in nodes] if self.sizes else []
+        codes = {new: self.codes[old] for new, old in enumerate(nodes) if old in self.codes}
+        return Side(self.model, [self.positions[node] for node in nodes], sizes, codes)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """``n`` rows of the compared nodes; states have the common codes."""
+        rows = self.model._draw(n, rng)[:, self.positions]
+        if isinstance(self.model, IsingModel):
+            rows = (rows + 1) // 2
+        for node, codes in self.codes.items():
+            rows[:, node] = np.take(codes, rows[:, node])
+        return rows
 
     def table(self, nodes: Sequence[int], xp: Namespace = np) -> Array:
         """The joint table of some compared nodes, in the common codes."""

@@ -1,0 +1,1 @@
+"""The rate at which a rival subset overtakes the most divergent one."""

@@ -1,0 +1,1 @@
+"""Trees learnt to tell classes apart."""

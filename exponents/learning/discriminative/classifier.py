@@ -1,0 +1,216 @@
+"""The scikit-learn face of discriminative trees."""
+
+import math
+import numbers
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.discriminative.classes import Background
+from exponents.learning.discriminative.contests import Shape, coupled, fit_contests
+from exponents.learning.discriminative.features import UNSEEN_RULES, read_features
+from exponents.models.data import read_data
+from exponents.models.dataset import Dataset
+from exponents.runtime.checks import one_of, real_number, whole_number, within_limit
+
+_MOST_CLASSES = 200
+_ODDS_AT_ONCE = 2**22
+
+
+class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
+    """Classify by the likelihood ratio of trees that are learnt to tell the classes apart.
+
+    For two classes with empirical distributions ``p`` and ``q``, the trees ``P`` and ``Q`` keep
+    their class's pairs on their edges and maximise ``sum (p - q) log(P / Q)``. So ``P`` is the
+    maximum spanning tree of ``(E_p - E_q)[log p_uv / (p_u p_v)]``, and ``Q`` likewise. With more
+    classes, every pair of them gets its own trees. Gaps are summed out.
+
+    Parameters
+    ----------
+    structure : {"forest", "tree"}
+        A forest keeps only edges that gain more than ``edge_cost``; a tree spans all features.
+    max_edges : int, optional
+        The most edges in one forest. With 0 this is naive Bayes.
+    edge_cost : float
+        What an edge of a forest must gain, in nats.
+    n_rounds : int
+        More than 1 joins up to this many pairs of trees by Real AdaBoost.
+    smoothing : float
+        The number of imaginary rows added to each class. Their features are independent, and
+        spread as in all classes together.
+    family, bins
+        As in `chow_liu`. A table that mixes measurements with categories needs ``bins``.
+    unseen : {"warn", "gap", "error"}
+        A discrete value that training never showed is a gap, with or without a warning, or is
+        refused.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels that have rows of positive weight.
+    family_ : str
+    rounds_ : dict
+        Maps each pair of labels to its list of rounds. A round has the models ``first`` and
+        ``second``, and adds ``weight * (log first(x) - log second(x) + offset)`` to the log odds.
+    n_features_in_, feature_names_in_
+        As everywhere in scikit-learn.
+
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), chapter 6: eq. 6.16 and algorithms 1 and 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exponents as ex
+    >>> alike, unlike = ex.GaussianTree.chain([0.9, 0.5]), ex.GaussianTree.chain([-0.9, 0.5])
+    >>> X = np.vstack([alike.sample(500, rng=0), unlike.sample(500, rng=1)])
+    >>> trees = ex.DiscriminativeTrees(max_edges=1).fit(X, ["alike"] * 500 + ["unlike"] * 500)
+    >>> trees.predict([[1, 1, 0], [1, -1, np.nan]]).tolist()
+    ['alike', 'unlike']
+    >>> trees.rounds_["alike", "unlike"][0].first.edges
+    ((0, 1),)
+    """
+
+    def __init__(
+        self,
+        *,
+        structure: str = "forest",
+        max_edges: int | None = None,
+        edge_cost: float = 0.0,
+        n_rounds: int = 1,
+        smoothing: float = 1.0,
+        family: str | None = None,
+        bins: Any = None,
+        unseen: str = "warn",
+    ) -> None:
+        self.structure = structure
+        self.max_edges = max_edges
+        self.edge_cost = edge_cost
+        self.n_rounds = n_rounds
+        self.smoothing = smoothing
+        self.family = family
+        self.bins = bins
+        self.unseen = unseen
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.categorical = self.family == "discrete"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the trees. A row's weight is the number of samples that it stands for."""
+        shape, n_rounds = self._shape(), whole_number(self.n_rounds, "n_rounds")
+        smoothing = real_number(self.smoothing, "smoothing", 1e-100, 1e100)
+        one_of(self.unseen, "unseen", UNSEEN_RULES)
+        X, y = validate_data(self, _table(X), y, skip_check_array=True)
+        y = _labels(y)
+        check_consistent_length(X, y)
+        labels, codes = np.unique(y, return_inverse=True)
+        _require_classes(labels)
+        dataset = self._read(X, sample_weight)
+        codes = codes[dataset.kept]
+        present = np.flatnonzero(np.bincount(codes))
+        _require_classes(labels[present])
+        classes = [dataset.take(codes == code) for code in present]
+        contests = fit_contests(classes, Background(dataset, smoothing), shape, n_rounds)
+        self.classes_, self.family_ = labels[present], dataset.family
+        self._constant = dataset.constant
+        names = self.classes_.tolist()
+        self.rounds_ = {(names[i], names[j]): rounds for (i, j), rounds in contests.items()}
+        return self
+
+    def _shape(self) -> Shape:
+        spanning = one_of(self.structure, "structure", ("forest", "tree")) == "tree"
+        most = None if self.max_edges is None else whole_number(self.max_edges, "max_edges", 0)
+        if not (isinstance(self.edge_cost, numbers.Real) and 0 <= float(self.edge_cost) < math.inf):
+            raise ValueError(f"edge_cost must be a number of at least 0, not {self.edge_cost!r}")
+        if spanning and (most is not None or self.edge_cost):
+            raise ValueError("max_edges and edge_cost cut a forest; set structure='forest'")
+        return Shape(spanning, most, float(self.edge_cost))
+
+    def _read(self, X: Any, weights: Any) -> Dataset:
+        # scikit-learn pairs weights with rows by position, whatever their index.
+        weights = None if weights is None else np.asarray(weights)
+        try:
+            return read_data(X, family=self.family, weights=weights, bins=self.bins)
+        except TypeError as error:
+            message = f"each cell of the X argument must be a string, a number or a gap: {error}"
+            raise TypeError(message) from None
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, which stays right where that underflows."""
+        check_is_fitted(self, "rounds_")
+        X = validate_data(self, _table(X), reset=False, skip_check_array=True)
+        tree = next(iter(self.rounds_.values()))[0].first
+        evidence = read_features(tree, X, one_of(self.unseen, "unseen", UNSEEN_RULES))
+        if self.family_ == "gaussian" and self._constant.any():
+            evidence = np.where(self._constant, np.nan, evidence)  # They have no scale to go by.
+        return np.concatenate([coupled(odds) for odds in self._log_odds(evidence)])
+
+    def _log_odds(self, evidence: Array) -> Iterator[Array]:
+        size = len(self.classes_)
+        step = _ODDS_AT_ONCE // size**2
+        for rows in np.split(evidence, range(step, len(evidence), step)):
+            odds = np.zeros((size, size, len(rows)))
+            for i, j, rounds in zip(*np.triu_indices(size, 1), self.rounds_.values(), strict=True):
+                with np.errstate(invalid="ignore"):
+                    odds[i, j] = sum(each.log_odds(rows) for each in rounds)
+                odds[j, i] = -odds[i, j]
+            if not np.isfinite(odds).all():
+                raise ValueError("a row lies so far from the training data that its odds overflow")
+            yield odds
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, one row a sample and one column an entry of ``classes_``."""
+        return np.exp(self.predict_log_proba(X))
+
+    def decision_function(self, X: Any) -> Array:
+        """For two classes the log odds of the second; for more, each class's log probability."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row."""
+        likeliest = self.predict_log_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+
+def _table(X: Any) -> Any:
+    """A frame as it is, so that its columns keep their types; anything else as a 2-D array."""
+    if hasattr(X, "columns") or np.ma.isMaskedArray(X):
+        return X
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)
+    return check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
+
+
+def _labels(y: Any) -> Array:
+    import pandas as pd
+
+    y = column_or_1d(y, warn=True)
+    if (gaps := pd.isna(y)).any() or (y.dtype.kind == "f" and (gaps := np.isinf(y)).any()):
+        raise ValueError(f"y contains NaN, infinity or a gap in row {gaps.argmax()}; drop that row")
+    check_classification_targets(y)
+    return y
+
+
+def _require_classes(labels: Array) -> None:
+    if len(labels) < 2:
+        raise ValueError(
+            f"the rows that count hold only one class, {labels.tolist()}; telling classes apart "
+            "needs at least two, and chow_liu fits a tree to one"
+        )
+    within_limit(len(labels), _MOST_CLASSES, "classes")

@@ -1,0 +1,1 @@
+"""Finding the few nodes on which two distributions differ most."""

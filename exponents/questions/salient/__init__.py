@@ -1,0 +1,1 @@
+"""Salient subsets: which nodes tell two distributions apart, and how soon samples show it."""
