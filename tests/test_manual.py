@@ -1,5 +1,6 @@
 """Every Python example in the README and the manual runs, and every link leads somewhere."""
 
+import doctest
 import re
 from pathlib import Path
 
@@ -16,7 +17,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @each_page
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for example in Sybil(parsers=[PythonCodeBlockParser(), SkipParser()]).parse(page):
+    parsers = [PythonCodeBlockParser(doctest_optionflags=doctest.ELLIPSIS), SkipParser()]
+    for example in Sybil(parsers).parse(page):
         example.evaluate()
     plt.close("all")
 

@@ -212,10 +212,8 @@ def descend(
         elif t == goal.cap and promise <= 1e-3 * scale:
             centre = t
         length = max(reach, abs(shift))
-        step, unseen = (
-            np.empty(len(p)),
-            float(max(forcing**2 * slope, goal.tolerance * scale / 1000)),
-        )
+        step = np.empty(len(p))
+        unseen = float(max(forcing**2 * slope, goal.tolerance * scale / 1000))
         for cell in range(len(p)):
             # Conjugate gradients cannot see a cell of no weight: it takes a fixed-point step.
             drop = fall[cell] if q[cell] > unseen else gradient[cell] / (1 + float(t))

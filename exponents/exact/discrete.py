@@ -74,13 +74,11 @@ def _solve(table: Callable[[Namespace], Array], effort: Effort, bracket_digits: 
             break
         if working > 4 * MAX_DIGITS:
             raise SolverError("the crossover rate is too small to resolve")
-        before, problem = (
-            problem,
-            _Problem(table(precise(working)), precise(working), effort.digits),
-        )
-        warm = stop.optimal and stop.noise < 1e-3 * stop.value and len(problem.p) == len(before.p)
-        start = (stop.point.ratio, stop.multiplier) if warm else (np.ones(len(problem.p)), 0.0)
-        stop = problem.descend(*start, problem.convex, effort.ceiling)
+        cells, xp = len(problem.p), precise(working)
+        problem = _Problem(table(xp), xp, effort.digits)
+        warm = stop.optimal and stop.noise < 1e-3 * stop.value and len(problem.p) == cells
+        start, t = (stop.point.ratio, stop.multiplier) if warm else (np.ones(len(problem.p)), 0.0)
+        stop = problem.descend(start, t, problem.convex, effort.ceiling)
         working *= 2
     if stop.low > effort.ceiling:
         return Solution(stop.low)

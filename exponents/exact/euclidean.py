@@ -46,8 +46,12 @@ def _discrete_moments(table: Array, xp: Namespace) -> tuple[Scalar, Scalar, Scal
     difference = edge_density.reshape(edge.shape + (1,) * (table.ndim - 2)) - lifted
     variance = (table * (difference - lead) ** 2).sum()
     deviation = _spread(edge, edge_density, xp) + _spread(pair, pair_density, xp)
-    outward = float((lead / deviation) ** 2 / 2) if deviation else math.inf
-    return lead, variance, xp.sqrt(abs(information)) + information, outward
+    return lead, variance, xp.sqrt(abs(information)) + information, _outward(lead, deviation)
+
+
+def _outward(lead: Scalar, deviation: Scalar) -> float:
+    """Further out the lead grows, and ``deviation``, the sum of those of the two ``S``, falls."""
+    return float((lead / deviation) ** 2 / 2) if deviation else math.inf
 
 
 def _spread(table: Array, density: Array, xp: Namespace) -> Scalar:
@@ -68,18 +72,17 @@ def edge_grip(table: Array) -> float:
 
 def _gaussian_moments(
     matrix: Array, method: str, xp: Namespace
-) -> tuple[Scalar, Scalar, Scalar, None]:
+) -> tuple[Scalar, Scalar, Scalar, float]:
     """``S_e - S_f`` is a constant plus ``x' form x / 2``."""
-    form, lead, rough = matrix * 0, 0, 0
+    form, lead, rough, deviation = matrix * 0, 0, 0, 0
     for sign, nodes in ((1, [0, 1]), (-1, [0, 2] if len(matrix) == 3 else [2, 3])):
         rho = matrix[nodes[0], nodes[1]]
         square = -rho if method == "euclidean" else 0 * rho
         form[np.ix_(nodes, nodes)] += (
             sign * rho / (1 - rho**2) * np.array([[square, 1], [1, square]])
         )
-        lead, rough = (
-            lead + sign * gaussian_information(rho**2, xp),
-            rough + abs(rho) / (1 - rho**2),
-        )
+        lead += sign * gaussian_information(rho**2, xp)
+        rough += abs(rho) / (1 - rho**2)
+        deviation += abs(rho) * (1 if method == "euclidean" else xp.sqrt(1 + rho**2) / (1 - rho**2))
     product = form @ matrix
-    return lead, (product * product.T).sum() / 2, rough, None
+    return lead, (product * product.T).sum() / 2, rough, _outward(lead, deviation)

@@ -15,7 +15,8 @@ from exponents.formulas.arithmetic import Scalar, precise
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Link, ordered
 from exponents.models.model import Model
-from exponents.models.projection import Projected
+from exponents.models.noisy import NoisyTree
+from exponents.models.projection import InformationOrder, Projected
 from exponents.models.tree import Tree
 
 
@@ -45,7 +46,9 @@ def weakest_swap(model: Model, method: str = "exact", digits: int = FLOAT_DIGITS
     assert isinstance(model, Tree | Projected)
     if (trivial := trivial_exponent(model)) is not None:
         return trivial
-    if isinstance(model, Projected):
+    if isinstance(model, NoisyTree):
+        found = None  # The search meets any lost edge, without ranking all pairs.
+    elif isinstance(model, Projected):
         found = _contested(model, method, digits)
     elif (closed := ClosedForm.of(model, method)) is not None:
         found = _in_closed_form(model, closed, digits)
@@ -53,10 +56,19 @@ def weakest_swap(model: Model, method: str = "exact", digits: int = FLOAT_DIGITS
         assert isinstance(model, DiscreteTree)
         found = _in_one_kernel(model) if method == "exact" and digits <= FLOAT_DIGITS else None
     found = found or _by_search(model, method, digits)
-    if found.high == 0 and not found.note:
-        edge, pair = (pair_text(model.pair(link or ())) for link in (found.edge, found.pair))
-        return found._replace(note=f"the pair {pair} is as informative as the edge {edge}")
+    if found.high == 0 and found.edge and found.pair and not found.note:
+        return found._replace(note=_why_zero(model, found.edge, found.pair))
     return found
+
+
+def _why_zero(model: Model, edge: Link, pair: Link) -> str:
+    order, (lost, rival) = InformationOrder(model), map(pair_text, map(model.pair, (edge, pair)))
+    if isinstance(model, Projected) and order.precise(pair) > order.precise(edge):
+        return (
+            f"Chow-Liu converges to a wrong tree: the pair {rival} is more informative than the "
+            f"edge {lost}"
+        )
+    return f"the pair {rival} is as informative as the edge {lost}"
 
 
 def _in_closed_form(model: Tree, closed: ClosedForm, digits: int) -> Weakest:
@@ -71,7 +83,7 @@ def _in_closed_form(model: Tree, closed: ClosedForm, digits: int) -> Weakest:
     rates = screen.bound(edges, rivals)
     close = np.flatnonzero(rates <= max(rates.min() * (1 + 1e-9), RELIABLE_FLOATS))
     if digits <= FLOAT_DIGITS and rates.min() > RELIABLE_FLOATS:
-        close = rates.argmin(keepdims=True)
+        close = np.array([rates.argmin()])
     best, tried = Weakest(math.inf, math.inf), set()
     for edge, rival in zip(edges[close].tolist(), rivals[close].tolist(), strict=True):
         i, j, k = (int(node) for node in (screen.ends[edge], screen.hubs[edge], screen.ends[rival]))
@@ -97,13 +109,8 @@ def _contested(model: Projected, method: str, digits: int) -> Weakest | None:
 
     if (contest := contested_swap(model)) is None:
         return None
-    edge, pair, sign = contest
     if model.truth is not None:
-        note = (
-            f"Chow-Liu converges to a wrong tree: the pair {pair_text(model.pair(pair))} is more "
-            f"informative than the edge {pair_text(model.pair(edge))}"
-        )
-        return Weakest(0.0, 0.0, edge, pair, note if sign else "")
+        return Weakest(0.0, 0.0, *contest)
     low, high, found, tree = bracket_among_projections(model, Solver(model, method), Effort())
     if found is None:
         return Weakest(low, high, note="every tree is an optimal projection, so none is wrong")

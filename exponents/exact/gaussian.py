@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from exponents.runtime.checks import MAX_DIGITS, SolverError
 
 def solve_gaussian(correlations: Callable[[Namespace], Array], effort: Effort) -> Solution:
     """Solve a crossover whose edge leads; ``correlations(xp)`` is its nodes' matrix."""
-    xp, rounding, working = np, 2.0**-53, effort.digits + 20
+    xp: Namespace = np
+    rounding, working = 2.0**-53, effort.digits + 20
     while working <= 8 * MAX_DIGITS:
         matrix = correlations(xp)
         precision, determinant = invert(matrix)
@@ -32,10 +34,14 @@ def solve_gaussian(correlations: Callable[[Namespace], Array], effort: Effort) -
         ):
             solve = _three_nodes if len(matrix) == 3 else _four_nodes
             low, optima = solve(matrix, precision, determinant, noise, xp, effort)
+            # Only a bound from the Lagrangian, with a multiplier up to 1, holds further out.
+            best = min(optima, key=lambda optimum: optimum.rate) if len(matrix) == 3 else None
+            outward = 0.0 if best is not None and not 0 <= best.multiplier <= 1 else None
             if low - noise > effort.ceiling:
-                return Solution(low - noise)
+                return Solution(low - noise, outward=outward)
             if within_digits(noise, low, effort.digits):
-                return _widened(Solution.between(low, optima, effort.digits), noise)
+                solution = _widened(Solution.between(low, optima, effort.digits), noise)
+                return replace(solution, outward=outward)
         xp, working = precise(working), 2 * working
         rounding = +xp.library.eps
     raise SolverError("the crossover rate is too small to resolve")

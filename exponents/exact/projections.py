@@ -11,7 +11,7 @@ from exponents.exact.search import Search
 from exponents.exact.solutions import Effort
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import table_divergence, table_information
-from exponents.models.forest import Forest, Link, ordered
+from exponents.models.forest import Forest, Link
 from exponents.models.projection import Projected
 
 _MOST_SWAPS = 10**6
@@ -28,25 +28,18 @@ def swaps(tree: Edges, size: int) -> Iterator[tuple[Link, Link]]:
     forest = Forest.from_links(range(size), tree)
     for pair in itertools.combinations(range(size), 2):
         if pair not in tree:
-            for u, v in itertools.pairwise(forest.path(*pair) or ()):
-                yield ordered(u, v), pair
+            yield from ((edge, pair) for edge in forest.path_links(*pair))
 
 
-def contested_swap(model: Projected) -> tuple[Link, Link, int] | None:
-    """An edge that does not beat a pair that spans it, with the sign of its lead; a loss first."""
-    forest, order, tie = model.forest, model.information_order, None
-    weakest = np.full(order.weights.shape, np.inf)
-    for rank, node in enumerate(forest.order.tolist()[1:], 1):
-        earlier, parent = forest.order[:rank], forest.parents[node]
-        on_path = np.minimum(weakest[parent, earlier], order.weights[node, parent])
-        weakest[node, earlier] = weakest[earlier, node] = on_path
-    for u, v in np.argwhere(np.triu(order.weights >= weakest - order.RESOLUTION, 1)).tolist():
-        path = forest.path(u, v) or []
-        for edge in map(ordered, path, path[1:]) if len(path) > 2 else ():
-            if (sign := order.compare(edge, (u, v))) < 0:
-                return edge, (u, v), sign
+def contested_swap(model: Projected) -> tuple[Link, Link] | None:
+    """An edge that does not beat a pair that spans it; a loss before a tie."""
+    order, tie = model.information_order, None
+    for pair in order.close_rivals(model.forest):
+        for edge in model.forest.path_links(*pair):
+            if (sign := order.compare(edge, pair)) < 0:
+                return edge, pair
             if sign == 0:
-                tie = tie or (edge, (u, v), sign)
+                tie = tie or (edge, pair)
                 if model.truth is None:  # An optimal tree loses to no pair.
                     return tie
     return tie
@@ -81,7 +74,8 @@ def _losing_swaps(model: Projected) -> dict[tuple[Link, Link], Edges]:
     """Each swap that leaves the optimal trees, with a tree that it leaves."""
     size, compare = len(model.nodes), model.information_order.compare
     first = frozenset(map(tuple, model.links.tolist()))
-    trees, seen, losing = [first], {first}, {}
+    trees, seen = [first], {first}
+    losing: dict[tuple[Link, Link], Edges] = {}
     most = 1 + _MOST_SWAPS // size**3
     for tree in itertools.islice(trees, most):
         for edge, pair in swaps(tree, size):

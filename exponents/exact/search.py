@@ -2,19 +2,20 @@
 
 import collections
 import heapq
-import itertools
 import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from exponents.exact.branches import Branches
 from exponents.exact.crossovers import Crossover, Solver
 from exponents.exact.screens import Screen, closed_screen, discrete_screen
 from exponents.exact.solutions import FLOAT_DIGITS, Effort
 from exponents.exact.touching import ClosedForm
 from exponents.formulas.arithmetic import Array
 from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.forest import Forest, Link, ordered
+from exponents.models.forest import Link, ordered
+from exponents.models.noisy import NoisyTree
 from exponents.models.projection import Projected
 from exponents.models.tree import Tree
 from exponents.runtime.checks import within_limit
@@ -40,13 +41,8 @@ class Search:
         window: float = 0.0,
         most: float = math.inf,
     ) -> None:
-        self.solver, self.effort, self.count, self.window, self.most = (
-            solver,
-            effort,
-            count,
-            window,
-            most,
-        )
+        self.solver, self.effort = solver, effort
+        self.count, self.window, self.most = count, window, most
         self.found: list[Crossover] = []
         self.floor = math.inf
         self._highs: list[float] = []  # The least upper bounds, negated: a heap of the largest.
@@ -70,6 +66,8 @@ class Search:
     def run(self) -> "Search":
         """Search every edge of the model's tree against every pair that spans it."""
         model = self.solver.model
+        if isinstance(model, NoisyTree):
+            return self.over(self._through_noise(model))
         if isinstance(model, Projected):
             return self.over(_by_bound(model, self.solver.method))
         assert isinstance(model, Tree)
@@ -106,6 +104,22 @@ class Search:
         heapq.heappush(self._highs, -max(float(solution.high), 5e-324 * bool(solution.high)))
         if len(self._highs) > self.count:
             heapq.heappop(self._highs)
+
+    def _through_noise(self, model: NoisyTree) -> Iterator[tuple[float, Link, Link]]:
+        degrees = model.forest.degrees
+        nearest = int((degrees[model.links].prod(axis=1) - 1).sum())
+        within_limit(nearest, MAX_CROSSOVERS, "crossovers around the edges of a noisy tree")
+        # Only the search for the exponent can do with a bound for what is left.
+        lists = self.count > 1 or self.window
+        budget = math.inf if lists else 4 * len(degrees) + _DISTANT_PAIRS
+        for bound, edge, pair in Branches(model, self.solver):
+            if pair is not None:
+                yield bound, edge, pair
+            elif bound > self.ceiling:
+                return
+            elif (budget := budget - 1) < 0 and self.found:
+                self.floor = bound
+                return
 
     def _outwards(self, screen: Screen) -> Iterator[tuple[float, Link, Link]]:
         """Crossovers of a Markov tree, cheapest bound first, moving out from each edge.
@@ -152,31 +166,12 @@ class Search:
                     heapq.heappush(heap, (max(beyond, other), edge, far, near, -1, 0.0))
 
 
-def sides(forest: Forest) -> Iterator[tuple[Link, Array, Array]]:
-    """Each edge of a tree, with the nodes below it and the others."""
-    below = np.eye(len(forest), dtype=bool)
-    for node in forest.order[:0:-1].tolist():
-        below[forest.parents[node]] |= below[node]
-        yield (
-            ordered(node, int(forest.parents[node])),
-            np.flatnonzero(below[node]),
-            np.flatnonzero(~below[node]),
-        )
-
-
 def _by_bound(model: Projected, method: str) -> Iterator[tuple[float, Link, Link]]:
     """All crossovers of a model that is not Markov, by rising bound and then by rising lead."""
-    cuts, weights = list(sides(model.forest)), model.information_order.weights
-    total = sum(len(inside) * len(outside) - 1 for _, inside, outside in cuts)
+    sides, weights = model.forest.subtrees(), model.information_order.weights
+    total = int((sides.sum(axis=1) * (~sides).sum(axis=1) - 1).sum())
     within_limit(total, MAX_CROSSOVERS, "crossovers in a model that is not a Markov tree")
-    rows = np.array(
-        [
-            (*edge, *ordered(u, v))
-            for edge, inside, outside in cuts
-            for u, v in itertools.product(inside.tolist(), outside.tolist())
-            if ordered(u, v) != edge
-        ]
-    )
+    rows = np.concatenate(list(map(_crossovers_of, model.links, sides)))
     ahead, behind = weights[rows[:, 0], rows[:, 1]], weights[rows[:, 2], rows[:, 3]]
     bounds = np.zeros(len(rows))
     if model.family == "gaussian" and method == "exact":
@@ -186,3 +181,10 @@ def _by_bound(model: Projected, method: str) -> Iterator[tuple[float, Link, Link
     for index in np.lexsort((ahead - behind, bounds)).tolist():
         u, v, a, b = rows[index].tolist()
         yield bounds[index], (u, v), (a, b)
+
+
+def _crossovers_of(edge: Array, side: Array) -> Array:
+    """Rows of the edge and each other pair that has one end on ``side``."""
+    pairs = np.sort(np.argwhere(side[:, None] & ~side), axis=1)
+    pairs = pairs[(pairs != edge).any(axis=1)]
+    return np.hstack([np.broadcast_to(edge, pairs.shape), pairs])

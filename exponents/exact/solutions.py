@@ -39,7 +39,7 @@ class Solution:
     low: Scalar
     high: Scalar = math.inf
     optima: tuple[Optimum, ...] = ()
-    #: In a Markov tree, a bound on the rate of every pair further from the edge, if not ``low``.
+    #: In a tree, a bound on the rate of every pair further from the edge, if that is not ``low``.
     outward: Scalar | None = None
 
     @classmethod

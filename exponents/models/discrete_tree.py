@@ -76,7 +76,7 @@ class DiscreteTree(Tree, DiscreteModel):
         starts = np.cumsum(widths) - widths
         require_distributions(entries, starts, self._describe_row)
         flat = entries.floats / np.repeat(np.add.reduceat(entries.floats, starts), widths)
-        self._set(flat=Numbers(flat).floats, _entries=entries)
+        self._set(flat=flat, _entries=entries)
         if states is not None:
             self._set(states=read_states(states, labels, self.sizes))
         self._hide(hidden)
@@ -126,8 +126,8 @@ class DiscreteTree(Tree, DiscreteModel):
         hidden: Iterable[Node] = (),
     ) -> Self:
         """Wrap valid float probabilities, laid out as in `flat_offsets`, without checking them."""
-        tree, entries = cls.__new__(cls), Numbers(flat)
-        tree._set(nodes=nodes, forest=forest, flat=entries.floats, _entries=entries)
+        tree = cls.__new__(cls)
+        tree._set(nodes=nodes, forest=forest, flat=flat, _entries=Numbers(flat))
         tree._lay_out(sizes)
         if states is not None:
             tree._set(states=states)
@@ -159,9 +159,7 @@ class DiscreteTree(Tree, DiscreteModel):
         size = whole_number(n_states, "n_states", 2, MAX_STATES)
         labels, links = read_graph(flips, nodes)
         tree, forest = cls.__new__(cls), Forest.from_links(labels, links)
-        parents, by_child = forest.parents.tolist(), [0.0] * len(labels)
-        for (u, v), value in zip(links, flips.values(), strict=True):
-            by_child[u if parents[u] == v else v] = value
+        parents, by_child = forest.parents, forest.by_child(links, flips.values())
 
         def describe(child: int) -> str:
             return f"the flip probability of edge {labels[parents[child]], labels[child]!r}"
@@ -175,7 +173,7 @@ class DiscreteTree(Tree, DiscreteModel):
             matrices[node] = tree.conditional_at(node, None)
         matrices[forest.parents < 0] = 1 / size
         kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
-        tree._set(flat=Numbers(matrices[kept].ravel()).floats)
+        tree._set(flat=matrices[kept].ravel())
         tree._hide(hidden)
         return tree
 

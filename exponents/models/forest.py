@@ -1,8 +1,10 @@
 """The shape of a tree or forest on nodes 0 .. d-1."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -99,6 +101,13 @@ class Forest:
         """The end of the edge ``(u, v)`` that is further from the root."""
         return u if self.parents[u] == v else v
 
+    def by_child(self, links: Iterable[Link], values: Iterable[Any]) -> list[Any]:
+        """The values of the edges, one a node, with 0 at a root."""
+        parents, listed = self.parents.tolist(), [0.0] * len(self)
+        for (u, v), value in zip(links, values, strict=True):
+            listed[u if parents[u] == v else v] = value
+        return listed
+
     def joins(self, u: int, v: int) -> bool:
         return bool(self.parents[u] == v or self.parents[v] == u)
 
@@ -111,3 +120,24 @@ class Forest:
             if deeper[-1] < 0:
                 return None
         return up + down[-2::-1]
+
+    def path_links(self, u: int, v: int) -> list[Link]:
+        """The edges between two nodes; none where they lie in different trees."""
+        return list(itertools.starmap(ordered, itertools.pairwise(self.path(u, v) or ())))
+
+    def subtrees(self) -> Array:
+        """For each of `links`, a mask of the nodes below it."""
+        below = np.eye(len(self), dtype=bool)
+        for node in self.order[::-1].tolist():
+            if self.parents[node] >= 0:
+                below[self.parents[node]] |= below[node]
+        return below[self.children]
+
+    def bottlenecks(self, weights: Array) -> Array:
+        """For each two nodes of a tree, the least of the ``weights`` on the path between them."""
+        least = np.full(weights.shape, np.inf)
+        for rank, node in enumerate(self.order.tolist()[1:], 1):
+            earlier, parent = self.order[:rank], self.parents[node]
+            on_path = np.minimum(least[parent, earlier], weights[node, parent])
+            least[node, earlier] = least[earlier, node] = on_path
+        return least

@@ -1,5 +1,6 @@
 """Gaussian trees and forests."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -64,9 +65,7 @@ class GaussianTree(Tree, GaussianModel):
         require_mapping(correlations, "correlations", "{('a', 'b'): 0.5}")
         labels, links = read_graph(correlations, nodes)
         forest = Forest.from_links(labels, links)
-        parents, by_child = forest.parents.tolist(), [0.0] * len(labels)
-        for (u, v), value in zip(links, correlations.values(), strict=True):
-            by_child[u if parents[u] == v else v] = value
+        parents, by_child = forest.parents, forest.by_child(links, correlations.values())
 
         def describe(child: int) -> str:
             return f"the correlation of edge {labels[parents[child]], labels[child]!r}"
@@ -94,8 +93,9 @@ class GaussianTree(Tree, GaussianModel):
     ) -> Self:
         """Wrap valid float arrays, one entry a node, without checking them."""
         tree = cls.__new__(cls)
-        tree._set(nodes=nodes, forest=forest, rho=Numbers(rho), means=Numbers(means).floats)
-        tree._set(_scales=Numbers(scales))
+        tree._set(
+            nodes=nodes, forest=forest, rho=Numbers(rho), means=means, _scales=Numbers(scales)
+        )
         if hidden:
             tree._hide(hidden)
         return tree
@@ -152,7 +152,7 @@ class GaussianTree(Tree, GaussianModel):
         ):
             return self._all_correlations(xp)[np.ix_(positions, positions)]
         matrix = _identity(len(positions), xp)
-        for row, column in zip(*np.tril_indices(len(positions), -1), strict=True):
+        for row, column in itertools.combinations(range(len(positions)), 2):
             if path := self.forest.path(positions[row], positions[column]):
                 edges = list(map(self.forest.child, path, path[1:]))
                 matrix[row, column] = matrix[column, row] = self.rho[edges].values(xp).prod()

@@ -35,6 +35,8 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 # Floats give the relative accuracy 1e-16 / sqrt(I), so smaller informations get more digits.
 _SMALL_INFORMATION = 1e-8
+# Callers get these arrays, or views of them, without a copy.
+_SHARED_ARRAYS = {"sizes", "means", "flat"}
 
 
 class Model(ModelDisplay, abc.ABC):
@@ -178,7 +180,12 @@ class Model(ModelDisplay, abc.ABC):
         return to_networkx(self)
 
     def _set(self, **attributes: Any) -> None:
+        for name in attributes.keys() & _SHARED_ARRAYS:
+            attributes[name].flags.writeable = False
         self.__dict__.update(attributes)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
 
     def with_fit(self, fit: Any) -> Self:
         """The same model, marked as learnt from data."""
@@ -188,6 +195,9 @@ class Model(ModelDisplay, abc.ABC):
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"models are immutable: build a new one instead of setting {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"models are immutable: {name!r} cannot be deleted")
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -25,7 +25,10 @@ class Clean:
 
 
 class NoisyTree(Projected):
-    """A tree seen through noise. It is no longer Markov, but its truth is the clean tree."""
+    """A tree seen through noise. It is no longer Markov, but its truth is the clean tree.
+
+    To ``joint_at``, the position ``d + i`` stands for the clean value of node ``i``.
+    """
 
     clean: Any
     levels: Numbers
@@ -93,9 +96,11 @@ class NoisyDiscreteTree(NoisyTree, DiscreteModel):
         )
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
-        table = self.clean.joint_at(positions, xp)
-        for node in positions:  # Each product moves the first axis to the end.
-            table = np.tensordot(table, self._channel(node, xp), (0, 0))
+        size = len(self.nodes)
+        table = self.clean.joint_at([node % size for node in positions], xp)
+        for node in positions:  # Each step moves the first axis to the end.
+            table = table.transpose([*range(1, table.ndim), 0])
+            table = table @ self._channel(node, xp) if node < size else table
         return table
 
     def _attach_copies(
@@ -119,8 +124,10 @@ class NoisyGaussianTree(NoisyTree, GaussianModel):
         return xp.sqrt(self.clean.scales_at(positions, xp) ** 2 + noise)
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
-        kept = self.clean.scales_at(positions, xp) / self.scales_at(positions, xp)
-        matrix = self.clean.joint_at(positions, xp) * np.outer(kept, kept)
+        nodes = [node % len(self.nodes) for node in positions]
+        kept = self.clean.scales_at(nodes, xp) / self.scales_at(nodes, xp)
+        kept = np.where(np.equal(nodes, positions), kept, kept / kept)
+        matrix = self.clean.joint_at(nodes, xp) * np.outer(kept, kept)
         np.fill_diagonal(matrix, kept / kept)
         return matrix
 

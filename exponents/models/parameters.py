@@ -74,6 +74,9 @@ class Numbers:
     def __post_init__(self) -> None:
         self.floats.flags.writeable = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Numbers, (self.floats, self.rationals)  # Unpickled arrays are writeable again.
+
     @classmethod
     def read(cls, values: Iterable[Any], describe: Callable[[int], str]) -> "Numbers":
         """Parse a flat sequence; ``describe(i)`` names entry ``i`` in an error."""

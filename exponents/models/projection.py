@@ -48,6 +48,12 @@ class InformationOrder:
             gap = self.precise(first) - self.precise(second)
         return int(gap > 0) - int(gap < 0)
 
+    def close_rivals(self, tree: Forest) -> list[Link]:
+        """The non-edges that do not clearly trail every edge on their path."""
+        close = np.triu(self.weights >= tree.bottlenecks(self.weights) - self.RESOLUTION, 1)
+        close[tuple(tree.links.T)] = False
+        return [(u, v) for u, v in np.argwhere(close).tolist()]
+
     def first_optimal_tree(self) -> list[Link]:
         """Kruskal's maximum spanning tree, with ties settled by node order."""
         rows, columns = np.triu_indices(len(self.weights), 1)

@@ -65,17 +65,15 @@ def _threshold_picture(forest: DiscreteTree, quick: bool, rng: np.random.Generat
     repeats = range(1 if quick else 15)
     found = [[_extremes(forest, int(n), rng) for _ in repeats] for n in sizes]
     weakest, noise = np.quantile(found, [0.5, 0, 1], axis=1).transpose(2, 0, 1).tolist()
+    ranges = {"weakest true edge": ("black", weakest), "strongest false edge": ("0.55", noise)}
     curves = [
-        Curve(sizes, *weakest, label="weakest true edge", color="black"),
-        Curve(sizes, *noise, label="strongest false edge", color="0.55"),
+        Curve(sizes, median, least, most, label, color=color)
+        for label, (color, (median, least, most)) in ranges.items()
     ]
     for number in (0, 3, 4):
-        look: Any = {
-            "label": f"{_BETA} = {_BETAS[number]}",
-            "style": "dashed",
-            "color": f"C{number}",
-        }
-        curves.append(Curve(sizes, [n ** -_BETAS[number] for n in sizes], **look))
+        beta, color = _BETAS[number], f"C{number}"
+        levels, label = [n**-beta for n in sizes], f"{_BETA} = {beta}"
+        curves.append(Curve(sizes, levels, label=label, style="dashed", color=color))
     figure, (ax,) = panels("aa", 3.0)
     plot_curves(curves, ax, xlabel="n", ylabel="information (nats)", logx=True, logy=True)
     ax.get_legend().set_loc("upper left")
@@ -87,7 +85,5 @@ def _extremes(forest: DiscreteTree, n: int, rng: np.random.Generator) -> tuple[f
     """The least information of a true edge in a Chow-Liu tree, and the most of a false one."""
     fitted, true = chow_liu(forest.sample(n, rng=rng), family="discrete"), set(forest.edges)
     weights = {edge: fitted.mutual_information(*edge) for edge in fitted.edges}
-    false = weights.keys() - true
-    return min(weights[edge] for edge in weights.keys() & true), max(
-        map(weights.__getitem__, false)
-    )
+    weakest = min(weights[edge] for edge in weights.keys() & true)
+    return weakest, max(weights[edge] for edge in weights.keys() - true)

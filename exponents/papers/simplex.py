@@ -27,6 +27,7 @@ def projection(quick: bool) -> Section:
     """The triangle of symmetric distributions that holds both the model and its projection."""
     chain = DiscreteTree.chain(_FLIPS)
     rate = crossover_rate(chain, (0, 1), (0, 2))
+    assert rate.minimizer is not None
     model, nearest = slice_coordinates(chain.joint()), slice_coordinates(rate.minimizer.joint())
     figure, (ax,) = panels("a", 4.6)
     _draw_slice(ax, model, rate.value, 40 if quick else 240)

@@ -40,7 +40,8 @@ class ErrorCurves(Table):
                     *((cell.n, *cell.log10_range()) for cell in cells), strict=True
                 )
                 curves.append(Curve(x, y, y if name == "bound" else low, high, name, style, True))
-        return plot_curves(curves, ax, **{"xlabel": "n", "ylabel": "error probability"} | options)
+        options = {"xlabel": "n", "ylabel": "error probability", **options}
+        return plot_curves(curves, ax, **options)
 
 
 def error_curves(
@@ -92,10 +93,8 @@ def error_curves(
                     found[method] = error_probability(model, size, **options)
         rows.append({"n": size} | {name: replace(cell, notes=()) for name, cell in found.items()})
     notes = (*assumptions(model), "A blank marks a route that is refused, or of no use, at that n.")
-    columns, caption = (
-        ["n", "simulation", "importance", "asymptotic", "bound"],
-        "Probability of error",
-    )
+    columns = ["n", "simulation", "importance", "asymptotic", "bound"]
+    caption = "Probability of error"
     return ErrorCurves(rows, columns=columns, inputs=["n"], caption=caption, notes=notes)
 
 

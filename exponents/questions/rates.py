@@ -6,13 +6,14 @@ from typing import Any, overload
 
 import numpy as np
 
-from exponents.exact.crossovers import Solver
+from exponents.exact.crossovers import Crossover, Solver
 from exponents.exact.exponent import trivial_exponent, weakest_swap
 from exponents.exact.search import MAX_CROSSOVERS, Search
 from exponents.exact.solutions import FLOAT_DIGITS, Effort
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.forest import Link
 from exponents.models.gaussian import Gaussian
+from exponents.models.ising.model import IsingModel
 from exponents.models.joint_table import JointTable
 from exponents.models.model import DiscreteModel, GaussianModel, Model, Pair, checked_model
 from exponents.results.rates import Exponent, Rate
@@ -68,16 +69,14 @@ def crossover_rate(
     first, second = model.link(edge), model.link(pair)
     if first == second:
         raise ValueError(f"edge and pair are both {model.pair(first)!r}; they must differ")
-    if hasattr(model, "to_tree") and model.is_forest:  # type: ignore[attr-defined]
+    if isinstance(model, IsingModel) and model.is_forest:
         model = _as_tree(model, digits)
     if model.symbolic:
         from exponents.symbolic.rates import symbolic_rate
 
-        low = high = symbolic_rate(model, first, second, method)
-    else:
-        solution = Solver(model, method).solve(first, second, Effort(working)).solution
-        low, high = solution.low, solution.high
-    return Rate(**_fields(model, low, high, first, second, method, digits))
+        formula = symbolic_rate(model, first, second, method)
+        return Rate(**_fields(model, formula, formula, first, second, method, digits))
+    return _rate(model, Solver(model, method).solve(first, second, Effort(working)), method, digits)
 
 
 @overload
@@ -118,7 +117,8 @@ def error_exponent(
     (0.000252455, (0, 1), (1, 3))
     """
     if not isinstance(model, Model):
-        models = model if isinstance(model, list | tuple) or hasattr(model, "__next__") else [model]
+        # A data frame is iterable too, but is no list of models.
+        models = model if np.iterable(model) and getattr(model, "ndim", 1) == 1 else [model]
         return Results(
             [error_exponent(checked_model(each), method=method, digits=digits) for each in models]
         )
@@ -175,17 +175,7 @@ def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 
             "edge": model.pair(found.edge),
             "pair": model.pair(found.pair),
             "steps": len(model.forest.path(*found.pair)) - 1,
-            "rate": Rate(
-                **_fields(
-                    model,
-                    found.solution.low,
-                    found.solution.high,
-                    found.edge,
-                    found.pair,
-                    method,
-                    None,
-                )
-            ),
+            "rate": _rate(model, found, method, None),
         }
         for found in ranked[:count]
     ]
@@ -204,7 +194,7 @@ def _checked(model: Any, method: str, digits: int | None) -> int:
     return max(whole_number(digits, "digits", 1, MAX_DIGITS) + 2, FLOAT_DIGITS)
 
 
-def _as_tree(model: Any, digits: int | None) -> Any:
+def _as_tree(model: IsingModel, digits: int | None) -> Model:
     return model.to_tree(None if digits is None else digits + 30)
 
 
@@ -215,7 +205,12 @@ def _learnable(model: Any, digits: int | None) -> Any:
             f"Chow-Liu cannot learn the hidden node {model.hidden[0]!r}, so there is no exponent; "
             "simulate and sample_size cover latent trees"
         )
-    return _as_tree(model, digits) if hasattr(model, "to_tree") else model
+    return _as_tree(model, digits) if isinstance(model, IsingModel) else model
+
+
+def _rate(model: Model, found: Crossover, method: str, digits: int | None) -> Rate:
+    low, high = found.solution.low, found.solution.high
+    return Rate(**_fields(model, low, high, found.edge, found.pair, method, digits))
 
 
 def _fields(
@@ -233,12 +228,8 @@ def _fields(
     note, locate = note or (_OPEN if kind == "bracket" else ""), None
     if not model.symbolic:
         if digits is None and 0 < high < _LEAST_FLOAT:
-            low, high, kind, note = (
-                0.0,
-                _LEAST_FLOAT,
-                "bracket" if method == "exact" else kind,
-                _UNDERFLOW,
-            )
+            low, high, note = 0.0, _LEAST_FLOAT, _UNDERFLOW
+            kind = "bracket" if method == "exact" else kind
         elif digits is None:
             low, high = float(low), float(high)
         else:

@@ -77,7 +77,7 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
     leading = [row["rate"] for row in crossover_table(model, limit=limit) if row["rate"].value > 0]
     rows = [_chow_liu_row(rate, (rate.edge, rate.pair), generator, notes) for rate in leading]
     rows.append(_chow_liu_row(exponent, None, generator, notes))
-    if isinstance(model, GaussianTree):
+    if isinstance(model, GaussianTree) and exponent.edge and exponent.pair:
         rows.append(_raw_product_row(model, exponent.edge, exponent.pair, generator, notes))
         notes.append(_RAW_NOTE)
     return Table(rows, caption="Theory against simulation", notes=dict.fromkeys(notes))

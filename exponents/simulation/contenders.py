@@ -11,7 +11,7 @@ from exponents.exact.tilts import Tilt, competitive_tilts, crossover_tilts
 from exponents.models.forest import Link
 from exponents.simulation.proposals import Crossover
 from exponents.simulation.running import OutOfReach
-from exponents.simulation.truth import Truth, path_links
+from exponents.simulation.truth import Truth
 
 MOST_TILTS = 200_000
 MOST_STATES = 12
@@ -88,7 +88,7 @@ def _harmful_swaps(model: Any, truth: Truth) -> list[tuple[Link, Link]]:
     swaps = [
         (edge, pair)
         for pair in truth.links(truth.levels == 0)
-        for edge in path_links(model.forest, pair)
+        for edge in model.forest.path_links(*pair)
     ]
     rivals = itertools.product(truth.links(truth.true), usable)
     return swaps + [(edge, pair) for edge, pair in rivals if level[edge] > level[pair]]

@@ -43,7 +43,7 @@ class Contest:
     def __init__(self, forest: Forest, informations: Array) -> None:
         """``informations`` is the symmetric matrix, with NaN for a pair that cannot be an edge."""
         self.size = size = len(forest)
-        below, usable = _subtrees(forest), np.triu(~np.isnan(informations), 1)
+        below, usable = forest.subtrees(), np.triu(~np.isnan(informations), 1)
         rest = np.where(np.isnan(informations), -np.inf, informations)
         rest[tuple(forest.links.T)] = rest[tuple(forest.links.T[::-1])] = -np.inf
         wanted = max(_FEWEST_RIVALS, 2 * ALL_PAIRS // size)
@@ -89,15 +89,6 @@ class Contest:
     def lost(self, strengths: Array, rng: np.random.Generator) -> Array:
         """How many fitted edges each row of strengths loses."""
         return len(self.edges) - self.winners(strengths, rng)[:, self.edges].sum(1)
-
-
-def _subtrees(forest: Forest) -> Array:
-    """For each edge, which nodes lie below it."""
-    below = np.eye(len(forest), dtype=bool)
-    for node in forest.order[::-1]:
-        if forest.parents[node] >= 0:
-            below[forest.parents[node]] |= below[node]
-    return below[forest.children]
 
 
 def _strongest_across(informations: Array, side: Array, count: int) -> Array:

@@ -96,7 +96,7 @@ def packed_counts(
                 for column in range(row + 1):
                     one, other, both = counted[row], counted[column], 0
                     for word in range(words):
-                        both += np.int64(popcount(planes[one, word] & planes[other, word]))
+                        both += popcount(planes[one, word] & planes[other, word])
                     counts[trial, row, column] += both
 
 

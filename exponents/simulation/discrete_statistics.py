@@ -159,7 +159,7 @@ def _factorisations(model: Any, positions: Array) -> list[Factorisation]:
     if len(positions) == size and np.array_equal(positions, model.forest.order):
         if isinstance(model, DiscreteTree):
             return [Factorisation.of_tree(model, positions)]
-        if isinstance(model, NoisyTree):
+        if isinstance(model, NoisyTree) and isinstance(model.latent, DiscreteTree):
             laws.append(Factorisation.of_tree(model.latent, size + positions))
     if not laws or math.prod(model.sizes.tolist()) <= _SMALL_TABLE:
         laws.append(Factorisation.of_table(model.joint_at(positions.tolist())))

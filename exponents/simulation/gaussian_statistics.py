@@ -48,7 +48,7 @@ class GaussianStatistics:
         else:
             variances, axes = np.linalg.eigh(model.joint_at(positions.tolist()))
             least = variances[0]
-            self._factor = np.linalg.qr((axes * np.sqrt(np.abs(variances))).T, mode="r").T
+            self._factor = np.linalg.qr((axes * np.sqrt(np.abs(variances))).T).R.T
         if least < _LEAST_UNEXPLAINED:
             raise ValueError(
                 f"a correlation is within {_LEAST_UNEXPLAINED:g} of 1 or -1, too close for floats "

@@ -85,9 +85,10 @@ class WeightedTally(Tally):
             log, log_low, log_high = np.log(np.array([share, low, high]) * self.total / self.trials)
             below = log - np.hypot(log - log_low, self._margin) if share else log
             above = log + np.hypot(log_high - log, self._margin) if share else log_high
-        limits = np.array([log, below, above] if self.total else [log, log, np.inf]) + self.log_unit
+        logs = [log, below, above] if self.total else [log, log, np.inf]
+        log, below, above = np.array(logs) + self.log_unit
         counts = {"errors": self.errors, "trials": self.tilted, "effective_samples": self.effective}
-        return Probability.from_logs(*limits, "estimate", "importance", n=n, **counts)
+        return Probability.from_logs(log, below, above, "estimate", "importance", n=n, **counts)
 
     def trials_needed(self, rtol: float, target: float | None) -> float:
         wanted = LEAST_EFFECTIVE if target is not None else max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)

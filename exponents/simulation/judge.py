@@ -80,4 +80,4 @@ def spanning_trees(keys: Array, priorities: Array, seed: np.uint64, size: int) -
 def _wins_tie(pair: int, rival: int, ranks: Array, salt: np.uint64) -> bool:
     if ranks[pair] != ranks[rival]:
         return ranks[pair] > ranks[rival]
-    return random_word(salt, pair) > random_word(salt, rival)
+    return bool(random_word(salt, pair) > random_word(salt, rival))

@@ -1,8 +1,8 @@
 """Trials that hand real samples to any learner."""
 
-import numbers
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -51,13 +51,13 @@ class Marker:
 
     def _link(self, edge: Any) -> Link:
         u, v = checked_pair(edge)
-        whole = isinstance(u, numbers.Integral) and isinstance(v, numbers.Integral)
-        if not (whole and u != v and min(u, v) >= 0 and max(u, v) < self.size):
+        ends = {operator.index(end) for end in (u, v) if isinstance(end, SupportsIndex)}
+        if len(ends) < 2 or min(ends) < 0 or max(ends) >= self.size:
             raise ValueError(
                 f"the learner returned the edge {edge!r}; an edge must be two different column "
                 f"positions, from 0 to {self.size - 1}"
             )
-        return int(min(u, v)), int(max(u, v))
+        return min(ends), max(ends)
 
 
 class LearnerTrials:
@@ -80,7 +80,8 @@ class LearnerTrials:
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()
         marks = [self._trial(rng, tally) for _ in batches(trials, 1, stop)]
-        tally.count(*np.reshape(marks, (-1, 2)).T, self.wrong_edges)
+        lost, added = np.reshape(marks, (-1, 2)).T
+        tally.count(lost, added, self.wrong_edges)
         return tally
 
     def _trial(self, rng: np.random.Generator, tally: Tally) -> tuple[int, int]:

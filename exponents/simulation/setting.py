@@ -86,8 +86,8 @@ class Setting:
     def _adapted(self, n: int) -> tuple[ChowLiuRule | Callable[..., Any], bool]:
         """What to run at ``n``, and whether it is built in."""
         base, keywords = self.learner, {}
-        if isinstance(base, functools.partial) and not base.args:
-            base, keywords = base.func, base.keywords
+        if isinstance(self.learner, functools.partial) and not self.learner.args:
+            base, keywords = self.learner.func, self.learner.keywords
         # A wrapper copies the attributes of what it wraps, but need not learn the same edges.
         if not hasattr(base, "in_trials") or hasattr(base, "__wrapped__"):
             return self.learner, False

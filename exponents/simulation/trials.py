@@ -99,14 +99,13 @@ class CrossoverTrials:
         self.n, self.ties = n, ties
         self.statistics = statistics_of(model, np.array(positions), n, rule)
         self.seconds = self.statistics.seconds
-        self._columns = [pair_index.py_func(*map(positions.index, each)) for each in (edge, pair)]
+        self._columns = [pair_index(*map(positions.index, each)) for each in (edge, pair)]
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()
         for size in batches(trials, self.statistics.batch, stop):
             edge, pair = self.statistics.keys(rng, size, stop)[:, self._columns].T
-            crossed = (pair > edge) | (pair == edge) & (
-                self.ties == "fail" or rng.random(size) < 0.5
-            )
+            tie_crosses = self.ties == "fail" or rng.random(size) < 0.5
+            crossed = (pair > edge) | (pair == edge) & tie_crosses
             tally.count(crossed, crossed, 0)
         return tally

@@ -1,7 +1,6 @@
 """Which graphs count as right for a model whose truth is a tree or forest."""
 
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,23 +56,13 @@ class Truth:
 
     def _admit_ties(self, forest: Forest, order: InformationOrder) -> None:
         """Rank the true edges together with the non-edges that could stand in for one."""
-        equals = [pair for pair in self._close_rivals(order) if _ties_an_edge(pair, forest, order)]
+        equals = [f for f in order.close_rivals(forest) if _ties_an_edge(f, forest, order)]
         if equals:
             ranked = sorted(
                 [*self.links(self.true), *equals], key=functools.cmp_to_key(order.compare)
             )
             steps = [1, *map(order.compare, ranked[1:], ranked)]
             self.levels[self.index(ranked)], self.unique = np.cumsum(steps), False
-
-    def _close_rivals(self, order: InformationOrder) -> tuple[Link, ...]:
-        """The non-edges that floats cannot tell from the weakest edge on their path."""
-        weights = order.weights[np.ix_(self.order, self.order)]
-        weakest = np.full(weights.shape, np.inf)
-        for node, parent in enumerate(self.parents[1:].tolist(), 1):
-            least = np.minimum(weakest[parent, :node], weights[node, parent])
-            weakest[node, :node] = weakest[:node, node] = least
-        gaps = (weakest - weights)[np.tril_indices(len(weights), -1)]
-        return self.links((gaps <= order.RESOLUTION) & ~self.true)
 
     def shared(self, learnt: Array) -> Array:
         """How many edges each graph, a mask over ``pairs``, shares with the nearest right one."""
@@ -93,11 +82,5 @@ class Truth:
             yield (self.links(self.true & ~graph), self.links(graph & ~self.true)), total
 
 
-def path_links(forest: Forest, pair: Link) -> list[Link]:
-    """The edges between two nodes."""
-    path = forest.path(*pair) or []
-    return [(min(u, v), max(u, v)) for u, v in itertools.pairwise(path)]
-
-
 def _ties_an_edge(pair: Link, forest: Forest, order: InformationOrder) -> bool:
-    return any(order.compare(pair, edge) == 0 for edge in path_links(forest, pair))
+    return any(order.compare(pair, edge) == 0 for edge in forest.path_links(*pair))
