@@ -35,7 +35,7 @@ class SalientSubset(Result):
     unit: str = "nats"
 
     def details(self) -> list[str]:
-        phrases = [joined(["nodes ", _set_text(self.nodes)])]
+        phrases: list[str] = [joined(["nodes ", _set_text(self.nodes)])]
         if self.runner_up is not None:
             lead = f" by {self.margin:.3g}" if self.margin else ""
             relation = "ahead of " if self.margin else "tied with "

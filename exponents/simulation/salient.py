@@ -8,12 +8,14 @@ from exponents.exact.contrast.sides import Side
 from exponents.formulas.arithmetic import Array
 from exponents.learning.salient.samples import FALLBACK_PSEUDOCOUNT, TwoSamples, sample_search
 from exponents.learning.salient.scores import counted_divergences
-from exponents.learning.salient.search import TIE
+from exponents.learning.salient.search import Search, tie_floor
 from exponents.models.dataset import Dataset, code_type
+from exponents.runtime.checks import within_limit
 from exponents.simulation.running import Experiment, batches
 from exponents.simulation.tally import Tally
 
 MOST_LISTED_CELLS = 2**16
+_MOST_SAMPLED_VALUES = 10**8
 _NUMBERS_AT_ONCE = 2**18
 
 
@@ -34,11 +36,22 @@ class FullTables(NamedTuple):
 def decoder_trials(
     p: Side, q: Side, truth: tuple[int, ...], n: int, method: str, pseudocount: float | None
 ) -> Experiment:
-    """Trials with ``n`` samples of each model; from counts alone where those are fewer."""
-    listed = p.model.family == "discrete" and p.cells <= min(MOST_LISTED_CELLS, n + 1000)
-    if listed and method == "exhaustive":
-        return _CountTrials(p, q, truth, n, pseudocount)
-    return _SampleTrials(p, q, truth, n, method, pseudocount)
+    """Trials with ``n`` samples of each model; from counts alone where that is quicker."""
+    sampled = _SampleTrials(p, q, truth, n, method, pseudocount)
+    if method == "exhaustive" and p.model.family == "discrete" and p.cells <= MOST_LISTED_CELLS:
+        search = listed_search(p, len(truth))
+        if search.total_seconds < sampled.seconds:
+            search.require_affordable("lower k")
+            return _CountTrials(p, q, truth, n, pseudocount)
+    within_limit(n * len(p), _MOST_SAMPLED_VALUES, "values in one trial's sample, n times d")
+    if method == "exhaustive":
+        sampled.search.require_affordable("lower k or n, or take method='tree'")
+    return sampled
+
+
+def listed_search(side: Side, k: int) -> Search:
+    """The exhaustive search over `FullTables`."""
+    return sample_search(len(side), k, np.array(side.sizes), 2 * int(side.cells), weighted=True)
 
 
 class _CountTrials:
@@ -48,7 +61,7 @@ class _CountTrials:
         self, p: Side, q: Side, truth: tuple[int, ...], n: int, pseudocount: float | None
     ) -> None:
         self.n, self.pseudocount, self.full = n, pseudocount, FullTables.of(p, q)
-        search = sample_search(len(p), len(truth), np.array(p.sizes), 2 * int(p.cells))
+        search = listed_search(p, len(truth))
         self.subsets = np.concatenate(list(search.chunks()))
         self.right = (self.subsets == truth).all(1)
         self.seconds = search.total_seconds + 1.5e-7 * p.cells
@@ -60,7 +73,7 @@ class _CountTrials:
             values = self._scores(counts, self.pseudocount or 0.0)
             if self.pseudocount is None and (infinite := np.isinf(values).any(1)).any():
                 values[infinite] = self._scores(counts[infinite], FALLBACK_PSEUDOCOUNT)
-            failed = (values[:, ~self.right] >= values[:, self.right] * (1 - TIE)).any(1)
+            failed = (values[:, ~self.right] >= tie_floor(values[:, self.right])).any(1)
             tally.count(failed, failed, 0)
         return tally
 
@@ -87,9 +100,8 @@ class _SampleTrials:
         if method == "tree":
             self.seconds += 1e-10 * (n + 100) * len(p) ** 2
         else:
-            search = sample_search(len(p), len(truth), self.sizes, 2 * n)
-            search.require_affordable("lower k or n, or take method='tree'")
-            self.seconds += search.total_seconds
+            self.search = sample_search(len(p), len(truth), self.sizes, 2 * n)
+            self.seconds += self.search.total_seconds
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()

@@ -1,7 +1,10 @@
 """Random models for the tests of divergences, classifiers and salient subsets."""
 
+import math
+
 import numpy as np
-from scipy.special import rel_entr
+from scipy.optimize import minimize
+from scipy.special import rel_entr, softmax
 
 import exponents as ex
 
@@ -55,3 +58,24 @@ def two_classes(first, second, n, seed=0):
         for model, size in zip((first, second), n, strict=True)
     ]
     return np.vstack(rows), np.repeat([0, 1], n)
+
+
+def searched_rate(p, q, leader, rival, rng, starts):
+    """The least cost that a general solver finds over the two whole tables."""
+
+    def tables(x):
+        return [softmax(half.clip(-200, 200)).reshape(p.shape) for half in np.split(x, 2)]
+
+    def cost(x):
+        return rel_entr(tables(x), [p, q]).sum()
+
+    def deficit(x):
+        return table_divergence(*tables(x), rival) - table_divergence(*tables(x), leader)
+
+    origin = np.log([p, q]).ravel()
+    limit = {"constraints": {"type": "ineq", "fun": deficit}, "options": {"ftol": 1e-13}}
+    found = [
+        minimize(cost, origin + start % 4 * rng.normal(size=len(origin)), method="SLSQP", **limit)
+        for start in range(starts)
+    ]
+    return min((each.fun for each in found if deficit(each.x) > -1e-11), default=math.inf)

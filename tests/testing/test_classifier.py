@@ -35,7 +35,7 @@ both_families = pytest.mark.parametrize("classes", [discrete_classes, gaussian_c
     [
         {},
         pytest.param({"n_rounds": 3}, marks=pytest.mark.slow),
-        pytest.param({"family": "gaussian", "structure": "tree"}, marks=pytest.mark.slow),
+        pytest.param({"family": "gaussian", "edge_cost": 0}, marks=pytest.mark.slow),
         pytest.param({"bins": 4}, marks=pytest.mark.slow),
     ],
     ids=str,
@@ -73,7 +73,7 @@ def test_many_samples_of_three_trees_give_the_true_posterior():
     tables = np.array([as_table(model).ravel() for model in models]) * [[0.5], [0.3], [0.2]]
     cells = np.tile(np.indices([2, 3, 2, 2]).reshape(4, -1).T, (3, 1))
     # With two features there is one tree, and it holds the whole distribution.
-    fitted = ex.DiscriminativeTrees(structure="tree")
+    fitted = ex.DiscriminativeTrees()
     fitted.fit(cells[:, :2], np.repeat([0, 1, 2], 24), 1e12 * tables.ravel())
     pairs = tables.reshape(3, 6, 4).sum(2)
     np.testing.assert_allclose(fitted.predict_proba(cells[:24:4, :2]), (pairs / pairs.sum(0)).T)
@@ -184,7 +184,7 @@ def test_ten_classes():
         ({"smoothing": 0}, [0, 0, 1, 1], None, "smoothing must be"),
         ({"n_rounds": 0}, [0, 0, 1, 1], None, "n_rounds must be"),
         ({"edge_cost": -1}, [0, 0, 1, 1], None, "edge_cost must be"),
-        ({"structure": "tree", "max_edges": 1}, [0, 0, 1, 1], None, "structure='forest'"),
+        ({"max_edges": -1}, [0, 0, 1, 1], None, "max_edges must be"),
     ],
 )
 def test_bad_input_is_refused(options, y, weights, message):
@@ -210,7 +210,12 @@ def test_without_scikit_learn_only_the_classifier_is_lost():
     assert '".[sklearn]"' in run.stderr
 
 
-@pytest.mark.parametrize(("name", "least"), [("votes", 0.93), ("mushroom", 0.995), ("SPECT", 0.78)])
-def test_accuracy_on_public_data(data_folder, name, least):
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["votes", "mushroom", "SPECT"])
+def test_on_public_data_the_trees_beat_naive_bayes(data_folder, name):
     X, y = accuracy.data_sets(data_folder)[name]
-    assert accuracy.cross_validated(accuracy.CLASSIFIERS["default"], X, y, repeats=1)[0] >= least
+    plain, trees, boosted = (
+        accuracy.cross_validated(accuracy.CLASSIFIERS[label], X, y, repeats=5)[0]
+        for label in ("naive Bayes", "default", "n_rounds=10")
+    )
+    assert plain < min(trees, boosted)

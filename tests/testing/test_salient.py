@@ -45,7 +45,7 @@ def normal_divergence(first, second, subset):
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5])
 def test_the_exhaustive_decoder_equals_brute_force_on_discrete_input(k):
-    rng, sizes = np.random.default_rng(k), [2, 3, 2, 2, 3]
+    rng, sizes = np.random.default_rng(k), [2, 3, 4, 2, 3]
     p, q = (random_discrete(sizes, rng, concentration=4) for _ in range(2))
     tables = as_table(p), as_table(q)
     result = ex.salient_subset(p, q, k)
@@ -123,7 +123,7 @@ def test_frames_are_matched_by_name_and_share_their_states():
 
 @pytest.mark.parametrize("method", ["exhaustive", "tree"])
 def test_an_empty_cell_brings_in_a_pseudocount(method):
-    first, second = [[0, 0]] * 5 + [[1, 1]] * 4 + [[2, 1]], [[0, 0]] * 9 + [[1, 0]] + [[1, 1]] * 0
+    first, second = [[0, 0]] * 5 + [[1, 1]] * 4 + [[2, 1]], [[0, 0]] * 9 + [[1, 0]]
     second = [*second, [0, 1]] * 20
     assert ex.salient_subset(first, second, 1, method=method, pseudocount=0).value == math.inf
     result = ex.salient_subset(first, second, 1, method=method)

@@ -3,39 +3,17 @@ import math
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 from scipy.special import rel_entr, softmax
 from scipy.stats import binom
 
 import exponents as ex
-from tests.testing.examples import table_divergence
+from tests.testing.examples import searched_rate
 
 P, Q = ex.DiscreteTree.chain([0.2, 0.25]), ex.DiscreteTree.chain([0.35, 0.25])
 
 
 def independent(*ones):
     return ex.DiscreteTree({node: [1 - one, one] for node, one in enumerate(ones)}, {})
-
-
-def searched_rate(p, q, leader, rival, rng, starts):
-    """The least cost that a general solver finds over the two whole tables."""
-
-    def tables(x):
-        return [softmax(half.clip(-200, 200)).reshape(p.shape) for half in np.split(x, 2)]
-
-    def cost(x):
-        return rel_entr(tables(x), [p, q]).sum()
-
-    def deficit(x):
-        return table_divergence(*tables(x), rival) - table_divergence(*tables(x), leader)
-
-    origin = np.log([p, q]).ravel()
-    limit = {"constraints": {"type": "ineq", "fun": deficit}, "options": {"ftol": 1e-13}}
-    found = [
-        minimize(cost, origin + start % 4 * rng.normal(size=len(origin)), method="SLSQP", **limit)
-        for start in range(starts)
-    ]
-    return min((each.fun for each in found if deficit(each.x) > -1e-11), default=math.inf)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from tests.testing.examples import (
 )
 
 rngs = st.integers(0, 10**6).map(np.random.default_rng)
-SHAPES = [{"structure": "tree"}, {}, {"max_edges": 2}, {"edge_cost": 0.03}]
+SHAPES = [{}, {"edge_cost": 0}, {"max_edges": 2}, {"edge_cost": 0.03}]
 SIZES = (2, 3, 2, 2)
 
 
@@ -33,7 +33,7 @@ def random_table(shape, rng):
 def allowed_forests(options):
     """Every set of edges on four nodes that the options allow."""
     pairs = list(itertools.combinations(range(4), 2))
-    counts = [3] if options.get("structure") else range(options.get("max_edges", 3) + 1)
+    counts = range(options.get("max_edges", 3) + 1) if options else [3]
     sets = (edges for count in counts for edges in itertools.combinations(pairs, count))
     return [edges for edges in sets if not edges or nx.is_forest(nx.Graph(edges))]
 

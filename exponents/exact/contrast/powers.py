@@ -73,7 +73,9 @@ class PowerSum:
             return Rounded((number - 1) / 2)
         with np.errstate(over="ignore"):
             total = np.ldexp(number, shift)
-        return Rounded((total - 1) / 2, ROUNDING * math.sqrt(len(self._sizes)) * min(total, 1e300))
+        return Rounded(
+            (total - 1) / 2, ROUNDING * math.sqrt(len(self._sizes)) * min(float(total), 1e300)
+        )
 
 
 def _power(table: Array, t: float, xp: Namespace, *, complement: bool = False) -> Array:

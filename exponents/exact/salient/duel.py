@@ -78,7 +78,7 @@ def tilted(tables: Array, slots: Array, split: int, tilts: Array) -> Tilted:
             moved[side, cell] *= tables[side, cell] / total
             margins[side, slots[0, cell]] += moved[side, cell]
             margins[side, slots[1, cell]] += moved[side, cell]
-    for slot in range(margins.shape[1]):
+    for slot in range(tilts.shape[1]):
         p, q = margins[0, slot], margins[1, slot]
         lead += (1 if slot < split else -1) * q * divergence_term((p - q) / q)
     return Tilted(cost, lead, margins, moved, logs)

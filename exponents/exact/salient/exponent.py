@@ -65,7 +65,8 @@ def _lower_high(duel: Duel, rival: Rival, best: float) -> float:
     """
     margins = tilted(*duel, duel.untilted()).margins
     ratio = 1 / max(rival.multiplier, 1e-300) - 1
-    ways = [(escape_cost(*margins[:, i], ratio), i) for i in range(duel.split, margins.shape[1])]
+    p, q = margins
+    ways = [(escape_cost(p[i], q[i], ratio), i) for i in range(duel.split, len(p))]
     unit, each = min(best, 1.0), 0.005 + 3e-8 * margins.size**3
     rival.high, seconds = min(rival.high, local_cost(duel, rival.tilts, unit)), each
     for cost, slot in sorted(ways):

@@ -38,12 +38,11 @@ class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    structure : {"forest", "tree"}
-        A forest keeps only edges that gain more than ``edge_cost``; a tree spans all features.
     max_edges : int, optional
-        The most edges in one forest. With 0 this is naive Bayes.
-    edge_cost : float
-        What an edge of a forest must gain, in nats.
+        Learn forests of at most this many edges, each of positive gain. With 0 this is naive Bayes.
+    edge_cost : float, optional
+        Learn forests whose edges each gain more than this many nats. Without either limit, the
+        trees span all features.
     n_rounds : int
         More than 1 joins up to this many pairs of trees by Real AdaBoost.
     smoothing : float
@@ -86,16 +85,14 @@ class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        structure: str = "forest",
         max_edges: int | None = None,
-        edge_cost: float = 0.0,
+        edge_cost: float | None = None,
         n_rounds: int = 1,
         smoothing: float = 1.0,
         family: str | None = None,
         bins: Any = None,
         unseen: str = "warn",
     ) -> None:
-        self.structure = structure
         self.max_edges = max_edges
         self.edge_cost = edge_cost
         self.n_rounds = n_rounds
@@ -133,13 +130,12 @@ class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
         return self
 
     def _shape(self) -> Shape:
-        spanning = one_of(self.structure, "structure", ("forest", "tree")) == "tree"
         most = None if self.max_edges is None else whole_number(self.max_edges, "max_edges", 0)
-        if not (isinstance(self.edge_cost, numbers.Real) and 0 <= float(self.edge_cost) < math.inf):
+        if self.edge_cost is None:
+            return Shape(most, -math.inf if most is None else 0.0)
+        if not (isinstance(self.edge_cost, numbers.Real) and float(self.edge_cost) >= 0):
             raise ValueError(f"edge_cost must be a number of at least 0, not {self.edge_cost!r}")
-        if spanning and (most is not None or self.edge_cost):
-            raise ValueError("max_edges and edge_cost cut a forest; set structure='forest'")
-        return Shape(spanning, most, float(self.edge_cost))
+        return Shape(most, float(self.edge_cost))
 
     def _read(self, X: Any, weights: Any) -> Dataset:
         # scikit-learn pairs weights with rows by position, whatever their index.

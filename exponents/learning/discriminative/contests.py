@@ -24,7 +24,6 @@ _DECIMALS = 12
 class Shape:
     """Which edges a class's tree may have."""
 
-    spanning: bool
     max_edges: int | None
     edge_cost: float
 
@@ -34,8 +33,7 @@ class Shape:
         gains = np.zeros((len(nodes), len(nodes)))
         gains[u, v] = gains[v, u] = own.gains(rival).round(_DECIMALS)
         links = maximum_spanning_links(gains)[: self.max_edges]
-        if not self.spanning:
-            links = links[gains[tuple(links.T)] > self.edge_cost]
+        links = links[gains[tuple(links.T)] > self.edge_cost]
         return own.tree(Forest.from_links(nodes, links.tolist()))
 
 

@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.learning.bits import pack_states
 from exponents.learning.correlations import Correlations
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.salient.scores import (
+    MOST_PACKED_CELLS,
     Moments,
     Scorer,
     counted_divergences,
     normal_divergences,
+    packed_divergences,
 )
 from exponents.learning.salient.search import Choice, Search, most_cells
 from exponents.learning.salient.subtrees import best_subtree, require_program
@@ -70,15 +73,21 @@ class TwoSamples:
         if self.rows.family == "gaussian":
             p, q = (_moments(pairs, dense=method != "tree" and k > 1) for pairs in self._pairs)
             return decoder(functools.partial(normal_divergences, p, q, self.rows.nodes)), 0.0
+        widest = 2 if method == "tree" else k
         if pseudocount is None:
             try:
-                return decoder(functools.partial(_finite, self._counting(0.0))), 0.0
+                return decoder(functools.partial(_finite, self._counting(widest, 0.0))), 0.0
             except OverflowError:
                 pseudocount = FALLBACK_PSEUDOCOUNT
-        return decoder(self._counting(pseudocount)), pseudocount
+        return decoder(self._counting(widest, pseudocount)), pseudocount
 
-    def _counting(self, pseudocount: float) -> Scorer:
-        rows, sides = self.rows, np.arange(self.rows.rows) >= self.split
+    def _counting(self, k: int, pseudocount: float) -> Scorer:
+        rows, sizes = self.rows, self.rows.sizes
+        if k > 1 and most_cells(sizes, k) <= MOST_PACKED_CELLS:
+            first, second = (pack_states(side.columns, sizes) for side in self.sides)
+            packed = np.hstack([first, second]), sizes.cumsum() - sizes, sizes, first.shape[1]
+            return lambda subsets: packed_divergences(*packed, subsets, pseudocount)
+        sides = np.arange(rows.rows) >= self.split
         data = np.ascontiguousarray(rows.columns), rows.sizes, sides, rows.row_weights[None]
         return lambda subsets: counted_divergences(*data, subsets, pseudocount)[0]
 
@@ -89,13 +98,16 @@ class TwoSamples:
         return Forest.from_links(nodes, links.tolist())
 
 
-def sample_search(d: int, k: int, sizes: Array | None, rows: int) -> Search:
+def sample_search(d: int, k: int, sizes: Array | None, rows: int, weighted: bool = False) -> Search:
     """The exhaustive search over ``rows`` samples, which are Gaussian if ``sizes`` is None."""
     if sizes is None:
         return Search(d, k, 5e-7 + 1e-7 * k**2 + 1e-9 * k**3)
     # Neighbours in the search differ in this many last nodes, on average.
     fresh = min(k, (d + 1) / (d - k + 1))
-    return Search(d, k, 6e-8 * k + 1e-9 * rows * (1.5 + fresh / 2) + 2e-8 * most_cells(sizes, k))
+    cells, steps = most_cells(sizes, k), 1 + fresh / 2
+    if k > 1 and cells <= MOST_PACKED_CELLS and not weighted:
+        steps *= cells / 200
+    return Search(d, k, 5e-8 * k + 1e-9 * rows * steps + 3e-8 * cells)
 
 
 def _finite(score: Scorer, subsets: Array) -> Array:

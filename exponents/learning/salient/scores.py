@@ -7,6 +7,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import divergence_term
+from exponents.learning.bits import popcount
 from exponents.models.cells import listed
 from exponents.models.model import Node
 from exponents.runtime.kernels import dual_use, inlined, kernel
@@ -16,6 +17,8 @@ dual_use(divergence_term)
 #: Takes subsets as rows of positions, and gives a divergence each.
 Scorer = Callable[[Array], Array]
 
+#: Up to this many cells, a step for each cell and 64 rows beats a step for each row.
+MOST_PACKED_CELLS = 128
 # A node with less of its variance left than this is a function of the others, up to rounding.
 _LEAST_VARIANCE = 1e-12
 
@@ -74,6 +77,56 @@ def counted_divergences(
 def _refine(coarse: Array, column: Array, size: np.int32, fine: Array) -> None:
     for i in range(len(coarse)):
         fine[i] = -1 if (coarse[i] | column[i]) < 0 else coarse[i] * size + column[i]
+
+
+@kernel
+def packed_divergences(
+    planes: Array, starts: Array, sizes: Array, split: int, subsets: Array, pseudocount: float
+) -> Array:
+    """Like `counted_divergences`, for small tables of unweighted rows, 64 rows at a time.
+
+    ``planes`` are those of `pack_states`; the words before ``split`` are side 0's.
+    """
+    k, words, values = subsets.shape[1], planes.shape[1], np.empty(len(subsets))
+    # masks[j, cell] marks the samples in that cell of the table of the first j nodes.
+    masks = np.empty((k, MOST_PACKED_CELLS, words), np.uint64)
+    counts = np.empty(2 * MOST_PACKED_CELLS)
+    for word in range(words):
+        masks[0, 0, word] = ~np.uint64(0)
+    for index in range(len(subsets)):
+        cells, shared = 1, index > 0
+        for j in range(k):
+            node = subsets[index, j]
+            size, shared = sizes[node], shared and j < k - 1 and node == subsets[index - 1, j]
+            for cell in range(0 if shared else cells):
+                for state in range(size):
+                    mask, plane, fine = (
+                        masks[j, cell],
+                        planes[starts[node] + state],
+                        cell * size + state,
+                    )
+                    if j < k - 1:
+                        _intersect(mask, plane, masks[j + 1, fine])
+                    else:
+                        counts[fine] = _overlap(mask, plane, 0, split)
+                        counts[fine + cells * size] = _overlap(mask, plane, split, words)
+            cells *= size
+        values[index] = _counted_divergence(counts, 0, cells, pseudocount)
+    return values
+
+
+@inlined
+def _intersect(first: Array, second: Array, both: Array) -> None:
+    for word in range(len(both)):
+        both[word] = first[word] & second[word]
+
+
+@inlined
+def _overlap(first: Array, second: Array, start: int, stop: int) -> int:
+    count = 0
+    for word in range(np.uint64(start), np.uint64(stop)):
+        count += popcount(first[word] & second[word])
+    return count
 
 
 @kernel

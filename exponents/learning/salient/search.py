@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from exponents.runtime.workers import ordered_map, progress
 
 #: The longest search that is started, by a guess that depends on the problem alone.
 MOST_SECONDS = 60.0
-#: Divergences this close, relatively, are tied.
-TIE = 1e-11
 _CHUNK_SECONDS = 0.05
+
+
+def tie_floor(value: Any) -> Any:
+    """The least divergence that rounding, of sums and of the tables, cannot tell from ``value``."""
+    return value * (1 - 1e-11) - 1e-15 * np.sqrt(np.clip(value, 0, 1)) - 1e-28
 
 
 class Choice(NamedTuple):
@@ -29,7 +32,7 @@ class Choice(NamedTuple):
 
     @property
     def tied(self) -> bool:
-        return self.runner_up is not None and self.runner_up.value >= self.value * (1 - TIE)
+        return bool(self.runner_up and self.runner_up.value >= tie_floor(self.value))
 
 
 class Search(NamedTuple):
@@ -40,19 +43,19 @@ class Search(NamedTuple):
     seconds: float
 
     @property
-    def count(self) -> float:
+    def subsets(self) -> float:
         """The number of subsets; infinite past the range of floats."""
         return math.comb(self.d, self.k) if log_subsets(self.d, self.k) < 600 else math.inf
 
     @property
     def total_seconds(self) -> float:
-        return self.count * self.seconds
+        return self.subsets * self.seconds
 
     def require_affordable(self, advice: str) -> None:
         if self.total_seconds <= MOST_SECONDS:
             return
         digits = int(log_subsets(self.d, self.k) / math.log(10))
-        count = f"{self.count:,}" if digits < 15 else f"about 1e{digits}"
+        count = f"{self.subsets:,}" if digits < 15 else f"about 1e{digits}"
         reason = f"each subset of {self.k:,} nodes needs a table that is too large to hold"
         if self.seconds < math.inf:
             reason = (
@@ -75,7 +78,7 @@ class Search(NamedTuple):
         parts = ordered_map(functools.partial(_leaders, score), self.chunks())
         # The first chunk may compile a kernel, which does not make the search a long one.
         done, kept = next(parts)
-        with progress(int(self.count), "subsets") as advance:
+        with progress(int(self.subsets), "subsets") as advance:
             advance(done)
             for count, leaders in parts:
                 both = sorted(kept + leaders)
@@ -96,7 +99,7 @@ def _two_best(values: Array) -> list[int]:
     """The places of up to two greatest values that are not NaN; a tie goes to the first."""
     values, places = np.where(np.isnan(values), -np.inf, values), list[int]()
     while len(places) < 2 and (top := values.max(initial=-np.inf)) > -np.inf:
-        places.append(int(np.argmax(values >= top - TIE * abs(top) if top < np.inf else values)))
+        places.append(int(np.argmax(values >= min(top, tie_floor(top)))))
         values[places[-1]] = -np.inf
     return places
 

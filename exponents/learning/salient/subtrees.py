@@ -84,10 +84,15 @@ def _program(
 def _traced(order: Array, parents: Array, taken: Array, tops: Array, k: int) -> Array:
     """Undo the merges, last first. ``owed`` counts the descendants still to be found for a node."""
     chosen, owed = np.zeros(len(order), np.bool_), np.zeros(len(order), np.int64)
+    left = k
     for node in order:
         parent = parents[node]
-        if parent < 0 and (part := taken[node, k]) > 0:
-            chosen[tops[node, part]], owed[tops[node, part]], k = True, part - 1, k - part
-        elif parent >= 0 and (part := taken[node, owed[parent]]) > 0:
-            chosen[node], owed[node], owed[parent] = True, part - 1, owed[parent] - part
+        part = taken[node, left if parent < 0 else owed[parent]]
+        if part == 0:
+            continue
+        if parent < 0:
+            top, left = tops[node, part], left - part
+        else:
+            top, owed[parent] = node, owed[parent] - part
+        chosen[top], owed[top] = True, part - 1
     return chosen

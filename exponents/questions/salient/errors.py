@@ -12,7 +12,7 @@ import numpy as np
 
 from exponents.exact.salient.exponent import CLOSED, Rival, rival_rates
 from exponents.learning.fitting import checked_pseudocount
-from exponents.learning.salient.search import TIE, Choice, Search, most_cells
+from exponents.learning.salient.search import Choice, Search, most_cells, tie_floor
 from exponents.models.model import Seed
 from exponents.questions.salient.models import TwoModels, checked_size
 from exponents.results.probabilities import Probability, SampleSize
@@ -68,7 +68,7 @@ def exponent_and_rivals(models: TwoModels, k: int) -> tuple[SalientExponent, lis
         return SalientExponent.point(math.inf, "exact", "exact", **fields), []
     if best.tied:
         fields |= {"rival": models.labels(best.runner_up.positions)}
-        fields["notes"] = ("the two subsets tie, so no sample can single one out", *models.notes)
+        fields["notes"] = ("the two subsets tie, up to rounding", *models.notes)
         return SalientExponent.point(0.0, "exact", "exact", **fields), []
     subsets = itertools.combinations(range(len(models.nodes)), k)
     others = (subset for subset in subsets if subset != best.positions)
@@ -82,7 +82,11 @@ def exponent_and_rivals(models: TwoModels, k: int) -> tuple[SalientExponent, lis
     blur = _ROUNDING * (best.value + math.sqrt(best.value)) / (best.value - best.runner_up.value)
     if low >= high * (1 - CLOSED + blur):
         return SalientExponent.point(high, "exact", "exact", **fields), rivals
-    limits = {"value": high, "low": low * max(0, 1 - blur), "high": high * (1 + blur)}
+    limits: dict[str, Any] = {
+        "value": high,
+        "low": low * max(0, 1 - blur),
+        "high": high * (1 + blur),
+    }
     return SalientExponent(**limits, kind="bracket", method="exact", **fields), rivals
 
 
@@ -217,7 +221,7 @@ def single_best(models: TwoModels, k: int) -> Choice:
     best = models.decode(k, "auto")[0]
     # The dynamic program names no runner-up, but a node that adds nothing shows a tie.
     untested = best.runner_up is None and 1 < k < len(models.nodes)
-    if best.tied or (untested and models.decode(k - 1, "tree")[0].value >= best.value * (1 - TIE)):
+    if best.tied or (untested and models.decode(k - 1, "tree")[0].value >= tie_floor(best.value)):
         raise ValueError(
             f"{models.labels(best.positions)!r} ties with another subset of {k:,} nodes, so there "
             "is no single right answer; if fewer nodes hold all the divergence, lower k"

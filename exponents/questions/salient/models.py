@@ -21,7 +21,7 @@ from exponents.learning.salient.scores import (
     normal_divergences,
     table_divergences,
 )
-from exponents.learning.salient.search import MOST_SECONDS, TIE, Choice, Search, most_cells
+from exponents.learning.salient.search import MOST_SECONDS, Choice, Search, most_cells, tie_floor
 from exponents.learning.salient.subtrees import best_subtree, require_program
 from exponents.models.forest import Forest
 from exponents.models.joint_table import JointTable
@@ -29,7 +29,7 @@ from exponents.models.model import Node, checked_model
 from exponents.questions.divergences import simplest
 from exponents.results.result import assumptions
 from exponents.runtime.checks import whole_number
-from exponents.simulation.salient import MOST_LISTED_CELLS, FullTables
+from exponents.simulation.salient import MOST_LISTED_CELLS, FullTables, listed_search
 
 DECODERS = ("auto", "exhaustive", "tree")
 _QUICK_SECONDS = 0.5
@@ -98,7 +98,7 @@ class TwoModels:
             choice = best_subtree(forest, self._scorer(dense=False), k)
             whole = self.divergence(range(len(forest)))
             assert whole is not None
-            best = k == 1 or not len(forest.links) or choice.value >= whole.value * (1 - TIE)
+            best = k == 1 or not len(forest.links) or choice.value >= tie_floor(whole.value)
             if best or method == "tree" or search.total_seconds > MOST_SECONDS:
                 return choice, "tree", best
         search.require_affordable(
@@ -114,10 +114,7 @@ class TwoModels:
         sizes, listed = np.array(self.p.sizes), self.p.cells <= MOST_LISTED_CELLS
         tables = sum(isinstance(side.model, JointTable) for side in (self.p, self.q))
         seconds = 4e-5 * k + 1e-7 * most_cells(sizes, k) + (tables and 2e-8 * self.p.cells)
-        if (
-            listed
-            and (search := sample_search(d, k, sizes, 2 * int(self.p.cells))).seconds < seconds
-        ):
+        if listed and (search := listed_search(self.p, k)).seconds < seconds:
             return search, self._listing_scorer
         return Search(d, k, seconds), lambda: self._scorer(dense=False)
 

@@ -173,5 +173,5 @@ def saliency(first: Any, second: Any, nodes: Iterable[Node], *, rtol: float = 1e
     salient = outside < math.inf and outside <= rtol * whole.value + doubt
     # Within rounding of 0, the difference has no digits of its own.
     rounded = Rounded(0.0) if outside <= doubt + 1e-15 * part.value else Rounded(outside, doubt)
-    fields = {"nodes": models.labels(positions), "salient": salient}
+    fields = {"nodes": models.labels(positions), "salient": bool(salient)}
     return labelled(Saliency, rounded, "exact", "exact", models.notes, **fields)
