@@ -44,7 +44,7 @@ def spectral_bound(table: Array) -> float:
 
 def nearest_product(table: Array, cutoff: float, budget: float) -> NearestProduct:
     """Search for the minimum, giving up on values above ``cutoff`` or after ``budget`` steps."""
-    rows, columns = table.any(1), table.any(0)
+    rows, columns = table.sum(1) > 0, table.sum(0) > 0
     blocks = [(spectral_bound(table), rows, columns)]
     margins, best, lower, work = (rows * 0.0, columns * 0.0), np.inf, np.inf, 0.0
     full, unique = table[np.ix_(rows, columns)].all(), False

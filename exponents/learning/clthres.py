@@ -114,13 +114,22 @@ def clthres(
     return ForestPath(dataset, pseudocount).at(beta=chosen, threshold=threshold)
 
 
-def clthres_path(data: Any, *, pseudocount: float = 0, **reading: Any) -> ForestPath:
+def clthres_path(
+    data: Any,
+    *,
+    family: str | None = None,
+    weights: Any = None,
+    bins: Any = None,
+    missing: str = "pairwise",
+    pseudocount: float = 0,
+    states: Any = None,
+) -> ForestPath:
     """Every forest that `clthres` can cut from the data's Chow-Liu tree, which is found once.
 
     Parameters
     ----------
     data : data frame or 2-D array
-    pseudocount, family, weights, bins, missing, states : optional
+    family, weights, bins, missing, pseudocount, states : optional
         As in `chow_liu`.
 
     Returns
@@ -136,6 +145,8 @@ def clthres_path(data: Any, *, pseudocount: float = 0, **reading: Any) -> Forest
     >>> [forest.edges for forest in path]
     [(), ((1, 2),), ((0, 1), (1, 2))]
     """
-    dataset = read_data(data, **reading)
+    dataset = read_data(
+        data, family=family, weights=weights, bins=bins, missing=missing, states=states
+    )
     dataset.warn_of_constants()
     return ForestPath(dataset, pseudocount)

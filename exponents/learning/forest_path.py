@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from exponents.display.curves import Curve, plot_curves
 from exponents.display.numbers import number_text
 from exponents.formulas.arithmetic import Array
 from exponents.learning.chow_liu import best_links
@@ -143,5 +144,10 @@ class ForestPath(Sequence[Tree]):
         return self.table.to_latex(**options)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each edge's information against its rank, and return the axes."""
-        return self.table.plot(ax, y="information")
+        """Draw each edge's information and default threshold against its rank; return the axes."""
+        ranks, thresholds = range(1, len(self)), self.thresholds().tolist()
+        curves = [
+            Curve(ranks, self.informations.tolist(), label="Chow-Liu edges"),
+            Curve(ranks, thresholds, label="default threshold", style="dashed"),
+        ]
+        return plot_curves(curves, ax, xlabel="rank of the edge", ylabel="information (nats)")

@@ -35,10 +35,15 @@ def edge_threshold(
     if beta is not None:
         return np.asarray(np.maximum(n, 1) ** -real_number(beta, "beta", 0, 1))
     if threshold is not None:
-        if real_number(threshold, "threshold") < 0:
-            raise ValueError(f"threshold is an information, so at least 0, not {threshold!r}")
-        return np.full(n.shape, float(threshold))
+        return np.full(n.shape, checked_threshold(threshold))
     return chance_information(n, false_edge_level(n) / max(1, d * (d - 1) // 2), sizes)
+
+
+def checked_threshold(threshold: Any) -> float:
+    """A threshold on information, in nats."""
+    if (nats := real_number(threshold, "threshold")) < 0:
+        raise ValueError(f"threshold is an information, so at least 0, not {threshold!r}")
+    return nats
 
 
 def false_edge_level(n: Array) -> Array:

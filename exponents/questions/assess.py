@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any
 
 import numpy as np
 
-from exponents.display.text import pair_text
+from exponents.display.cells import cell_text
+from exponents.display.numbers import significant
 from exponents.learning.chow_liu import chow_liu
 from exponents.learning.fitting import fit_forest
 from exponents.learning.forest_path import ForestPath, sample_worth
@@ -39,7 +41,16 @@ _NAMED = 6
 
 
 def assess(
-    data: Any, *, error: float = 0.05, wrong_edges: int = 0, rng: Seed = None, **reading: Any
+    data: Any,
+    *,
+    error: float = 0.05,
+    wrong_edges: int = 0,
+    rng: Seed = None,
+    family: str | None = None,
+    weights: Any = None,
+    bins: Any = None,
+    missing: str = "pairwise",
+    states: Any = None,
 ) -> Assessment:
     """Fit the Chow-Liu tree, and say which edges to trust and how much more data would help.
 
@@ -81,7 +92,9 @@ def assess(
             "error) can, but takes the fitted tree as true"
         )
     wrong_edges, rng = whole_number(wrong_edges, "wrong_edges", 0), np.random.default_rng(rng)
-    dataset = read_data(data, **reading)
+    dataset = read_data(
+        data, family=family, weights=weights, bins=bins, missing=missing, states=states
+    )
     n = _checked_size(dataset)
     model = chow_liu(dataset)
     # A constant column can be in no edge, so the rest is about the others.
@@ -131,15 +144,26 @@ def _needed(resampler: Resampler, error: float, wrong_edges: int) -> NeededSampl
     elif high == math.inf:
         notes.append("no upper limit, as these rows cannot rule out a tie")
     return NeededSamples(
-        value=value,
-        low=low,
-        high=high,
+        **_rounded(value, low, high),
         kind="estimate",
         method="resampled rows",
         error=error,
         wrong_edges=wrong_edges,
         notes=tuple(notes),
     )
+
+
+def _rounded(value: float, low: float, high: float) -> dict[str, Any]:
+    """The searches are good to a few percent, so sizes keep three digits, on the safe side."""
+    ends = {
+        "value": (value, ROUND_CEILING),
+        "low": (low, ROUND_FLOOR),
+        "high": (high, ROUND_CEILING),
+    }
+    return {
+        name: size if size == math.inf else int(significant(Decimal(size), 3, rounding))
+        for name, (size, rounding) in ends.items()
+    }
 
 
 def _partial(resampler: Resampler, needed: NeededSamples) -> NeededSamples | None:
@@ -182,12 +206,10 @@ def _weak_edges(path: ForestPath) -> tuple[Pair, ...]:
 def _cautions(tree: Tree, weak_edges: tuple[Pair, ...], contest: Contest) -> list[str]:
     notes = []
     if weak_edges:
-        named = [pair_text(edge) for edge in weak_edges[:_NAMED]] + ["..."] * (
-            len(weak_edges) > _NAMED
-        )
+        named = cell_text(list(weak_edges), most_items=_NAMED)
         notes.append(
             f"The data look like a forest: chance could explain {len(weak_edges):,} of the edges "
-            f"({', '.join(named)}), which clthres leaves out."
+            f"({named}), which clthres leaves out."
         )
     if not tree.forest.connected:
         notes.append("Some columns share no rows, and the figures leave out how those are joined.")
@@ -229,5 +251,5 @@ def _tree_size(
         return None
     unreached = ("out of reach, as edges tie with their rivals",) if size == math.inf else ()
     return dataclasses.replace(
-        needed, value=size, low=low, high=size, method="simulate", notes=unreached + setting.notes
+        needed, **_rounded(size, low, size), method="simulate", notes=unreached + setting.notes
     )

@@ -54,7 +54,7 @@ def forest_sufficient_samples(d: Any, k: Any, *, beta: Any = None) -> ScalingLaw
     if d - k != 1:
         terms.append(sympy.Pow(2 * sympy.log(d - k), 1 / (1 - beta) + zeta, evaluate=False))
     note = "sufficient as n, d and k grow; C_1 and C_2 are open constants, and zeta > 0 is free"
-    return _law(sympy.Max(*terms, evaluate=False), constants, "samples", note)
+    return ScalingLaw.of(sympy.Max(*terms, evaluate=False), constants, "samples", note)
 
 
 def forest_necessary_samples(
@@ -85,7 +85,7 @@ def forest_necessary_samples(
         share = 1 if k is None else sympy.S(k - 1) / d
         law = (1 - eta) * share * sympy.log(d) / sympy.log(n_states)
         note = f"necessary as d grows, {_AVERAGED}; eta > 0 is free"
-        return _law(law, [eta], "samples", note)
+        return ScalingLaw.of(law, [eta], "samples", note)
     needed = (log_forest_count(d, k) + math.log1p(-error)) / (d * math.log(n_states))
     n = max(0, math.ceil(needed - 1e-12))
     return _converse(n, math.inf, "samples")
@@ -134,7 +134,7 @@ def forest_risk_order(n: Any, d: Any) -> ScalingLaw:
     constant, gamma = sympy.symbols("C gamma", positive=True)
     law = constant * d * sympy.log(d) * n ** (gamma - 1)
     note = "an order in probability; C is an open constant, and gamma > 0 is free"
-    return _law(law, [constant, gamma], "nats", note)
+    return ScalingLaw.of(law, [constant, gamma], "nats", note)
 
 
 def log_forest_count(d: int, k: int | None) -> float:
@@ -173,13 +173,6 @@ def _count(value: Any, name: str, least: int, most: float = math.inf) -> Any:
 def _shape(d: Any, k: Any) -> tuple[Any, Any]:
     d = _count(d, "d", 2)
     return d, None if k is None else _count(k, "k", 0, math.inf if is_formula(d) else d - 1)
-
-
-def _law(formula: Any, constants: list[Any], unit: str, note: str) -> ScalingLaw:
-    named = {str(symbol): symbol for symbol in constants}
-    return ScalingLaw.point(
-        formula, "approximation", "scaling law", unit=unit, notes=(note,), constants=named
-    )
 
 
 def _converse(least: float, most: float, unit: str) -> Result:

@@ -3,8 +3,6 @@
 import dataclasses
 import math
 
-import numpy as np
-
 from exponents.exact.forests import cheapest_vanishing, link_information, project, projection_links
 from exponents.formulas.arithmetic import symbols
 from exponents.models.forest import Forest, Link
@@ -93,7 +91,7 @@ def overestimation_rate(model: Model) -> Result:
     links = projection_links(_observed(model))
     varying = len(model.nodes)
     if isinstance(model, DiscreteModel):  # A constant node never shows any information.
-        varying = sum(np.count_nonzero(model.joint([node]) != 0) > 1 for node in model.nodes)
+        varying = sum(int((model.joint([node]) != 0).sum()) > 1 for node in model.nodes)
     if varying - len(links) > 1:
         rate, note = 1.0, "false edges fade like exp(-n eps_n), slower than any other error"
     else:

@@ -1,6 +1,7 @@
 """The error exponent of a data set's own rows, with an interval over resamples."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def plug_in_exponent(dataset: Dataset, bootstrap: Bootstrap) -> PlugInExponent:
     several noisy rates is biased low, so the upper limit holds for all close swaps at once.
     """
     contest, swaps = bootstrap.contest, bootstrap.contest.swaps(_RIVALS)
-    shared = {"method": "resampled rows", "unit": "nats a sample"}
+    shared: dict[str, Any] = {"method": "resampled rows", "unit": "nats a sample"}
     if not len(swaps):
         return PlugInExponent.point(math.inf, "exact", notes=("no edge has a rival",), **shared)
     gaps, moves = bootstrap.gaps(swaps)
@@ -86,6 +87,6 @@ def _crossover(dataset: Dataset, edge: list[int], pair: list[int]) -> float | No
     table = np.zeros(part.sizes)
     table[tuple(columns)] = shares
     try:
-        return float(crossover_rate(JointTable(table), tuple(edge), tuple(pair)))
+        return float(crossover_rate(JointTable(table), (edge[0], edge[1]), (pair[0], pair[1])))
     except SolverError:
         return None

@@ -1,5 +1,6 @@
 """How far a tree learnt from data can be trusted."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,14 +33,16 @@ class PlugInExponent(Result):
     pair: Pair | None = None
 
     def details(self) -> list[str]:
-        return [] if self.edge is None else [f"weakest swap {swap_text(self.edge, self.pair)}"]
+        if self.edge is None or self.pair is None:
+            return []
+        return [f"weakest swap {swap_text(self.edge, self.pair)}"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class NeededSamples(Result):
-    """The samples that lose over ``wrong_edges`` edges with probability ``error``.
+    """The samples that lose over ``wrong_edges`` edges with probability at most ``error``.
 
-    ``value``, ``low`` and ``high`` are ints, or ``inf`` where no size is enough.
+    ``value``, ``low`` and ``high`` are ints of three digits, or ``inf`` where no size is enough.
     """
 
     heading = "sample size"
@@ -49,6 +52,8 @@ class NeededSamples(Result):
     unit: str = "samples"
 
     def __index__(self) -> int:
+        if self.value == math.inf:
+            raise OverflowError("no sample size is enough; see partial_sample_size")
         return int(self.value)
 
     def details(self) -> list[str]:
@@ -119,7 +124,7 @@ class Assessment:
                     "support": self.support[edge],
                     "information": float(information),
                     "closest rival": rival and rival.pair,
-                    "its support": rival and rival.support,
+                    "its support": rival and round(rival.support, 3),
                     "gap": rival and rival.gap,
                 }
             )

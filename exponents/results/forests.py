@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from exponents.display.text import pair_text
 from exponents.formulas.arithmetic import Array
@@ -41,3 +41,11 @@ class ScalingLaw(Result):
     """An asymptotic formula. ``constants`` holds, by name, the symbols that stay open."""
 
     constants: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, formula: Any, constants: list[Any], unit: str, note: str) -> Self:
+        """The law ``formula``, in which the symbols ``constants`` stay open."""
+        named = {str(symbol): symbol for symbol in constants}
+        return cls.point(
+            formula, "approximation", "scaling law", unit=unit, notes=(note,), constants=named
+        )

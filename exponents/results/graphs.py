@@ -139,6 +139,8 @@ def _evenly_spaced(places: Sequence[float]) -> bool:
 
 def _axis_label(ys: Sequence[Any], results: Sequence[ResultDisplay]) -> str:
     headings, units = {r.heading for r in results}, {r.unit for r in results}
+    if len(units) == 1 and all(units):  # The unit says more than the word "value".
+        headings.discard(ResultDisplay.heading)
     name = cell_text(ys[0]) if len(ys) == 1 else headings.pop() if len(headings) == 1 else ""
     unit = units.pop() if len(units) == 1 else ""
     return f"{name} ({unit})" if name and unit else name or unit

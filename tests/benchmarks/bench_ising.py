@@ -36,13 +36,10 @@ def learner_ratios(d, n, target):
         yield Ratio(f"{learner.__name__}, d={d}, n={n}", "pyAgrum PC", ours, theirs, target)
 
 
-def sweep_ratio(d, mean_degree, coupling, rows=256, sweeps=100):
-    model = ex.IsingModel.erdos_renyi(d, mean_degree, coupling, rng=0)
-    chain = GibbsChain.from_links(model.links, model.link_couplings.floats, np.zeros(d))
-    keys = np.random.default_rng(0).integers(2**64, size=rows, dtype=np.uint64)
-    energies = dict.fromkeys(model.edges, -coupling)
+def dwave_time(model, rows, sweeps):
+    energies = {edge: -coupling for edge, coupling in model.couplings.items()}
 
-    def theirs():
+    def sample():
         SimulatedAnnealingSampler().sample_ising(
             model.fields,
             energies,
@@ -52,9 +49,29 @@ def sweep_ratio(d, mean_degree, coupling, rows=256, sweeps=100):
             proposal_acceptance_criteria="Gibbs",
         )
 
+    return best_time(sample, repeats=1)
+
+
+def sweep_ratio(d, mean_degree, coupling, rows=256, sweeps=100):
+    model = ex.IsingModel.erdos_renyi(d, mean_degree, coupling, rng=0)
+    chain = GibbsChain.from_links(model.links, model.link_couplings.floats, np.zeros(d))
+    keys = np.random.default_rng(0).integers(2**64, size=rows, dtype=np.uint64)
     ours = best_time(lambda: chain.run(keys, sweeps))
     job = f"{d * rows * sweeps:,} spin updates, mean degree {mean_degree}"
-    return Ratio(job, "dwave-samplers", ours, best_time(theirs, repeats=1), 3)
+    return Ratio(job, "dwave-samplers", ours, dwave_time(model, rows, sweeps), 3)
+
+
+def sample_ratio(d, mean_degree, coupling, rows=1000, burn_in=100):
+    """Exact rows through the public call, planning included, against rows after a burn-in."""
+
+    def model():
+        return ex.IsingModel.erdos_renyi(d, mean_degree, coupling, rng=0)
+
+    ours = best_time(lambda: model().sample(rows, rng=0))
+    job = f"{rows:,} exact Ising rows, d={d}, mean degree {mean_degree}"
+    return Ratio(
+        job, f"dwave-samplers, {burn_in} sweeps", ours, dwave_time(model(), rows, burn_in), 2
+    )
 
 
 def ratios():
@@ -62,3 +79,5 @@ def ratios():
     yield from learner_ratios(1000, 2000, 1)
     yield sweep_ratio(1000, 2, 0.3)
     yield sweep_ratio(1000, 10, 0.05)
+    yield sample_ratio(1000, 2, 0.3)
+    yield sample_ratio(1000, 10, 0.05)

@@ -1,7 +1,5 @@
-import itertools
 import math
 
-import networkx as nx
 import numpy as np
 import pytest
 import sympy
@@ -10,12 +8,7 @@ from scipy.special import rel_entr
 import exponents as ex
 from exponents.exact.forests import project
 from exponents.questions.forest_laws import _forests, log_forest_count
-
-
-def all_forests(d):
-    pairs = list(itertools.combinations(range(d), 2))
-    graphs = (edges for k in range(1, d) for edges in itertools.combinations(pairs, k))
-    return [(), *(edges for edges in graphs if nx.is_forest(nx.Graph(edges)))]
+from tests.forests.examples import all_forests
 
 
 @pytest.fixture

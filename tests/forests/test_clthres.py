@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 import exponents as ex
 from exponents.learning.thresholds import edge_threshold
 from exponents.learning.trials import ChowLiuRule
+from tests.forests.examples import star_among
 
 LINKS = {(0, 1): 0.1, (1, 2): 0.3, (4, 5): 0.2}
 BINARY = ex.DiscreteTree.symmetric(LINKS, nodes=range(8))
@@ -17,9 +18,16 @@ both_families = pytest.mark.parametrize("model", [BINARY, GAUSSIAN], ids=["binar
 
 
 @both_families
-@pytest.mark.parametrize("options", [{}, {"beta": 0.5}, {"threshold": 0.03}, {"beta": "cv"}])
+@pytest.mark.parametrize("options", [{}, {"beta": 0.5}, {"threshold": 0.03}])
 def test_the_forest_is_recovered(model, options):
-    assert ex.clthres(model.sample(3000, rng=0), rng=0, **options).edges == model.edges
+    assert ex.clthres(model.sample(3000, rng=0), **options).edges == model.edges
+
+
+@both_families
+def test_cross_validation_keeps_every_edge_and_seldom_adds_one(model):
+    found = [ex.clthres(model.sample(3000, rng=s), beta="cv", rng=s).edges for s in range(30)]
+    assert all(set(edges) >= set(model.edges) for edges in found)
+    assert found.count(model.edges) >= 24
 
 
 @both_families
@@ -43,7 +51,8 @@ def test_exactly_independent_columns_both_stay_as_nodes():
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "states"), [(30, 300, 2), (2000, 400, 2), (100, 60, 5), (600, 40, 20), (3000, 20, 50)]
+    ("n", "d", "states"),
+    [(30, 300, 2), (2000, 400, 2), (100, 60, 5), (600, 40, 20), (3000, 20, 50)],
 )
 def test_independent_columns_stay_apart(n, d, states):
     rows = np.random.default_rng(n).integers(states, size=(n, d))
@@ -57,7 +66,9 @@ def test_independent_measurements_stay_apart(n):
 
 def test_columns_with_many_states_do_not_hide_a_binary_edge():
     rng = np.random.default_rng(3)
-    rows = np.hstack([ex.DiscreteTree.chain([0.3]).sample(3000, rng=rng), rng.integers(25, size=(3000, 2))])
+    rows = np.hstack(
+        [ex.DiscreteTree.chain([0.3]).sample(3000, rng=rng), rng.integers(25, size=(3000, 2))]
+    )
     assert ex.clthres(rows, family="discrete").edges == ((0, 1),)
 
 
@@ -140,18 +151,27 @@ def test_bad_arguments_are_named(options, message):
         ex.clthres(BINARY.sample(50, rng=0), **options)
 
 
-def test_the_heart_data_prefer_a_sparse_forest(data_folder):
+def test_the_heart_data_prefer_a_sparse_forest_unless_smoothed(data_folder):
+    """Figure 5.6 of the thesis, whose steps lie at thresholds of half of n^-beta."""
     train, test = (
-        pd.read_csv(data_folder / f"SPECT.{part}", header=None).iloc[:, 1:]
-        for part in ("train", "test")
+        pd.read_csv(data_folder / f"SPECT.{part}", header=None) for part in ("train", "test")
     )
-    path, betas = ex.clthres_path(train, pseudocount=1), np.arange(1, 20) / 20
-    scores = [path.at(beta=beta).log_likelihood(test).sum() for beta in betas]
-    print(scores)
+
+    def best(pseudocount):
+        path = ex.clthres_path(train, pseudocount=pseudocount)
+        return max(path, key=lambda forest: forest.log_likelihood(test).sum()).edges
+
+    published = ex.clthres(train, threshold=80**-0.25 / 2)
+    assert published.log_likelihood(train).sum() == pytest.approx(-798, abs=1)
+    assert published.edges == ex.clthres(train, beta=0.4).edges
+    assert best(1e-4) == ex.clthres(train, threshold=80**-0.275 / 2).edges
+    assert len(best(1)) > 2 * len(published.edges)
 
 
 MIXED = ex.DiscreteTree(
-    {0: [0.5, 0.5], 2: [0.3, 0.3, 0.4], 3: [0.25] * 4}, {(0, 1): [[0.8, 0.2], [0.3, 0.7]]}, nodes=range(4)
+    {0: [0.5, 0.5], 2: [0.3, 0.3, 0.4], 3: [0.25] * 4},
+    {(0, 1): [[0.8, 0.2], [0.3, 0.7]]},
+    nodes=range(4),
 )
 
 
@@ -164,6 +184,25 @@ def test_the_simulator_runs_the_same_learner(model, n, options):
     plain = ex.simulate(model, n, 400, learner=lambda rows: ex.clthres(rows, **options), rng=0)
     assert 0.1 < fast.value < 0.9
     assert plain.value == pytest.approx(fast.value, abs=3.5 * (0.25 / 400) ** 0.5)
+
+
+def test_the_published_star_is_best_learnt_with_beta_near_five_eighths():
+    """Figures 5.3 and 5.4 of the thesis."""
+    errors = {
+        beta: ex.simulate(
+            star_among(101, 50), 500, 500, learner=functools.partial(ex.clthres, beta=beta), rng=0
+        )
+        for beta in (0.375, 0.5, 0.625, 0.75)
+    }
+    assert errors[0.625].high < 0.06 < 0.2 < errors[0.5].low
+    assert errors[0.375].too_few == 500
+    assert errors[0.75].too_many > 490
+
+
+def test_sample_size_takes_the_learner():
+    n = ex.sample_size(BINARY, 0.1, rtol=0.05, learner=ex.clthres, rng=0).value
+    fewer, enough = ex.simulate(BINARY, [round(0.85 * n), n], 20_000, learner=ex.clthres, rng=1)
+    assert enough.low < 0.1 < fewer.low
 
 
 def test_the_simulator_can_cross_validate():

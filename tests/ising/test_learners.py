@@ -162,7 +162,7 @@ def test_sample_size_takes_an_ensemble():
     ("learn", "message"),
     [
         (lambda x: ex.cmit(pd.DataFrame(x).assign(c=np.arange(5000) % 3)), "'c' has 3 values"),
-        (lambda x: ex.corr_thres(pd.DataFrame(x).assign(c=np.arange(5000) / 7)), "'c'"),
+        (lambda x: ex.corr_thres(pd.DataFrame(x).assign(c=np.arange(5000) / 7)), "'c'.*two"),
         (
             lambda x: ex.cmit(np.where(np.arange(5000)[:, None] % 30 == range(20), np.nan, x)),
             "gaps",

@@ -21,6 +21,7 @@ def test_tables_and_correlations_equal_enumeration(model):
     assert model.joint([2, 0]) == pytest.approx(table.sum((1, *range(3, table.ndim))).T, rel=1e-12)
     products = rows.T @ (chances[:, None] * rows)
     assert model.correlations() == pytest.approx(products, abs=1e-13)
+    assert model.marginals()[:, 1] == pytest.approx(chances @ (rows > 0), rel=1e-12)
     assert model.correlation(2, 1) == pytest.approx(products[1, 2], abs=1e-13)
     expected = ex.JointTable(table).mutual_information(0, 1, given=[2])
     assert model.mutual_information(0, 1, given=[2]) == pytest.approx(expected, abs=1e-13)

@@ -41,14 +41,28 @@ def test_coupling_from_the_past_follows_it_too(model):
     assert goodness_of_fit(cells_of(spins), enumerate_spins(model)[1]) > 1e-4
 
 
+@pytest.mark.parametrize("signs", [np.ones(6), np.array([1, -1, -1, 1, -1, 1])])
 @pytest.mark.parametrize("fields", [0, 0.3, [0, -0.4, 0, -0.1, 0, 0]])
-def test_random_clusters_follow_it_too(fields):
+def test_random_clusters_follow_it_too(fields, signs):
     links = on_graph(nx.wheel_graph(6), 1).links
-    couplings = np.linspace(0.1, 0.7, len(links))
-    model = ex.IsingModel(dict(zip(map(tuple, links), couplings, strict=True)), fields=fields)
+    couplings = np.linspace(0.1, 0.7, len(links)) * signs[links].prod(1)
+    pairs = map(tuple, links)
+    model = ex.IsingModel(dict(zip(pairs, couplings, strict=True)), fields=signs * fields)
     chain = ClusterChain.from_links(links, couplings, model.node_fields.floats)
     codes = chain.draw(50_000, np.random.default_rng(0))
     assert goodness_of_fit(cells_of(codes.T), enumerate_spins(model)[1]) > 1e-3
+
+
+@pytest.mark.parametrize(("last", "fields"), [(-1, [0, 0, 0]), (1, [0.1, 0, -0.1])])
+def test_random_clusters_refuse_frustration(last, fields):
+    links = on_graph(nx.complete_graph(3), 1).links
+    assert ClusterChain.from_links(links, np.array([1.0, 1.0, last]), np.array(fields)) is None
+
+
+def test_a_cold_bipartite_antiferromagnet_visits_both_phases():
+    spins = on_graph(nx.complete_bipartite_graph(25, 25), -0.2).sample(400, rng=0)
+    assert (spins[:, 0] * spins[:, -1]).mean() < -0.98
+    assert abs(spins[:, 0].mean()) < 0.17
 
 
 def test_a_row_does_not_depend_on_how_far_back_it_starts():

@@ -77,6 +77,22 @@ def test_the_exponent_is_the_slope_of_the_binomial_tail(threshold, pair):
     assert ex.corr_thres_exponent(model).value > rate.value
 
 
+def test_the_exponent_counts_columns_that_stay_constant():
+    model = ex.IsingModel({(0, 1): 0.5}, fields=[1, 1.5])
+    rate = ex.corr_thres_exponent(model, threshold=0.3)
+    assert rate.value == pytest.approx(-math.log(model.joint([1])[1]), rel=1e-12)
+    assert "column 1 is then constant" in rate.notes
+    error = ex.simulate(
+        model, 60, 600, learner=functools.partial(ex.corr_thres, threshold=0.3), rng=0
+    )
+    assert error.low < 1.2 * math.exp(-60 * rate.value) < 1.2 * error.high
+
+
+def test_the_open_constant_of_cmit_stays_a_symbol():
+    law = ex.ising_sufficient_samples(ex.IsingEnsemble(100, 1, (0.1, 0.3)), learner=ex.cmit)
+    assert float(law.value / law.constants["C"]) == pytest.approx(math.log(100) / 0.1**4)
+
+
 def test_the_sufficient_size_suffices():
     model = on_graph(nx.cycle_graph(5), 0.4)
     learner = functools.partial(ex.corr_thres, threshold=ex.corr_thres_exponent(model).threshold)

@@ -1,5 +1,6 @@
 """The error exponent of correlation thresholding on a given model."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from exponents.display.text import pair_text
 from exponents.formulas.information import table_divergence
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel, checked_ising
-from exponents.models.model import Pair
+from exponents.models.model import Node, Pair
 from exponents.results.result import Result, assumptions
 
 
@@ -47,7 +48,8 @@ def corr_thres_exponent(
 
     A pair's count of agreements is binomial, so it crosses ``t`` at the rate
     ``D((1 + t)/2 || (1 + |C|)/2)``, where ``C`` is its exact correlation. ``K`` is the least of
-    these, and is 0 if some pair already lies on the wrong side.
+    these, and is 0 if some pair already lies on the wrong side. A column that happens to be
+    constant loses its edges, so ``K`` is also at most ``-log max P(x_u)`` for each joined node.
 
     Parameters
     ----------
@@ -81,9 +83,20 @@ def corr_thres_exponent(
         if low < high:
             search = {"bounds": (low, high), "options": {"xatol": 1e-12 * (high - low)}}
             cut = float(minimize_scalar(lambda t: -least_rate(t)[0], **search).x)
-    value, pair = least_rate(cut)
-    found = {"model": model, "threshold": cut, "pair": pair, "notes": assumptions(model)}
+    (value, pair), notes = least_rate(cut), assumptions(model)
+    if model.edges and (frozen := _constant_column(model))[0] < value:
+        value, pair, node = frozen
+        notes += (f"column {node!r} is then constant",)
+    found = {"model": model, "threshold": cut, "pair": pair, "notes": notes}
     return ThresholdExponent.point(value, "exact", "exact", unit="nats a sample", **found)
+
+
+def _constant_column(model: IsingModel) -> tuple[float, Pair, Node]:
+    """The least rate at which a joined node shows one spin only, an edge of it, and the node."""
+    rarer = model.marginals().min(1)[model.links]
+    row, end = divmod(rarer.argmin(), 2)
+    pair = model.pair(model.links[row])
+    return -math.log1p(-rarer[row, end]), pair, pair[end]
 
 
 def _critical_pairs(model: IsingModel) -> list[tuple[Pair, bool, Any]]:

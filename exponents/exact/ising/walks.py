@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from scipy.special import expit
 
 from exponents.display.pictures import Picture
+from exponents.display.text import counted
 from exponents.models.ising.model import IsingModel, checked_ising
 from exponents.models.model import Node, require_mapping
 from exponents.results.result import Result, assumptions
@@ -39,7 +40,8 @@ class WalkTree(Result):
     walks: tuple[Walk, ...]
 
     def details(self) -> list[str]:
-        return [f"P({self.model.nodes[self.walks[0].node]} = +1) from {len(self.walks):,} walks"]
+        walks = counted(len(self.walks), "walk")
+        return [f"P({self.model.nodes[self.walks[0].node]} = +1) from {walks}"]
 
     def picture(self) -> Picture:
         """The shortest walks. Pinned leaves show their spin, and cut leaves are dashed."""

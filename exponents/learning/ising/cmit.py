@@ -1,7 +1,6 @@
 """Conditional mutual information thresholding."""
 
 import math
-import numbers
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from exponents.learning.ising.fit import Graph, fitted_model
 from exponents.learning.ising.levels import best_cut, lowest_level, noise_level
 from exponents.learning.ising.separators import Counts, find_separators, greedy_separators
 from exponents.learning.ising.spins import Spins, graph_only, read_spins
+from exponents.learning.thresholds import checked_threshold
 from exponents.learning.trials import in_trials
 from exponents.models.ising.elimination import neighbour_sets, plan
 from exponents.models.ising.model import IsingModel
@@ -28,14 +28,13 @@ _SETS_WORTH_A_THREAD = 10**4
 
 def cmit_graph(spins: Spins, *, max_separator_size: int = 2, threshold: Any = None) -> Graph:
     size = whole_number(max_separator_size, "max_separator_size", 0, _MAX_SEPARATOR_SIZE)
-    if threshold is not None and not (isinstance(threshold, numbers.Real) and threshold >= 0):
-        raise ValueError(f"threshold must be a number of nats, at least 0, not {threshold!r}")
     d, n, size = spins.d, spins.n, max(0, min(size, spins.d - 2))
     within_limit(d, MAX_DENSE_NODES, "columns for cmit (corr_thres takes more)")
     cells = d * sum(math.comb(d, k) * 2**k for k in range(size + 1))
     within_limit(cells, _MAX_CELLS_SEARCHED, "separator cells (lower max_separator_size)")
     if threshold is not None:
-        return _Search.begin(spins, size, float(threshold)).graph(float(threshold))
+        nats = checked_threshold(threshold)
+        return _Search.begin(spins, size, nats).graph(nats)
     search = _Search.begin(spins, size, lowest_level(d) ** 2 / (2 * n))
     # The best of d separators lowers a score by a product of two chance correlations: measured
     # on sparse graphs, by about log(d) / (2 sqrt(n)) for each of its first two nodes.

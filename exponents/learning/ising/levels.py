@@ -30,9 +30,11 @@ def noise_level(scores: Array, d: int, n: int, drop: float = 0.0) -> float:
     pairs = max(1, math.comb(d, 2))
     safe = -ndtri(min(0.01, 10 / n) / (2 * pairs))
     scores = np.sort(scores[scores < safe + 8])
-    for level in np.arange(lowest_level(d), safe, 0.05):
-        # Both densities are twice these sums. The two nearest scores may be chance themselves.
-        pulls = np.exp(-((scores[scores > level][2:] - level) ** 2) / 2)
+    levels = np.arange(lowest_level(d), safe, 0.05)
+    # The two nearest scores may be chance themselves.
+    for level, first in zip(levels, np.searchsorted(scores, levels, "right") + 2, strict=True):
+        # Both densities are twice these sums.
+        pulls = np.exp(-((scores[first:] - level) ** 2) / 2)
         if pulls.sum() > pairs * math.exp(-((level + drop) ** 2) / 2):
             return float(level)
     return float(safe)

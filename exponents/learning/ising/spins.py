@@ -70,7 +70,14 @@ class Spins:
 
 def read_spins(data: Any) -> tuple[Spins, Dataset]:
     """The spins of the complete rows, and the data set with two labels for each column."""
-    dataset = read_data(data, family="discrete")
+    try:
+        dataset = read_data(data, family="discrete")
+    except ValueError as error:
+        fault, _, advice = str(error).rpartition("; ")
+        if "bins=" not in advice:
+            raise
+        # The reader's advice names arguments that these learners do not have.
+        raise ValueError(f"{fault}; a spin has two values, so recode it or drop it") from None
     if (dataset.sizes != 2).any():
         dataset = _with_two_labels(dataset)
     if dataset.has_gaps:
@@ -104,7 +111,7 @@ def _with_two_labels(dataset: Dataset) -> Dataset:
 def _complete_rows(dataset: Dataset) -> Dataset:
     """Tests on different rows would not share one threshold, so rows with a gap are left out."""
     present = dataset.present
-    complete, gaps = present.all(0), (~present).sum(1)
+    complete, gaps = (~present).sum(0) == 0, (~present).sum(1)
     worst = listed(dataset.nodes[at] for at in np.argsort(-gaps, kind="stable") if gaps[at])
     lost = f"{np.count_nonzero(~complete):,} of {dataset.rows:,} rows have gaps (most in {worst})"
     if complete.mean() < 0.5:

@@ -2,7 +2,8 @@
 
 A link is open with probability ``1 - exp(-2J)`` if its ends agree, and given the open links each
 cluster takes a uniform spin. The links alone have monotone updates and no barrier between the
-phases. A field is a link to one more node, whose spin is fixed.
+phases. A field is a link to one more node, whose spin is fixed. Any model without a frustrated
+cycle becomes a ferromagnet when some of its spins are turned over.
 """
 
 from dataclasses import dataclass
@@ -17,40 +18,58 @@ from exponents.runtime.kernels import kernel
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClusterChain(PastChain):
-    """Updates of each link in turn. The last node is the fixed one, with state ``favoured``."""
+    """Updates of each link in turn. The last node is the fixed one, with spin +1."""
 
     links: Array
     chances: Array
-    favoured: int
+    #: For each node, 1 if its spin is the opposite of the ferromagnet's.
+    turned: Array
     visit_cost = 100
 
     @classmethod
     def from_links(cls, links: Array, couplings: Array, fields: Array) -> Self | None:
-        """The chain, or None if a coupling is negative or two fields are opposed."""
-        if couplings.min() < 0 or fields.min() < 0 < fields.max():
-            return None
+        """The chain, or None if no state satisfies every coupling and field."""
         (pulled,) = np.nonzero(fields)
         links = np.vstack([links, np.column_stack([pulled, np.full(len(pulled), len(fields))])])
-        chances = -np.expm1(-2 * np.append(couplings, np.abs(fields[pulled])))
-        graph = adjacency(links, len(fields) + 1)
-        return cls(graph=graph, links=links, chances=chances, favoured=int(fields.max() > 0))
+        couplings, graph = np.append(couplings, fields[pulled]), adjacency(links, len(fields) + 1)
+        if (turned := _turned_nodes(graph, couplings)) is None:
+            return None
+        chances = -np.expm1(-2 * np.abs(couplings))
+        return cls(graph=graph, links=links, chances=chances, turned=turned)
 
     def run(self, keys: Array, sweeps: int) -> tuple[Array, Array]:
         codes = np.empty((len(self.graph.starts) - 1, len(keys)), dtype=np.uint8)
         met = np.empty(len(keys), dtype=bool)
         _sweep_links(self.graph, self.links, self.chances, keys, sweeps, codes, met)
-        return codes[:-1] ^ np.uint8(1 - self.favoured), met
+        return (codes ^ self.turned[:, None])[:-1], met
+
+
+def _turned_nodes(graph: Adjacency, couplings: Array) -> Array | None:
+    """The nodes to turn over so that no coupling is negative, sparing the last; None if none do."""
+    starts, others, signs = graph.starts, graph.others.tolist(), couplings[graph.rows].tolist()
+    turned: dict[int, bool] = {}
+    for root in reversed(range(len(starts) - 1)):
+        waiting = [] if root in turned else [(root, False)]
+        while waiting:
+            node, turn = waiting.pop()
+            if node not in turned:
+                turned[node] = turn
+                own = range(starts[node], starts[node + 1])
+                waiting += [(others[at], turn != (signs[at] < 0)) for at in own if signs[at]]
+            elif turned[node] != turn:
+                return None
+    return np.array([turned[node] for node in range(len(turned))], dtype=np.uint8)
 
 
 @kernel
-def _search(graph: Adjacency, is_open: Array, marks: Array, queue: Array, seeds: int) -> int:
+def _search(graph: Adjacency, is_open: Array, marks: Array, queue: Array, seeds: np.int64) -> int:
     """Spread the marks of ``queue[:seeds]`` along open links, to nodes with older marks.
 
     Return how many nodes are in the queue, or 0 if two seeds meet. It stops as soon as the marks
     of one seed can spread no further. The seeds' marks are the highest, and consecutive.
     """
     starts, others, rows = graph
-    oldest, head, tail = marks[queue[0]], 0, seeds
+    oldest, head, tail = marks[queue[0]], 0, int(seeds)
     first, second = 1, 1
     while first and second:
         node = queue[head]

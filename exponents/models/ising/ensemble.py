@@ -74,7 +74,8 @@ class IsingEnsemble:
         chosen, firsts = rng.choice(pairs, count, replace=False), np.arange(self.d).cumsum()
         later = np.searchsorted(firsts, chosen, side="right")
         links = np.column_stack([chosen - firsts[later - 1], later])
-        couplings = rng.uniform(*self.coupling, size=count)
+        low, high = self.coupling
+        couplings = rng.uniform(low, high, size=count)
         if self.mixed:
             couplings *= rng.choice([-1, 1], size=count)
         return IsingModel.from_arrays(self.nodes, links, couplings, np.zeros(self.d))

@@ -21,7 +21,7 @@ def given_threshold(coupling_range: Any, threshold: Any) -> float | None:
     """The threshold of CorrThres that either argument sets, if one does."""
     if coupling_range is None:
         if threshold is not None and not (
-            isinstance(threshold, numbers.Real) and 0 < threshold <= 1
+            isinstance(threshold, numbers.Real) and 0 < float(threshold) <= 1
         ):
             raise ValueError(f"threshold must be a mean product in (0, 1], not {threshold!r}")
         return None if threshold is None else float(threshold)

@@ -17,7 +17,7 @@ from exponents.models.forest import Forest
 from exponents.models.ising import elimination
 from exponents.models.ising.elimination import Factor, Neighbours, Step
 from exponents.models.ising.equal_tree import equal_tree
-from exponents.models.ising.moments import mean_products
+from exponents.models.ising.moments import mean_products, spin_marginals
 from exponents.models.ising.sampler import Sampler
 from exponents.models.model import (
     DiscreteModel,
@@ -310,10 +310,25 @@ class IsingModel(DiscreteModel):
 
     def correlations(self) -> Array:
         """The matrix of every ``E[X_u X_v]`` in ``nodes`` order, exact up to float rounding."""
-        self.require_numeric("the matrix of correlations")
         within_limit(len(self.nodes), MAX_DENSE_NODES, "nodes in a matrix of correlations")
+        return mean_products(*self._summed_out("the matrix of correlations"))
+
+    def marginals(self) -> Array:
+        """The exact chances of -1 and +1, one row a node.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.IsingModel({(0, 1): 0.5}, fields=[1, 0]).marginals().round(3)
+        array([[0.119, 0.881],
+               [0.324, 0.676]])
+        """
+        return spin_marginals(*self._summed_out("the table of marginals"))
+
+    def _summed_out(self, task: str) -> tuple[list[Step], list[Array]]:
+        self.require_numeric(task)
         steps = self._steps(self.neighbours, (), np)
-        return mean_products(steps, elimination.eliminate(self.factors(self.neighbours), steps)[0])
+        return steps, elimination.eliminate(self.factors(self.neighbours), steps)[0]
 
     @cached_property
     def _sampler(self) -> Sampler:

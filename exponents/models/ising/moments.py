@@ -1,4 +1,4 @@
-"""Every mean product ``E[X_u X_v]`` from one elimination."""
+"""Every marginal, and every mean product ``E[X_u X_v]``, from one elimination."""
 
 from collections.abc import Sequence
 
@@ -11,17 +11,21 @@ from exponents.runtime.checks import within_limit
 _MAX_BRANCH_CELLS = 2**27
 
 
+def spin_marginals(steps: Sequence[Step], conditionals: Sequence[Array]) -> Array:
+    """The chances of -1 and +1, a row a node, given steps that remove every node."""
+    marginals = np.empty((len(steps), 2))
+    for step, joint in zip(steps, _cluster_joints(steps, conditionals)[0], strict=False):
+        marginals[step.node] = np.moveaxis(joint, step.axis, 0).reshape(2, -1).sum(1)
+    return marginals
+
+
 def mean_products(steps: Sequence[Step], conditionals: Sequence[Array]) -> Array:
     """The matrix of ``E[X_u X_v]``, given steps that remove every node.
 
     The clusters form a tree, whose branches are independent given the cluster where they meet.
     So each branch hands up the conditional means of its spins, and two of those give a block.
     """
-    size = len(steps)
-    turns = {step.node: turn for turn, step in enumerate(steps)}
-    # Separate components meet in one last, empty cluster.
-    parents = [min((turns[node] for node in step.given), default=size) for step in steps]
-    joints = _cluster_joints(steps, conditionals, parents)
+    size, (joints, parents) = len(steps), _cluster_joints(steps, conditionals)
     branches: list[list[tuple[list[int], Scope, Array]]] = [[] for _ in range(size + 1)]
     products = np.eye(size)
 
@@ -50,12 +54,15 @@ def mean_products(steps: Sequence[Step], conditionals: Sequence[Array]) -> Array
 
 
 def _cluster_joints(
-    steps: Sequence[Step], conditionals: Sequence[Array], parents: Sequence[int]
-) -> list[Array]:
+    steps: Sequence[Step], conditionals: Sequence[Array]
+) -> tuple[list[Array], list[int]]:
+    """Each cluster's distribution and its parent. Components meet in one last, empty cluster."""
+    turns = {step.node: turn for turn, step in enumerate(steps)}
+    parents = [min((turns[node] for node in step.given), default=len(steps)) for step in steps]
     joints = [*conditionals, np.ones(())]
     clusters = [*(step.cluster for step in steps), ()]
     for turn in reversed(range(len(steps))):
         given, parent = steps[turn].given, parents[turn]
         others = tuple(axis for axis, node in enumerate(clusters[parent]) if node not in given)
         joints[turn] = joints[turn] * spread(joints[parent].sum(others), given, clusters[turn])
-    return joints
+    return joints, parents

@@ -77,7 +77,7 @@ class Sampler:
 def cell_numbers(codes: Array, nodes: Iterable[int]) -> Array:
     """Each sample's cell in the flattened table of ``nodes``; ``codes`` has one row a node."""
     nodes = list(nodes)
-    cells = np.zeros(codes.shape[1], dtype=np.uint8 if len(nodes) <= 8 else np.uint32)
+    cells: Array = np.zeros(codes.shape[1], dtype=np.uint8 if len(nodes) <= 8 else np.uint32)
     for node in nodes:
         cells += cells
         cells += codes[node]

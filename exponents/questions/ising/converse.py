@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from typing import Any
 
 from scipy.special import xlog1py, xlogy
 
@@ -57,7 +58,7 @@ def ising_strong_converse(d: int, mean_degree: float, error: float = 0.05) -> Sa
     while not enough(ample):
         ample *= 2
     n = bisect.bisect_left(range(ample), True, lo=ample // 2, key=enough)
-    limits = {"value": n, "low": n, "high": math.inf}
+    limits: dict[str, Any] = {"value": n, "low": n, "high": math.inf}
     return SampleSize(**limits, kind="bound", method="strong converse", error=error, notes=_NOTES)
 
 
@@ -79,8 +80,16 @@ def ising_weak_converse(d: int, mean_degree: float) -> Result:
     d, mean_degree = _checked(d, mean_degree)
     chance = mean_degree / d
     n = abs(float(xlogy(chance, chance) + xlog1py(1 - chance, -chance))) * (d - 1) / math.log(4)
-    route = {"method": "weak converse", "notes": (*_NOTES, "for an error that tends to 0")}
-    return Result(value=n, low=n, high=math.inf, kind="bound", unit="samples", **route)
+    notes = (*_NOTES, "for an error that tends to 0")
+    return Result(
+        value=n,
+        low=n,
+        high=math.inf,
+        kind="bound",
+        method="weak converse",
+        unit="samples",
+        notes=notes,
+    )
 
 
 def _checked(d: int, mean_degree: float) -> tuple[int, float]:

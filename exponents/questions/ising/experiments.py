@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -65,8 +65,8 @@ def ising_edit_distance(
     events = wrong.sum() / spread
     limits = gammaincinv([events, events + 1], [0.025, 0.975]) * spread / edges.sum()
     low, high = np.nan_to_num(limits).tolist()
-    route = {"method": "simulate", "unit": "wrong pairs an edge"}
-    return Result(value=value, low=low, high=high, kind="estimate", **route)
+    unit = "wrong pairs an edge"
+    return Result(value=value, low=low, high=high, kind="estimate", method="simulate", unit=unit)
 
 
 def ising_paper_table(trials: int = 20, *, rng: Seed = None) -> Table:
@@ -104,20 +104,20 @@ class PhaseDiagram(Table):
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw one curve and its converse for each ``d``; ``options`` go to `plot_curves`."""
-        curves = []
+        curves, widest = [], max(self["n / log d"])
         for number, d in enumerate(dict.fromkeys(self["d"])):
             rows, color = [row for row in self if row["d"] == d], f"C{number}"
             rates = [row["recovery"] for row in rows]
-            heights = zip(*((rate.value, rate.low, rate.high) for rate in rates), strict=True)
+            y, low, high = zip(*((rate.value, rate.low, rate.high) for rate in rates), strict=True)
             x = [row["n / log d"] for row in rows]
-            curves.append(Curve(x, *heights, label=f"d = {d}", color=color))
+            curves.append(Curve(x, y, low, high, label=f"d = {d}", color=color))
             ample = ising_strong_converse(d, self.mean_degree, 1e-4).value + 1
-            sizes = np.unique(np.linspace(1, ample, 60).round())
+            sizes = np.unique(np.append(np.linspace(1, ample, 60), widest * math.log(d)).round())
             most = [1 - ising_error_floor(d, self.mean_degree, n).value for n in sizes]
             look: dict[str, Any] = {"label": f"converse, d = {d}", "style": "dashed"}
             curves.append(Curve((sizes / math.log(d)).tolist(), most, color=color, **look))
         labels = {"xlabel": "n / log d", "ylabel": "probability of exact recovery", "logx": True}
-        return plot_curves(curves, ax, **(labels | options))
+        return plot_curves(curves, ax, **cast(dict[str, Any], labels | options))
 
 
 def ising_phase(
@@ -158,6 +158,8 @@ def ising_phase(
     ensembles = [
         IsingEnsemble(whole_number(d, "each size", 2), mean_degree, coupling) for d in sizes
     ]
+    if not (ratios and ensembles):
+        raise ValueError("sizes and ratios must each hold at least one number")
     generator, rows = np.random.default_rng(rng), []
     for ensemble in ensembles:
         scale = math.log(ensemble.d)

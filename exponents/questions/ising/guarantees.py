@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exponents.exact.ising.threshold_rate import corr_thres_exponent
+from exponents.formulas.arithmetic import symbols
 from exponents.models.ising.ensemble import IsingEnsemble, checked_mean_degree
 from exponents.models.ising.homogeneity import correlation_gap, coupling_sizes
 from exponents.models.ising.model import IsingModel, checked_ising
+from exponents.models.parameters import exact_number
+from exponents.results.forests import ScalingLaw
 from exponents.results.probabilities import SampleSize
 from exponents.results.table import Table
 from exponents.runtime.checks import one_of, real_number
@@ -88,14 +91,15 @@ def ising_conditions(
 
 def ising_sufficient_samples(
     model: IsingModel | IsingEnsemble, error: float = 0.05, *, learner: Any = "corr_thres"
-) -> SampleSize:
+) -> SampleSize | ScalingLaw:
     """Samples that suffice in theory; `sample_size` finds how many are really needed.
 
-    - CorrThres on a model: the proven bound ``log(2 C(d, 2) / error) / K``, with the exponent and
+    - CorrThres on a model: the proven bound ``log(d (d + 1) / error) / K``, with the exponent and
       best threshold of `corr_thres_exponent`.
     - CorrThres on an ensemble: the same with Hoeffding's ``K = g^2 / 8``, where ``g`` is the
       margin of homogeneity. It holds on all but a share of graphs that vanishes as ``d`` grows.
-    - CMIT: the scaling ``log(d / error) / J_min^4``, whose constant is not known.
+    - CMIT: the formula ``C log(d) / J_min^4``, for an error that tends to 0. The theorem leaves
+      ``C`` open, so it stays a symbol.
 
     Raises ValueError, naming the condition, where the guarantee does not apply.
 
@@ -113,7 +117,9 @@ def ising_sufficient_samples(
     --------
     >>> import exponents as ex
     >>> ex.ising_sufficient_samples(ex.IsingEnsemble(100, 2, 0.3)).value
-    6600
+    6611
+    >>> ex.ising_sufficient_samples(ex.IsingEnsemble(101, 2, 0.25), learner="cmit").value
+    256*C*log(101)
     """
     error, conditions = real_number(error, "error", 0, 1), ising_conditions(model)
     name = one_of(getattr(learner, "__name__", learner), "learner", ("corr_thres", "cmit"))
@@ -123,16 +129,17 @@ def ising_sufficient_samples(
         _, weakest, _ = _summary(model)
         faults = ["non-singularity (J_min > 0) fails: a coupling can be 0"] * (weakest == 0)
         _require("CMIT", [conditions.decay], faults)
-        n = math.log(d / error) / weakest**4
-        return _scaling(n, error, "log(d / error) / J_min^4", "its constant is not known")
-    union = math.log(d * (d - 1) / error)
+        return _cmit_scaling(d, weakest)
+    # Each pair can cross the threshold on either side, and each column can stick at either spin.
+    union = math.log(d * (d + 1) / error)
     if isinstance(model, IsingModel):
         return _proven_size(model, conditions, union, error)
     repels = model.mixed or model.coupling[0] < 0
     faults = ["ferromagnetism (J > 0) fails: some couplings are negative"] * repels
     _require("CorrThres", [conditions.decay, conditions.homogeneity], faults)
-    n, note = 8 * union / conditions.homogeneity.margin**2, "leaves out graphs with close cycles"
-    return _scaling(n, error, "Hoeffding, at the midpoint threshold", note)
+    n = math.ceil(8 * union / conditions.homogeneity.margin**2)
+    method, notes = "Hoeffding, at the midpoint threshold", ("leaves out graphs with close cycles",)
+    return SampleSize.point(n, "approximation", method, error=error, notes=notes)
 
 
 def _summary(model: IsingModel | IsingEnsemble) -> tuple[float, float, float]:
@@ -149,9 +156,14 @@ def _require(learner: str, conditions: list[Condition], faults: list[str]) -> No
         raise ValueError(f"{learner} has no guarantee here: {'; '.join(failures)}")
 
 
-def _scaling(n: float, error: float, method: str, note: str) -> SampleSize:
-    size = max(1, math.ceil(n))
-    return SampleSize.point(size, "approximation", method, error=error, notes=(note,))
+def _cmit_scaling(d: int, weakest: float) -> ScalingLaw:
+    if weakest == math.inf:
+        raise ValueError("the scaling depends on the weakest coupling, and this model has no edge")
+    sympy = symbols().library
+    constant = sympy.Symbol("C", positive=True)
+    law = constant * sympy.log(d) / symbols().number(exact_number(weakest)) ** 4
+    note = "sufficient as d grows, on typical random graphs; C is an open constant"
+    return ScalingLaw.of(law, [constant], "samples", note)
 
 
 def _proven_size(

@@ -1,0 +1,46 @@
+"""CLThres and assess, against the NumPy baseline of Chow-Liu, which neither prunes nor fits."""
+
+import numpy as np
+
+import exponents as ex
+from tests.benchmarks import baselines
+from tests.benchmarks.bench_chow_liu import random_tree
+from tests.benchmarks.timing import Ratio, best_time
+from tests.forests.examples import star_among
+
+
+def learner_ratio(d, n, **options):
+    rows = np.ascontiguousarray(star_among(d, d // 2).sample(n, rng=0))
+    # Five folds and the last fit take six spanning trees.
+    trees, job = (6, "clthres with cross-validation") if options else (1, "clthres")
+    ours = best_time(lambda: ex.clthres(rows, rng=0, **options))
+    theirs = trees * best_time(lambda: baselines.chow_liu_discrete(rows))
+    return Ratio(f"{job}, binary, d={d}, n={n:,}", f"{trees} x chow_liu_discrete", ours, theirs, 2)
+
+
+def trial_ratio(d=101, k=50, n=1000):
+    model, rng = star_among(d, k), np.random.default_rng(0)
+    flips = np.where(np.arange(d) <= k, 0.3, 0.5)
+    ours = best_time(lambda: ex.simulate(model, n, 3000, learner=ex.clthres, rng=0)) / 3000
+    theirs = best_time(lambda: baselines.simulate_binary_loop([0] * d, flips, n, 100, rng)) / 100
+    return Ratio(f"simulate clthres, d={d}, a trial", "simulate_binary_loop", ours, theirs, 2)
+
+
+def assess_ratio(states, d, n):
+    """All of `assess`, against the bootstrap support alone, from as many resamples."""
+    rng = np.random.default_rng(0)
+    rows = np.ascontiguousarray(random_tree(d, states, rng).sample(n, rng=rng))
+    learn = baselines.chow_liu_discrete if states else baselines.chow_liu_gaussian
+    each = best_time(lambda: [learn(rows[rng.integers(n, size=n)]) for _ in range(20)]) / 20
+    ours, resamples = best_time(lambda: ex.assess(rows, rng=0), 1), ex.assess(rows, rng=0).resamples
+    job = f"assess, {f'{states} states' if states else 'Gaussian'}, d={d}, n={n:,}"
+    return Ratio(job, f"{resamples:,} x {learn.__name__}", ours, resamples * each, 1)
+
+
+def ratios():
+    yield learner_ratio(1000, 10_000)
+    yield learner_ratio(1000, 10_000, beta="cv")
+    yield trial_ratio()
+    yield assess_ratio(2, 16, 10_000)
+    yield assess_ratio(4, 50, 5000)
+    yield assess_ratio(None, 50, 5000)
