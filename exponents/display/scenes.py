@@ -188,11 +188,8 @@ def to_axes(scene: Scene, ax: Any = None) -> Any:
         xs, ys = [p.real for p in stroke.points], [p.imag for p in stroke.points]
         ax.plot(xs, ys, **_line_style(stroke.pen, max(zoom, 0.5)))
         if stroke.label:
-            at, backing = (
-                stroke.anchor,
-                {"facecolor": "white", "edgecolor": "none", "pad": 2 * zoom},
-            )
-            size = max(1, _LABEL_FONT * zoom)
+            at, size = stroke.anchor, max(1, _LABEL_FONT * zoom)
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 2 * zoom}
             ax.text(at.real, at.imag, plain_text(stroke.label), size=size, bbox=backing, **centred)
     for box in scene.boxes:
         at, shape = box.centre, f"round,pad=0,rounding_size={NODE_HEIGHT / 2}"

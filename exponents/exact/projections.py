@@ -25,10 +25,7 @@ Edges = frozenset[Link]
 
 def swaps(tree: Edges, size: int) -> Iterator[tuple[Link, Link]]:
     """Each edge of a tree with each other pair that spans it."""
-    forest = Forest.from_links(range(size), tree)
-    for pair in itertools.combinations(range(size), 2):
-        if pair not in tree:
-            yield from ((edge, pair) for edge in forest.path_links(*pair))
+    return Forest.from_links(range(size), tree).swaps()
 
 
 def contested_swap(model: Projected) -> tuple[Link, Link] | None:

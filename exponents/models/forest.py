@@ -1,7 +1,7 @@
 """The shape of a tree or forest on nodes 0 .. d-1."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -124,6 +124,12 @@ class Forest:
     def path_links(self, u: int, v: int) -> list[Link]:
         """The edges between two nodes; none where they lie in different trees."""
         return list(itertools.starmap(ordered, itertools.pairwise(self.path(u, v) or ())))
+
+    def swaps(self) -> Iterator[tuple[Link, Link]]:
+        """Each edge with each other pair whose path runs through it, pair by pair."""
+        for pair in itertools.combinations(range(len(self)), 2):
+            if len(edges := self.path_links(*pair)) > 1:
+                yield from ((edge, pair) for edge in edges)
 
     def subtrees(self) -> Array:
         """For each of `links`, a mask of the nodes below it."""

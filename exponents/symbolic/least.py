@@ -15,7 +15,7 @@ Crossover: TypeAlias = tuple[Link, Link]
 Item = TypeVar("Item")
 
 # Just below `rho_crit`: up to here the unit-variance rate rises with the edge's correlation.
-_RISES_UP_TO = sympy.Rational("0.63055")
+_RISES_UP_TO = sympy.Rational("0.630548")
 
 
 class Min(sympy.Min):

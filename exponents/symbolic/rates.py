@@ -2,14 +2,13 @@
 
 import itertools
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import sympy
 from sympy import Expr
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, symbols
-from exponents.models.forest import Forest, Link, ordered
+from exponents.models.forest import Link, ordered
 from exponents.models.model import Model
 from exponents.models.tree import Tree
 from exponents.runtime.checks import within_limit
@@ -69,7 +68,7 @@ class _Derivation:
             raise self._no_closed_form()
         forest, many_states = self.model.forest, self.family not in (Normal(), Symmetric(2))
         if self.family is None or (many_states and self.method != "exact"):
-            crossovers = list(itertools.islice(_crossovers(forest), MAX_SYMBOLIC_CROSSOVERS + 1))
+            crossovers = list(itertools.islice(forest.swaps(), MAX_SYMBOLIC_CROSSOVERS + 1))
             within_limit(len(crossovers), MAX_SYMBOLIC_CROSSOVERS, "terms in a symbolic exponent")
             return least((self.rate(*crossover), crossover) for crossover in crossovers)
         parameters = self.parameters
@@ -94,7 +93,7 @@ class _Derivation:
         return len(pieces) == 1 or self.method == commutes
 
     def _along(self, family: Family, path: list[int]) -> Expr:
-        return family.along([self.parameters[link] for link in _links(path)])
+        return family.along([self.parameters[link] for link in map(ordered, path, path[1:])])
 
     def _lead(self, mean: Expr, edge: Link, pair: Link) -> Expr:
         """``max(0, I_e - I_f)``, without the ``Max`` where the sign is known."""
@@ -124,15 +123,3 @@ class _Derivation:
             f"{' or ' + repr('unit-variance') if gaussian else ''} for a formula, "
             "or method='exact' with numbers in place of the symbols"
         )
-
-
-def _crossovers(forest: Forest) -> Iterator[Crossover]:
-    """Every pair that is no edge, with each edge on its path."""
-    for pair in itertools.combinations(range(len(forest)), 2):
-        path = forest.path(*pair) or []
-        if len(path) > 2:
-            yield from ((edge, pair) for edge in _links(path))
-
-
-def _links(path: list[int]) -> list[Link]:
-    return list(map(ordered, path, path[1:]))

@@ -21,8 +21,7 @@ def noisy_tree(seed, family, size=6):
 
 
 def every_rate(model, method):
-    pairs = set(itertools.combinations(model.nodes, 2)) - set(model.edges)
-    swaps = [(edge, pair) for pair in pairs for edge in model.forest.path_links(*pair)]
+    swaps = model.forest.swaps()
     return sorted((ex.crossover_rate(model, *swap, method=method) for swap in swaps), key=float)
 
 

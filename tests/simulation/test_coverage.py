@@ -59,8 +59,31 @@ def coverage(cases, rtol, plain_errors, costs):
     return covered
 
 
-def test_a_few_intervals_cover():
-    assert np.mean([*coverage(30, 0.15, 1500, (1, 3)).values()]) >= 0.8
+def awkward_triple(rng, kind):
+    def rows(concentration, zeros, count=2):
+        table = rng.dirichlet([concentration] * 2, count) + 1e-4
+        table *= (rng.random(table.shape) >= zeros) | (table == table.max(1, keepdims=True))
+        return table / table.sum(1, keepdims=True)
+
+    if kind == "no tree":
+        return ex.JointTable(rng.dirichlet([0.4] * 8).reshape(2, 2, 2))
+    if kind == "noisy":
+        return ex.DiscreteTree.chain(rng.uniform(0.01, 0.2, 2)).with_noise(rng.uniform(0, 0.05, 3))
+    law = (1, 0.4) if kind == "zeros" else (0.2, 0)
+    return ex.DiscreteTree({0: rows(1, 0, 1)[0]}, {(0, 1): rows(*law), (1, 2): rows(*law)})
+
+
+def test_intervals_cover_the_enumerated_error_of_awkward_models():
+    covered = []
+    for seed in range(240):
+        rng = np.random.default_rng(seed)
+        model = awkward_triple(rng, ["zeros", "extreme", "no tree", "noisy"][seed % 4])
+        n, ties = int(rng.integers(8, 24)), str(rng.choice(["random", "fail"]))
+        truth = ex.error_probability(model, n, method="exact", ties=ties).value
+        found = ex.error_probability(model, n, method="importance", rtol=0.15, ties=ties, rng=rng)
+        covered.append(found.low <= truth <= found.high)
+    print(f"{sum(covered)} of {len(covered)}")
+    assert np.mean(covered) >= 0.92
 
 
 @pytest.mark.slow
