@@ -6,8 +6,8 @@ import numpy as np
 
 from exponents.exact.contrast.sides import Side
 from exponents.formulas.arithmetic import Array
-from exponents.learning.salient.samples import FALLBACK_PSEUDOCOUNT, TwoSamples, sample_search
-from exponents.learning.salient.scores import counted_divergences
+from exponents.learning.salient.samples import FALLBACK, TwoSamples, sample_search
+from exponents.learning.salient.scores import Added, counted_divergences
 from exponents.learning.salient.search import Search, tie_floor
 from exponents.models.dataset import Dataset, code_type
 from exponents.runtime.checks import within_limit
@@ -70,15 +70,15 @@ class _CountTrials:
         tally, tables = Tally(), self.full.probabilities
         for size in batches(trials, 1 + _NUMBERS_AT_ONCE // (tables.size + len(self.right)), stop):
             counts = rng.multinomial(self.n, tables, (size, 2)).reshape(size, -1).astype(float)
-            values = self._scores(counts, self.pseudocount or 0.0)
+            values = self._scores(counts, Added(self.pseudocount or 0.0))
             if self.pseudocount is None and (infinite := np.isinf(values).any(1)).any():
-                values[infinite] = self._scores(counts[infinite], FALLBACK_PSEUDOCOUNT)
+                values[infinite] = self._scores(counts[infinite], FALLBACK)
             failed = (values[:, ~self.right] >= tie_floor(values[:, self.right])).any(1)
             tally.count(failed, failed, 0)
         return tally
 
-    def _scores(self, counts: Array, pseudocount: float) -> Array:
-        return counted_divergences(*self.full.rows, counts, self.subsets, pseudocount)
+    def _scores(self, counts: Array, added: Added) -> Array:
+        return counted_divergences(*self.full.rows, counts, self.subsets, added)
 
 
 class _SampleTrials:

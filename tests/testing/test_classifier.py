@@ -197,6 +197,7 @@ def test_too_many_features_are_refused():
         ex.DiscriminativeTrees().fit(np.tile([[0], [1]], 50_000), [0, 1])
 
 
+@pytest.mark.slow
 def test_without_scikit_learn_only_the_classifier_is_lost():
     script = (
         "import sys; sys.modules['sklearn'] = None\n"

@@ -23,7 +23,7 @@ def blocks(flips, count, noise=None):
     return ex.DiscreteTree.symmetric(edges).with_noise(noise or 0)
 
 
-@pytest.mark.parametrize("flips", [(0.1001, 0.3), (0.3, 0.2)])
+@pytest.mark.parametrize("flips", [pytest.param((0.1001, 0.3), marks=pytest.mark.slow), (0.3, 0.2)])
 def test_noisy_models_past_the_table_limit_are_sampled(flips):
     large, small = ([blocks(x, count, 0.05) for x in (flips, (0.1, 0.3))] for count in (9, 1))
     assert_covers(ex.divergence(*large, rng=0), 9 * ex.divergence(*small).value, 0.02)
@@ -31,6 +31,7 @@ def test_noisy_models_past_the_table_limit_are_sampled(flips):
     assert_covers(ex.chernoff_information(*large, rng=0), exact, 0.02)
 
 
+@pytest.mark.slow
 def test_far_trees_are_annealed():
     rng = np.random.default_rng(0)
     p, q = (random_discrete([2, 3] * 20, rng, concentration=0.7) for _ in range(2))
@@ -68,6 +69,7 @@ def test_a_thick_union_gives_a_labelled_estimate():
     assert one.high < min(ex.divergence(p, q).value, ex.divergence(q, p).value)
 
 
+@pytest.mark.slow
 def test_a_forbidden_state_makes_a_sampled_divergence_infinite():
     loose, copies = blocks((0.2, 0.2), 9, 0.1), blocks((0, 0.2), 9, {2: 0.1})
     assert ex.j_divergence(loose, copies, rng=0).value == math.inf

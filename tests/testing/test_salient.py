@@ -127,8 +127,24 @@ def test_an_empty_cell_brings_in_a_pseudocount(method):
     second = [*second, [0, 1]] * 20
     assert ex.salient_subset(first, second, 1, method=method, pseudocount=0).value == math.inf
     result = ex.salient_subset(first, second, 1, method=method)
-    assert result.value == ex.salient_subset(first, second, 1, pseudocount=0.5).value < math.inf
-    assert "0.5 added to each cell" in repr(result)
+    smoothed = (np.array([[5, 4, 1], [200, 20, 0]]) + 8 / 3) / [[18], [228]]
+    assert result.value == pytest.approx(table_divergence(*smoothed, [0]))
+    assert "8 rows spread" in repr(result)
+
+
+def test_on_sparse_tables_a_larger_subset_never_has_less():
+    p, q = planted(10)
+    first, second = p.sample(60, rng=0), q.sample(60, rng=1)
+    values = [ex.salient_subset(first, second, k).value for k in range(4, 11)]
+    assert values == sorted(values)
+
+
+def test_the_whole_needs_no_search_and_the_faintest_difference_is_not_called_zero():
+    chain, star = ex.DiscreteTree.chain([0.2] * 59), ex.DiscreteTree.star([0.3] * 59)
+    assert ex.salient_subset(chain, star, 60).value == ex.divergence(chain, star).value
+    p, q = (ex.DiscreteTree.chain([0.2, flip, 0.2]) for flip in ("0.2", "0.20000000000000000001"))
+    result = ex.salient_subset(p, q, 2)
+    assert result.low <= ex.divergence(p, q).value <= result.high < 1e-27
 
 
 def test_ties_and_infinities_are_shown():

@@ -1,5 +1,6 @@
 import itertools
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -52,6 +53,7 @@ def test_the_simulator_and_the_exponent_agree_with_exact_errors():
     p, q = (0.7, 0.5), (0.4, 0.45)
     models = independent(*p), independent(*q)
     simulated = ex.simulate_salient(*models, 1, 30, 50_000, pseudocount=0, rng=0)
+    assert pickle.loads(pickle.dumps(simulated)).decay_rate() > 0
     assert simulated.low < exact_error(p, q, 30) < simulated.high
     slope = math.log(exact_error(p, q, 300) / exact_error(p, q, 600) / math.sqrt(2)) / 300
     assert slope == pytest.approx(ex.salient_exponent(*models, 1).value, rel=0.01)
@@ -78,6 +80,16 @@ def test_an_empty_cell_can_be_the_likeliest_error():
     assert exponent.low <= math.log(exact_error(p, q, 300) / exact_error(p, q, 600)) / 300
     assert exact_error(p, q, 600) == pytest.approx(math.exp(-600 * exponent.value), rel=0.01)
     assert "empty cell" in repr(exponent)
+
+
+def test_a_rival_that_is_a_function_of_the_leader_can_only_tie():
+    # Node 1 shows whether node 0 is 2. By symmetry the tie has states 0 and 1 equally likely.
+    p, q = (
+        ex.DiscreteTree({0: margin}, {(0, 1): [[1, 0], [1, 0], [0, 1]]})
+        for margin in ([0.2, 0.5, 0.3], [0.5, 0.2, 0.3])
+    )
+    exponent = ex.salient_exponent(p, q, 1)
+    assert exponent.low <= exponent.value == pytest.approx(-2 * math.log(0.3 + 2 * 0.1**0.5))
 
 
 def test_a_tiny_lead_keeps_its_digits_or_says_that_it_cannot():

@@ -18,6 +18,36 @@ def emptying_cost(duel: Duel, margins: Array) -> float:
     return float(-np.log1p(-least)) if least < 1 else np.inf
 
 
+def tying_cost(duel: Duel) -> float:
+    """Where the rival is a function of the leader, the cost of a tie; otherwise infinite.
+
+    Such a rival can only tie, which needs one conditional ``W`` of the leader given the rival on
+    both sides. Descent cannot land on so thin a set, but ``W`` and the margins can take turns.
+    """
+    if duel.tables.shape[1] > duel.split:
+        return np.inf
+    p, q = duel.tables
+    groups = duel.slots[1] - duel.split
+    margins = np.array([np.bincount(groups, side) for side in (p, q)])
+    # Where P is impossible throughout a group, W is Q's own conditional and costs nothing.
+    held, moved, cost = p > 0, margins, np.inf
+    groups = groups[held]
+    logs = np.log(duel.tables[:, held] / margins[:, groups])
+    for _ in range(1000):
+        shares = moved / np.maximum(moved.sum(0), 1e-300)
+        shared = np.exp((shares[:, groups] * logs).sum(0))
+        shared /= np.bincount(groups, shared)[groups]
+        prices = [
+            np.bincount(groups, x, margins.shape[1]) for x in shared * (np.log(shared) - logs)
+        ]
+        moved = margins * np.exp(-np.array(prices))
+        before, cost = cost, float(-np.log(moved.sum(1)).sum())
+        moved /= moved.sum(1, keepdims=True)
+        if cost >= before * (1 - 1e-13):
+            break
+    return cost
+
+
 def thinning(duel: Duel, slot: int) -> Array | None:
     """The tilts that end the lead by thinning one cell of Q alone, if there are any."""
     direction = duel.untilted()

@@ -7,7 +7,7 @@ import numpy as np
 
 from exponents.exact.contrast.sides import Side
 from exponents.exact.salient.certificate import escape_cost, proven_limits
-from exponents.exact.salient.descent import emptying_cost, local_cost, thinning
+from exponents.exact.salient.descent import emptying_cost, local_cost, thinning, tying_cost
 from exponents.exact.salient.duel import Duel, tilted
 from exponents.formulas.arithmetic import Array
 
@@ -40,7 +40,7 @@ def rival_rates(p: Side, q: Side, leader: Subset, rivals: Iterable[Subset]) -> l
         margins = tilted(*duel, duel.untilted()).margins
         limits = proven_limits(*duel, margins, 2 * best)
         rival = Rival(positions, *limits, emptying_cost(duel, margins))
-        rival.high = min(rival.high, rival.emptying)
+        rival.high = min(rival.high, rival.emptying, tying_cost(duel))
         best = min(best, rival.high)
         found.append(rival)
     seconds = 0.0

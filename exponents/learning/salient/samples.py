@@ -15,6 +15,7 @@ from exponents.learning.correlations import Correlations
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.salient.scores import (
     MOST_PACKED_CELLS,
+    Added,
     Moments,
     Scorer,
     counted_divergences,
@@ -30,8 +31,9 @@ from exponents.models.data import read_data
 from exponents.models.dataset import Dataset
 from exponents.models.forest import Forest
 
-#: Added to each cell where, without it, some subset's empirical divergence is infinite.
-FALLBACK_PSEUDOCOUNT = 0.5
+#: Used where some subset's empirical divergence would be infinite. A fixed total, unlike a count
+#: a cell, smooths all subsets alike, so a larger subset never has less divergence.
+FALLBACK = Added(in_all=8.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,32 +66,33 @@ class TwoSamples:
         sizes = self.rows.sizes if self.rows.family == "discrete" else None
         return sample_search(len(self.rows.nodes), k, sizes, self.rows.rows)
 
-    def decode(self, k: int, method: str, pseudocount: float | None) -> tuple[Choice, float]:
-        """The choice of the "exhaustive" or the "tree" decoder, and the pseudocount used."""
+    def decode(self, k: int, method: str, pseudocount: float | None) -> tuple[Choice, Added]:
+        """The choice of the "exhaustive" or the "tree" decoder, and the smoothing used."""
         decoder: Callable[[Scorer], Choice] = self.search(k).best
         if method == "tree":
             require_program(len(self.rows.nodes), k)
             decoder = functools.partial(best_subtree, self._common_tree(), k=k)
         if self.rows.family == "gaussian":
             p, q = (_moments(pairs, dense=method != "tree" and k > 1) for pairs in self._pairs)
-            return decoder(functools.partial(normal_divergences, p, q, self.rows.nodes)), 0.0
+            return decoder(functools.partial(normal_divergences, p, q, self.rows.nodes)), Added()
         widest = 2 if method == "tree" else k
+        added = Added(pseudocount or 0.0)
         if pseudocount is None:
             try:
-                return decoder(functools.partial(_finite, self._counting(widest, 0.0))), 0.0
+                return decoder(functools.partial(_finite, self._counting(widest, added))), added
             except OverflowError:
-                pseudocount = FALLBACK_PSEUDOCOUNT
-        return decoder(self._counting(widest, pseudocount)), pseudocount
+                added = FALLBACK
+        return decoder(self._counting(widest, added)), added
 
-    def _counting(self, k: int, pseudocount: float) -> Scorer:
+    def _counting(self, k: int, added: Added) -> Scorer:
         rows, sizes = self.rows, self.rows.sizes
         if k > 1 and most_cells(sizes, k) <= MOST_PACKED_CELLS:
             first, second = (pack_states(side.columns, sizes) for side in self.sides)
             packed = np.hstack([first, second]), sizes.cumsum() - sizes, sizes, first.shape[1]
-            return lambda subsets: packed_divergences(*packed, subsets, pseudocount)
+            return lambda subsets: packed_divergences(*packed, subsets, added)
         sides = np.arange(rows.rows) >= self.split
         data = np.ascontiguousarray(rows.columns), rows.sizes, sides, rows.row_weights[None]
-        return lambda subsets: counted_divergences(*data, subsets, pseudocount)[0]
+        return lambda subsets: counted_divergences(*data, subsets, added)[0]
 
     def _common_tree(self) -> Forest:
         """The Chow-Liu tree of the summed informations, where both samples have equal say."""
@@ -104,8 +107,10 @@ def sample_search(d: int, k: int, sizes: Array | None, rows: int, weighted: bool
         return Search(d, k, 5e-7 + 1e-7 * k**2 + 1e-9 * k**3)
     # Neighbours in the search differ in this many last nodes, on average.
     fresh = min(k, (d + 1) / (d - k + 1))
-    cells, steps = most_cells(sizes, k), 1 + fresh / 2
-    if k > 1 and cells <= MOST_PACKED_CELLS and not weighted:
+    if (most := most_cells(sizes, k)) == math.inf:
+        return Search(d, k, math.inf)
+    cells, steps = min(most, float(sizes.mean()) ** k), 1 + fresh / 2
+    if k > 1 and most <= MOST_PACKED_CELLS and not weighted:
         steps *= cells / 200
     return Search(d, k, 5e-8 * k + 1e-9 * rows * steps + 3e-8 * cells)
 

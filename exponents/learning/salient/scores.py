@@ -23,14 +23,22 @@ MOST_PACKED_CELLS = 128
 _LEAST_VARIANCE = 1e-12
 
 
+class Added(NamedTuple):
+    """Imaginary rows: so many to each cell of a table, and so many in all, spread evenly."""
+
+    to_each: float = 0.0
+    in_all: float = 0.0
+
+
 @inlined
-def _counted_divergence(counts: Array, start: int, cells: int, pseudocount: float) -> float:
+def _counted_divergence(counts: Array, start: int, cells: int, added: Added) -> float:
     """The divergence of two tables that follow one another; NaN if one is empty."""
     first = second = 0.0
     for cell in range(start, start + cells):
         first, second = first + counts[cell], second + counts[cell + cells]
     if first == 0 or second == 0:
         return np.nan
+    pseudocount = added.to_each + added.in_all / cells
     first, second, total = first + cells * pseudocount, second + cells * pseudocount, 0.0
     for cell in range(start, start + cells):
         p, q = (counts[cell] + pseudocount) / first, (counts[cell + cells] + pseudocount) / second
@@ -43,7 +51,7 @@ def _counted_divergence(counts: Array, start: int, cells: int, pseudocount: floa
 
 @kernel
 def counted_divergences(
-    columns: Array, sizes: Array, sides: Array, weights: Array, subsets: Array, pseudocount: float
+    columns: Array, sizes: Array, sides: Array, weights: Array, subsets: Array, added: Added
 ) -> Array:
     """``[trial, subset]``: the divergence of the rows of side 0 from those of side 1.
 
@@ -69,7 +77,7 @@ def counted_divergences(
                 counts[cell] = 0.0
             for i in range(len(sides)):
                 counts[np.uint32(cells_of[k, i] + 1)] += weights[trial, i]
-            values[trial, index] = _counted_divergence(counts, 1, cells, pseudocount)
+            values[trial, index] = _counted_divergence(counts, 1, cells, added)
     return values
 
 
@@ -81,7 +89,7 @@ def _refine(coarse: Array, column: Array, size: np.int32, fine: Array) -> None:
 
 @kernel
 def packed_divergences(
-    planes: Array, starts: Array, sizes: Array, split: int, subsets: Array, pseudocount: float
+    planes: Array, starts: Array, sizes: Array, split: int, subsets: Array, added: Added
 ) -> Array:
     """Like `counted_divergences`, for small tables of unweighted rows, 64 rows at a time.
 
@@ -111,7 +119,7 @@ def packed_divergences(
                         counts[fine] = _overlap(mask, plane, 0, split)
                         counts[fine + cells * size] = _overlap(mask, plane, split, words)
             cells *= size
-        values[index] = _counted_divergence(counts, 0, cells, pseudocount)
+        values[index] = _counted_divergence(counts, 0, cells, added)
     return values
 
 
@@ -134,7 +142,9 @@ def table_divergences(tables: Array, offsets: Array) -> Array:
     """The divergence of each pair of tables, which lie side by side from one offset to the next."""
     values = np.empty(len(offsets) - 1)
     for i in range(len(values)):
-        values[i] = _counted_divergence(tables, offsets[i], (offsets[i + 1] - offsets[i]) // 2, 0.0)
+        values[i] = _counted_divergence(
+            tables, offsets[i], (offsets[i + 1] - offsets[i]) // 2, Added(0.0, 0.0)
+        )
     return values
 
 

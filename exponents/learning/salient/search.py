@@ -15,12 +15,14 @@ from exponents.runtime.workers import ordered_map, progress
 
 #: The longest search that is started, by a guess that depends on the problem alone.
 MOST_SECONDS = 60.0
+#: Rounding of the tables alone can make a divergence of this size.
+FAINTEST = 1e-28
 _CHUNK_SECONDS = 0.05
 
 
 def tie_floor(value: Any) -> Any:
     """The least divergence that rounding, of sums and of the tables, cannot tell from ``value``."""
-    return value * (1 - 1e-11) - 1e-15 * np.sqrt(np.clip(value, 0, 1)) - 1e-28
+    return value * (1 - 1e-11) - 1e-15 * np.sqrt(np.clip(value, 0, 1)) - FAINTEST
 
 
 class Choice(NamedTuple):

@@ -146,12 +146,7 @@ def simulate_salient(
     models, trials = TwoModels.read(first, second), whole_number(trials, "trials")
     at, rng = _trials_at(models, k, method, pseudocount), np.random.default_rng(rng)
 
-    @functools.cache
-    def decay() -> float:
-        try:
-            return exponent_and_rivals(models, k)[0].value if method == "exhaustive" else 0.0
-        except ValueError:  # These models have no exponent, so a plot shows no slope.
-            return 0.0
+    decay = functools.partial(_decay_rate, models, k) if method == "exhaustive" else None
 
     def answer(n: int) -> Probability:
         experiment = at(n)
@@ -162,6 +157,13 @@ def simulate_salient(
         return answer(n)
     results = [answer(each) for each in n]
     return Results(results, n=[each.n for each in results])
+
+
+def _decay_rate(models: TwoModels, k: int) -> float:
+    try:
+        return exponent_and_rivals(models, k)[0].value
+    except ValueError:  # These models have no exponent, so a plot shows no slope.
+        return 0.0
 
 
 def salient_sample_size(

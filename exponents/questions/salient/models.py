@@ -15,6 +15,7 @@ from exponents.exact.contrast.sides import Side, matched_fully
 from exponents.formulas.arithmetic import Array
 from exponents.learning.salient.samples import sample_search
 from exponents.learning.salient.scores import (
+    Added,
     Moments,
     Scorer,
     counted_divergences,
@@ -92,6 +93,8 @@ class TwoModels:
                 "method='tree' needs two trees or forests whose edges together close no cycle; "
                 "take method='exhaustive'"
             )
+        if k == len(self.nodes) and (whole := self.divergence(range(k))) is not None:
+            return Choice(tuple(range(k)), whole.value), method.replace("auto", "exhaustive"), True
         slow = method == "auto" and search.total_seconds > _QUICK_SECONDS
         if forest is not None and (method == "tree" or slow):
             require_program(len(forest), k)
@@ -121,7 +124,7 @@ class TwoModels:
     def _listing_scorer(self) -> Scorer:
         full = FullTables.of(self.p, self.q)
         weights = full.probabilities.reshape(1, -1)
-        return lambda subsets: counted_divergences(*full.rows, weights, subsets, 0.0)[0]
+        return lambda subsets: counted_divergences(*full.rows, weights, subsets, Added())[0]
 
     def _scorer(self, dense: bool) -> Scorer:
         if not self.discrete:

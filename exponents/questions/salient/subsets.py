@@ -7,10 +7,11 @@ from typing import Any
 from exponents.exact.contrast.precision import Rounded
 from exponents.learning.fitting import checked_pseudocount
 from exponents.learning.salient.samples import TwoSamples
-from exponents.learning.salient.search import MOST_SECONDS, Choice
+from exponents.learning.salient.search import FAINTEST, MOST_SECONDS, Choice
 from exponents.models.model import Model, Node, locate
 from exponents.questions.divergences import labelled
 from exponents.questions.salient.models import DECODERS, TwoModels, checked_size
+from exponents.results.result import Kind
 from exponents.results.salient import Saliency, SalientSubset
 from exponents.runtime.checks import one_of, real_number
 
@@ -39,8 +40,8 @@ def salient_subset(
         data, that is the Chow-Liu tree of the two summed informations. ``"auto"`` gives the best
         of all subsets where it can, and else that of the tree, with a note.
     pseudocount : float, optional
-        For discrete data, added to each cell of each subset's tables. By default it is 0, or 1/2
-        if 0 would make some divergence infinite.
+        For discrete data, added to each cell of each subset's tables. By default nothing is added,
+        unless a divergence would be infinite: then 8 rows are spread evenly over every table.
     family, bins
         For data, as in `chow_liu`. Both data sets share their states and bins.
 
@@ -89,9 +90,10 @@ def _of_samples(samples: TwoSamples, k: int, method: str, pseudocount: Any) -> S
     else:
         notes.append("assumes a common tree, and searches only its connected subsets")
     choice, added = samples.decode(k, method, pseudocount)
-    if added:
-        reason = ", as an empty one made a divergence infinite" if pseudocount is None else ""
-        notes.append(f"{added:g} added to each cell{reason}")
+    if added.to_each:
+        notes.append(f"{added.to_each:g} added to each cell")
+    if added.in_all:
+        notes.append(f"{added.in_all:g} rows spread over each table, as a divergence was infinite")
     fields = _subset_fields(choice, nodes)
     return SalientSubset.point(choice.value, "approximation", method, notes=(*notes,), **fields)
 
@@ -99,14 +101,17 @@ def _of_samples(samples: TwoSamples, k: int, method: str, pseudocount: Any) -> S
 def _of_models(models: TwoModels, k: int, method: str) -> SalientSubset:
     choice, method, best = models.decode(checked_size(k, len(models.nodes)), method)
     rounded, fields = _exactly(models, choice.positions), _subset_fields(choice, models.nodes)
-    if best:
+    kind: Kind = "bound"
+    high, note = math.inf, "the best connected subset; another may have more than this divergence"
+    if best and (choice.value > FAINTEST or models.p.model == models.q.model):
         return labelled(SalientSubset, rounded, "exact", method, models.notes, **fields)
-    note = "the best connected subset, with its exact divergence; another may have more"
+    if best:
+        kind, high, note = "bracket", 2 * FAINTEST, "no subset rises above the rounding of floats"
     return SalientSubset(
         value=rounded.value,
         low=rounded.value,
-        high=math.inf,
-        kind="bound",
+        high=high,
+        kind=kind,
         method=method,
         notes=(note, *models.notes),
         **fields,
