@@ -75,7 +75,23 @@ class RowCounts(Counts):
 class WeightedCounts(RowCounts):
     """Weighted counts of few states, where all pairs of two lists are one matrix product."""
 
+    def _fill_tables(self, links: Array, flat: Array) -> None:
+        sizes = self.dataset.sizes
+        # The product counts every pair, so it pays only for most pairs and very few states.
+        if 4 * len(links) < len(sizes) ** 2 + 16 * len(sizes) or sizes.max() > 3:
+            return super()._fill_tables(links, flat)
+        nodes, (u, v) = np.arange(len(sizes)), links.T
+        held = np.arange(sizes.max()) < sizes[:, None]
+        cells = self._padded_tables(nodes, nodes)[u, v][held[u, :, None] & held[v, None]]
+        np.maximum(cells, 0, out=flat)
+
     def strengths(self, rows: Array, lanes: Array) -> Array:
+        tables = self._padded_tables(rows, lanes)
+        sizes = np.full(len(rows) * len(lanes), tables.shape[-1])
+        informations = count_kernels.table_informations(tables.ravel(), sizes, sizes)
+        return _rounded(informations).reshape(len(rows), len(lanes))
+
+    def _padded_tables(self, rows: Array, lanes: Array) -> Array:
         dataset, size = self.dataset, int(self.dataset.sizes.max())
         # Without gaps, the counts of state 0 are what the other states leave of the margins.
         states = np.arange(0 if dataset.has_gaps else 1, size, dtype=np.int8)[:, None]
@@ -93,9 +109,7 @@ class WeightedCounts(RowCounts):
             down, across = self._margins[rows, None], self._margins[lanes]
             tables[..., 0, 1:] = across[:, 1:] - np.einsum("uavb->uvb", counted)
             tables[..., 0] = down - np.einsum("uvab->uva", tables)
-        sizes = np.full(len(rows) * len(lanes), size)
-        informations = count_kernels.table_informations(tables.ravel(), sizes, sizes)
-        return _rounded(informations).reshape(len(rows), len(lanes))
+        return tables
 
     def stretch(self, done: int) -> int:
         return super().stretch(done) * 2 // int(self.dataset.sizes.max())

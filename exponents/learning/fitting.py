@@ -14,7 +14,10 @@ from exponents.models.discrete_tree import DiscreteTree, flat_offsets
 from exponents.models.fit import Fit
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
+from exponents.models.inference import expected_counts, read_evidence, row_log_likelihoods
 from exponents.runtime.kernels import kernel
+
+_FAINT = 1e-6
 
 
 def checked_pseudocount(pseudocount: float, family: str) -> float:
@@ -69,11 +72,24 @@ def _discrete_tree(pairs: Counts, forest: Forest, pseudocount: float) -> Discret
     sizes, nodes = dataset.sizes, np.arange(len(forest))
     # A root is paired with itself, which puts its counts on the diagonal.
     tables, starts = pairs.tables(np.column_stack([np.where(parents < 0, nodes, parents), nodes]))
-    if dataset.has_gaps:
-        _add_unpaired_states(tables, starts, *pairs.tables(np.column_stack([nodes, nodes])), sizes)
     counts = _without_root_squares(tables, starts, parents, sizes, flat_offsets(parents, sizes))
-    flat = normalised_rows(counts, parents, sizes, pseudocount)
-    return DiscreteTree.from_arrays(dataset.nodes, forest, sizes, flat, dataset.states)
+
+    def tree_of(counts: Array, pseudocount: float) -> DiscreteTree:
+        flat = normalised_rows(counts, parents, sizes, pseudocount)
+        return DiscreteTree.from_arrays(dataset.nodes, forest, sizes, flat, dataset.states)
+
+    tree = tree_of(counts, pseudocount)
+    if not dataset.has_gaps or tree.flat.all():
+        return tree
+    # Pairwise counts can rule out a row that has gaps, as when a state is seen only beside one.
+    # The empty cells then get what those rows would put there under a barely smoothed model.
+    partial = dataset.take(~dataset.present.all(axis=0))
+    rows = read_evidence(tree, partial)
+    if row_log_likelihoods(tree, rows).min() > -np.inf:
+        return tree
+    smoothed = tree_of(counts, _FAINT * dataset.total)
+    expected = expected_counts(smoothed, rows, partial.weights)[1]
+    return tree_of(np.where(counts > 0, counts, expected), 0.0)
 
 
 @kernel
@@ -86,28 +102,6 @@ def _without_root_squares(
         for cell in range(offsets[node + 1] - offsets[node]):
             counts[offsets[node] + cell] = tables[starts[node] + cell * step]
     return counts
-
-
-@kernel
-def _add_unpaired_states(
-    tables: Array, starts: Array, squares: Array, square_starts: Array, sizes: Array
-) -> None:
-    """Share among the parent's states any state that was seen only where the parent is a gap.
-
-    It would otherwise be impossible in a model of the very rows that hold it.
-    """
-    for node in range(len(sizes)):
-        size = sizes[node]
-        table = tables[starts[node] : starts[node + 1]]
-        shares, paired, total = np.zeros(len(table) // size), np.zeros(size), 0.0
-        for cell in range(len(table)):
-            shares[cell // size] += table[cell]
-            paired[cell % size] += table[cell]
-            total += table[cell]
-        for cell in range(len(table)):
-            if paired[cell % size] == 0:
-                share = shares[cell // size] / total if total > 0 else 1 / len(shares)
-                table[cell] = share * squares[square_starts[node] + cell % size * (size + 1)]
 
 
 @kernel

@@ -282,3 +282,11 @@ def test_tree_from_weights_ties_and_forests():
 def test_bad_weights(weights, message):
     with pytest.raises(ValueError, match=message):
         ex.tree_from_weights(weights)
+
+
+def test_gaps_never_make_a_row_of_the_data_impossible():
+    """The ends differ only where the middle is missing, which no pair's table shows."""
+    rows = np.array([[0, 0, 0], [1, 1, 1]] * 20 + [[0, np.nan, 1]])
+    fitted = ex.chow_liu(rows)
+    assert fitted.edges == ((0, 1), (1, 2))
+    assert np.exp(fitted.log_likelihood(rows[-1])) == pytest.approx(1 / 41, rel=0.1)
