@@ -72,4 +72,27 @@ class RecoveryJudge:
             for edge in edges
         }
         learnt = splits([(u, v) for u, v in links], self._observed)
-        return len(self._truth - learnt), len(learnt - self._truth)
+        lost, added = self._truth - learnt, learnt - self._truth
+        # Two forests that differ are at least one edge apart, however their edges pair off.
+        paired = min(_pairs_across_trees(lost, added), max(len(lost), len(added), 1) - 1)
+        return len(lost) - paired, len(added) - paired
+
+
+def _pairs_across_trees(first: set[tuple[int, int]], second: set[tuple[int, int]]) -> int:
+    """How many splits pair off with one that divides alike the nodes that both their trees hold.
+
+    Otherwise a tree that falls in two would seem to lose every edge.
+    """
+    pairs, unpaired = 0, [set(first), set(second)]
+    wholes = [{sum(split) for split in side} for side in unpaired]
+    for shared in sorted({one & other for one in wholes[0] for other in wholes[1]} - {0}):
+        ours, theirs = (
+            {frozenset((a & shared, b & shared)): (a, b) for a, b in sorted(side)}
+            for side in unpaired
+        )
+        for parts in ours.keys() & theirs.keys():
+            if 0 not in parts:
+                unpaired[0].remove(ours[parts])
+                unpaired[1].remove(theirs[parts])
+                pairs += 1
+    return pairs

@@ -77,12 +77,21 @@ class DiscreteDistances(Distances):
         #: Whether the distances of any latent tree with such alphabets add along its paths.
         self.additive = self.wanted == self.states >= sizes.max()
         self._matrix = distance_matrix(pairs, self.states, self.faintest)
+        self._scores: dict[tuple[int, ...], float] = {}
 
     def between(self, first: Array, second: Array) -> Array:
         return self._matrix[first, second]
 
     def spanning_links(self) -> Array:
         return maximum_spanning_links(-self._matrix)
+
+    def significance(self, quartets: Array, lengths: Array) -> Array:
+        """Each test reads every row, and most quartets outlast a contraction, so they are kept."""
+        keys = list(map(tuple, quartets.tolist()))
+        if new := [place for place, key in enumerate(keys) if key not in self._scores]:
+            scores = super().significance(quartets[new], lengths[new])
+            self._scores.update(zip((keys[place] for place in new), scores, strict=True))
+        return np.array([self._scores[key] for key in keys])
 
     def _evident_states(self, most: int) -> int:
         """The rank that more than half of the dependent Chow-Liu edges have beyond doubt."""

@@ -68,6 +68,10 @@ class Distances(abc.ABC):
         scores[positive] = (1 - shrunk[:, 0]) / np.sqrt(np.maximum(variances, RESOLUTION**2))
         return scores
 
+    def wrong_signs(self, quartets: Array) -> Array:
+        """Which quartets have correlations whose signs no tree can give."""
+        return np.zeros(len(quartets), dtype=bool)
+
     @abc.abstractmethod
     def _deviances(self, links: Array) -> tuple[Array, Array | int]:
         """``2 n I`` for each link, and its degrees of freedom under independence."""
@@ -134,14 +138,9 @@ class CorrelationDistances(GaussianDistances):
     def spanning_links(self) -> Array:
         return maximum_spanning_links(self._sizes)
 
-    def significance(self, quartets: Array, lengths: Array) -> Array:
-        """Signs that no tree has rule an edge out, the shortest first."""
-        a, b, c, e = quartets.T
-        signs = self._negative
-        first, second = signs[a, b] ^ signs[c, e], signs[a, c] ^ signs[b, e]
-        impossible = (first != second) & (first != signs[a, e] ^ signs[b, c])
-        scores = super().significance(quartets, lengths)
-        return np.where(impossible, np.minimum(scores, -np.exp(-lengths)), scores)
+    def wrong_signs(self, quartets: Array) -> Array:
+        (a, b, c, e), negative = quartets.T, self._negative
+        return negative[a, b] ^ negative[c, e] ^ negative[a, c] ^ negative[b, e]
 
 
 def gaussian_distances(correlations: Array) -> Array:

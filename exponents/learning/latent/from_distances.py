@@ -22,11 +22,13 @@ from exponents.learning.pairs import pair_statistics
 from exponents.models.data import Dataset, read_data
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import DiscreteModel, Model, Node, distinct
-from exponents.runtime.checks import MAX_DENSE_NODES, whole_number, within_limit
+from exponents.runtime.checks import MAX_DENSE_NODES, MAX_STATES, whole_number, within_limit
 from exponents.runtime.kernels import kernel
 
 
-def information_distances(source: Any, **reading: Any) -> Array:
+def information_distances(
+    source: Any, *, hidden_states: int | None = None, **reading: Any
+) -> Array:
     """The matrix of information distances between the observed nodes of a model or of data.
 
     A distance is ``-log |rho|``, or ``-log(|det P_uv| / sqrt(det diag P_u * det diag P_v))``,
@@ -37,6 +39,9 @@ def information_distances(source: Any, **reading: Any) -> Array:
     Parameters
     ----------
     source : Model, data frame or 2-D array
+    hidden_states : int, optional
+        For discrete data, use no more singular values than this. A model's hidden nodes count
+        among its alphabets.
     **reading
         For data, the options of `chow_liu` that say how to read them.
 
@@ -48,8 +53,13 @@ def information_distances(source: Any, **reading: Any) -> Array:
            [0.693, 0.   , 0.693],
            [1.386, 0.693, 0.   ]])
     """
-    if not isinstance(source, Model):
-        return _of_data(read_data(source, **reading))
+    options = Options(hidden_states=hidden_states)
+    source = source if isinstance(source, Model) else read_data(source, **reading)
+    if source.family == "gaussian":
+        options.refuse_discrete_only()
+    most = options.hidden_states or MAX_STATES
+    if isinstance(source, Dataset):
+        return _of_data(source, most)
     if reading:
         raise TypeError(f"{min(reading)} says how to read data, but the source is a model")
     within_limit(len(source.observed), MAX_DENSE_NODES, "nodes for a matrix of distances")
@@ -57,21 +67,22 @@ def information_distances(source: Any, **reading: Any) -> Array:
     positions = source.positions(source.observed)
     if not isinstance(source, DiscreteModel):
         return gaussian_distances(source.joint_at(positions))
-    sizes = source.sizes[positions]
+    sizes, states = source.sizes[positions], min(most, fewest_states(source.sizes))
     matrix, width = np.zeros((len(sizes), len(sizes))), max(2, sizes.max())
     for u, v in itertools.combinations(range(len(sizes)), 2):
         table = np.zeros((1, width, width))
         table[0, : sizes[u], : sizes[v]] = source.joint_at([positions[u], positions[v]])
-        matrix[u, v] = matrix[v, u] = table_distances(table, fewest_states(sizes))[0]
+        matrix[u, v] = matrix[v, u] = table_distances(table, states)[0]
     return matrix
 
 
-def _of_data(dataset: Dataset) -> Array:
+def _of_data(dataset: Dataset, most_states: int) -> Array:
     within_limit(len(dataset.nodes), MAX_DENSE_NODES, "columns for a matrix of distances")
     pairs = pair_statistics(dataset)
     if dataset.family == "gaussian":
         return gaussian_distances(pairs.correlation_matrix())
-    matrix = distance_matrix(pairs, fewest_states(np.where(dataset.constant, 1, dataset.sizes)))
+    fewest = fewest_states(np.where(dataset.constant, 1, dataset.sizes))
+    matrix = distance_matrix(pairs, min(most_states, fewest))
     u, v = unmet_pairs(dataset).T
     matrix[u, v] = matrix[v, u] = np.nan
     return matrix

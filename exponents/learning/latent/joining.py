@@ -85,7 +85,9 @@ def recursive_grouping(distances: Array, rows: float, rank: int) -> Array:
     parents, names = np.full(2 * size - 3, 2 * size - 3), np.arange(size)
     fresh = size
     while len(names) > 3:
-        errors = np.sqrt(rank * np.expm1(np.minimum(2 * distances / rank, 600)) / rows) + RESOLUTION
+        errors = np.full_like(distances, RESOLUTION)
+        if rows < np.inf:
+            errors += np.sqrt(rank * np.expm1(np.minimum(2 * distances / rank, 600)) / rows)
         width = np.sqrt(np.log(len(names)))
         while not len(pairs := _sibling_pairs(distances, errors, width)):
             width *= 1.5
@@ -100,14 +102,20 @@ def recursive_grouping(distances: Array, rows: float, rank: int) -> Array:
 def _sibling_pairs(distances: Array, errors: Array, width: float) -> Array:
     """The pairs whose intervals for ``d(i, k) - d(j, k)`` have a point in common."""
     size, count = len(distances), 0
-    pairs = np.empty((size * (size - 1) // 2, 2), np.int64)
+    pairs, nearest = np.empty((size * (size - 1) // 2, 2), np.int64), np.zeros(size, np.int64)
+    for i in range(size):
+        least = np.inf
+        for k in range(size):
+            if k != i and distances[i, k] < least:
+                least, nearest[i] = distances[i, k], k
     for i in range(size):
         for j in range(i):
             # Far nodes would pass for lack of evidence, so they wait for a wider tolerance.
             if errors[i, j] > width / 16:
                 continue
             low, high = -np.inf, np.inf
-            for k in range(size):
+            for turn in range(-2, size):  # Most pairs fail on their nearest nodes alone.
+                k = turn if turn >= 0 else nearest[i if turn == -2 else j]
                 if k != i and k != j:
                     gap = distances[i, k] - distances[j, k]
                     slack = width * (errors[i, k] + errors[j, k])

@@ -172,7 +172,7 @@ def _shaped(dataset: Dataset, options: Options) -> tuple[Any, Any, Shape, bool]:
     within_limit(len(dataset.nodes), MAX_DENSE_NODES, "columns for a latent tree")
     pairs = pair_statistics(dataset)
     if dataset.family == "gaussian":
-        options.require_gaussian()
+        options.refuse_discrete_only()
         gaussian = CorrelationDistances(pairs)
         return pairs, gaussian, learn_shape(gaussian, options.method, options.shortest)[0], False
     distances = DiscreteDistances(pairs, options.hidden_states)
@@ -185,7 +185,7 @@ def _warn_of_weak_data(pairs: Any, shape: Shape) -> None:
     # Constant and duplicate columns get the same warnings as from any other learner.
     fit_forest(pairs, shape.links[shape.links.max(1) < shape.observed])
     if len(unmet := unmet_pairs(dataset)):
-        names = listed((dataset.nodes[u], dataset.nodes[v]) for u, v in unmet[:100])
+        names = listed((dataset.nodes[u], dataset.nodes[v]) for u, v in unmet.tolist())
         warn_of_data(
             "some columns share too few rows to have a distance, so they count as far apart and "
             f"the shape near them may be wrong: {names}"

@@ -4,7 +4,10 @@ A branch may move to a nearby node, and an edge at a hidden node may shrink to n
 scored exactly, with all other parameters held fixed.
 """
 
+import math
+from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +17,10 @@ from exponents.learning.latent.passes import FLOOR, Passes
 from exponents.models.discrete_tree import DiscreteTree
 
 _RADIUS = 4
+_MOST_TARGETS = 60
 _TRIED_TARGETS = 2
+#: One move hardly changes the posterior of a node with this many edges, so moves may share it.
+_HUB_DEGREE = 8
 _EDGE_STEPS = 8
 #: A move must gain this many nats.
 _LEAST_GAIN = 1.0
@@ -34,7 +40,7 @@ class Messages:
     def __init__(self, tree: DiscreteTree, columns: Array, weights: Array) -> None:
         self.tree, self.weights, self.parents = tree, weights, tree.forest.parents.tolist()
         self.tables = [tree.conditional_at(node) + FLOOR for node in range(len(self.parents))]
-        passes = Passes(tree.forest, tree.sizes, len(weights))
+        self._observed, passes = len(columns), Passes(tree.forest, tree.sizes, len(weights))
         passes.run(tree.flat, columns, np.ones(len(weights)), np.zeros(len(tree.flat)))
         self.below, self.sent, self.above = passes.below, passes.sent, passes.above
         for above in self.above:
@@ -42,33 +48,45 @@ class Messages:
 
     def moves(self, node: int, price: float) -> Iterator[Move]:
         """The ways to change the edge above ``node``, where a hidden node costs ``price`` nats."""
-        parent, observed = self.parents[node], len(self.tree.observed)
+        parent, observed = self.parents[node], self._observed
         now = self._height(self.above[node], self.sent[node])
         table = self.tables[node]
         merging = np.eye(table.shape[1])[table.argmax(1)]
         if max(parent, node) >= observed and (merging.sum(0) == 1).all():
             merged = self._height(self.above[node], merging @ self.below[node] + FLOOR)
-            yield Move(merged - now + price, node, (parent,), merging)
+            yield Move(merged - now + price + self._luck(node, parent), node, (parent,), merging)
         frees = parent >= observed and self.tree.forest.degrees[parent] == 3
         margin = self.tree.margins[node, : self.tree.sizes[node]]
         surprise = self.below[node] * (self.weights / (margin @ self.below[node] + FLOOR))
-        targets = [(at @ surprise.T * margin, path, at) for path, at in self._nearby(node)]
+        nearby = islice(self._nearby(node), _MOST_TARGETS)
+        targets = [(at @ surprise.T * margin, path, at) for path, at in nearby]
         targets.sort(key=lambda target: -_dependence(target[0]))
         for _, path, posterior in targets[:_TRIED_TARGETS]:
             table = self._best_table(posterior, node, path)
             gain = self._height(posterior, table @ self.below[node]) - now
             yield Move(gain + price * frees, node, path, table)
 
+    def _luck(self, *ends: int) -> float:
+        """What an edge gains by chance from dividing its ends' branches in the best of all ways,
+        beyond the choice of two that is in a hidden node's price.
+        """
+        one, other = (int(self.tree.forest.degrees[end]) - (end >= self._observed) for end in ends)
+        ways = math.comb(one + other, one)
+        return max(0.0, math.log(ways) - math.log(math.comb(one + other, 2)))
+
     def _height(self, posterior: Array, message: Array) -> float:
         return float(np.log(np.einsum("sn,sn->n", posterior, message)) @ self.weights)
 
     def _nearby(self, node: int) -> Iterator[tuple[tuple[int, ...], Array]]:
-        """Paths from the node's parent, with the posterior at their end if its branch is cut."""
-        waiting: list[tuple[tuple[int, ...], Array]] = [((self.parents[node],), self.above[node])]
+        """Paths from the node's parent, shortest first and hidden nodes first, with the posterior
+        at their end if the node's branch is cut.
+        """
+        waiting: deque[tuple[tuple[int, ...], Array]] = deque()
+        waiting.append(((self.parents[node],), self.above[node]))
         while waiting:
-            path, posterior = waiting.pop()
+            path, posterior = waiting.popleft()
             here = path[-1]
-            for there in self.tree.forest.neighbours[here]:
+            for there in reversed(self.tree.forest.neighbours[here]):
                 if there == node or there in path:
                     continue
                 if there == self.parents[here]:
@@ -109,10 +127,14 @@ def improved(
     moves = [move for node in tree.forest.children.tolist() for move in messages.moves(node, price)]
     parents, tables = dict(enumerate(messages.parents)), dict(enumerate(messages.tables))
     touched: set[int] = set()
+    crossed: set[int] = set()
     for gain, node, path, table in sorted(moves, key=lambda move: -move.gain):
-        if gain < _LEAST_GAIN or not touched.isdisjoint((node, *path)):
+        absorbed = path if len(path) == 1 and node < observed else ()
+        own = {node, *absorbed, *(at for at in path if tree.forest.degrees[at] < _HUB_DEGREE)}
+        if gain < _LEAST_GAIN or not (touched.isdisjoint(path) and crossed.isdisjoint(own)):
             continue
-        touched.update((node, *path))
+        touched.update(own)
+        crossed.update(own, path)
         parents[node], tables[node] = path[-1], table
         if len(path) == 1 and node >= observed:
             _bypass(node, parents, tables)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from exponents.learning.fitting import checked_pseudocount
 from exponents.learning.latent.structure import METHODS
-from exponents.runtime.checks import one_of, real_number, whole_number, within_limit
+from exponents.runtime.checks import one_of, real_number, whole_number
 
 MAX_STEPS = 3000
 _MOST_HIDDEN_STATES = 100
@@ -25,15 +25,14 @@ class Options:
         checked["max_steps"] = whole_number(self.max_steps, "max_steps")
         checked["pseudocount"] = checked_pseudocount(self.pseudocount, "discrete")
         if self.hidden_states is not None:
-            checked["hidden_states"] = states = whole_number(self.hidden_states, "hidden_states", 2)
-            within_limit(states, _MOST_HIDDEN_STATES, "hidden states")
+            most = _MOST_HIDDEN_STATES
+            checked["hidden_states"] = whole_number(self.hidden_states, "hidden_states", 2, most)
         if self.shortest is not None and real_number(self.shortest, "shortest") < 0:
             raise ValueError(f"shortest is a length, so it cannot be {self.shortest!r}")
         if self.search not in (None, True, False):
             raise ValueError(f"search must be True, False or None, not {self.search!r}")
 
-    def require_gaussian(self) -> None:
-        """Refuse the options that only discrete data have."""
+    def refuse_discrete_only(self) -> None:
         checked_pseudocount(self.pseudocount, "gaussian")
         for name in "hidden_states", "search":
             if getattr(self, name):

@@ -77,11 +77,8 @@ def _upward(
                 below[line, k] = (columns[node, k] == state) | (columns[node, k] < 0)
     for step in range(len(order) - 1, -1, -1):
         node = order[step]
-        parent, size, height = (
-            parents[node],
-            own[node + 1] - own[node],
-            upper[node + 1] - upper[node],
-        )
+        parent, size = parents[node], own[node + 1] - own[node]
+        height = upper[node + 1] - upper[node]
         sums[:] = 0.0
         for a in range(height):
             message = sent[upper[node] + a]
@@ -135,10 +132,10 @@ def _downward(
             for k in range(width):
                 share[k] = source[k] / message[k]
             for b in range(size):
-                cell, line, posterior = offsets[node] + a * size + b, own[node] + b, 0.0
+                cell, line, count = offsets[node] + a * size + b, own[node] + b, 0.0
                 chance, likelihood, target = flat[cell], below[line], posteriors[line]
                 for k in range(width):
                     joint = chance * share[k] * likelihood[k]
                     target[k] += joint
-                    posterior += joint
-                counts[cell] += posterior
+                    count += joint
+                counts[cell] += count

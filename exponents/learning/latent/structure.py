@@ -21,7 +21,7 @@ _MAX_PASSES = 4
 #: The length of an ordinary edge, whose correlation is 2/3.
 _ORDINARY_LENGTH = 0.4
 #: To contract an edge that is this many standard errors long leaves the shape in doubt.
-_DOUBTFUL = 3
+_DOUBTFUL = 2
 
 
 def learn_shape(distances: Distances, method: str, shortest: float | None) -> tuple[Shape, bool]:
@@ -104,14 +104,19 @@ def _contracted(shape: Shape, distances: Distances, shortest: float | None) -> t
     """
     doubt = 0.0
     while True:
-        shape = shape.measured(distances.between)
+        quartets, shape = shape.quartets, shape.measured(distances.between)
         edges = np.flatnonzero(shape.links.max(1) >= shape.observed)
         scores = lengths = shape.lengths[edges]
         enough: Any = shortest or 0.0
         if shortest is None and distances.rows < math.inf:
-            scores = distances.significance(shape.quartets[edges], lengths)
+            scores = distances.significance(quartets[edges], lengths)
             enough = _critical(shape, edges)
         weak = np.flatnonzero((scores < enough) | (lengths <= RESOLUTION))
+        if not len(weak):
+            # Three correlations of negative product have no hidden node between them.
+            lone = np.flatnonzero(shape.links[edges].min(1) < shape.observed)
+            lone = lone[shape.branches[shape.links[edges[lone]].max(1)] == 3]
+            weak, scores = lone[distances.wrong_signs(quartets[edges[lone]])], lengths
         if not len(weak):
             return shape, doubt
         weak = weak[np.argsort(scores[weak], kind="stable")]
@@ -120,7 +125,7 @@ def _contracted(shape: Shape, distances: Distances, shortest: float | None) -> t
 
 
 def _critical(shape: Shape, edges: Array) -> Array:
-    """How many standard errors each edge needs: ``z^2 = 2 log M + 4 log(1 + 0.4 / length)``.
+    """The standard errors an edge needs: ``z^2 = 2 log M + 2 log(1 + 0.4^2 / length^2)``.
 
     The first term is what the best of its ``M`` rivals gains by chance. The second is small for an
     ordinary edge, and grows like ``2 log n`` for one that is noise, so the test is consistent.
@@ -128,4 +133,4 @@ def _critical(shape: Shape, edges: Array) -> Array:
     branches = shape.branches[shape.links[edges]].sum(1) - 2
     rivals = shape.rivals + branches * (branches - 1) / 2
     shortness = _ORDINARY_LENGTH / np.maximum(shape.lengths[edges], RESOLUTION)
-    return np.sqrt(2 * np.log(rivals) + 4 * np.log1p(shortness))
+    return np.sqrt(2 * np.log(rivals) + 2 * np.log1p(shortness**2))
