@@ -95,6 +95,12 @@ class WeightedTally(Tally):
         return self.trials * wanted / (self.effective + 4) if self.trials >= _LEAST_BLOCKS else 0
 
     def shortfall(self, n: int, needed: float) -> str:
+        if self.sound:
+            return (
+                f"importance sampling at n = {n:,} would need over "
+                f"{needed * self.tilted / self.trials:.0e} trials for this precision; raise rtol, "
+                "or take method='asymptotic' or 'bound'"
+            )
         return (
             f"importance sampling at n = {n:,} rests on {self.effective:,.0f} effective samples "
             f"of {self.tilted:,}, too few to trust, as single crossovers describe this error "

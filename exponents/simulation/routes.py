@@ -5,12 +5,15 @@ import functools
 import math
 from typing import Any
 
+import numpy as np
+
 from exponents.results.probabilities import Probability
 from exponents.runtime.checks import SolverError
 from exponents.simulation.enumeration import enumerated_probability, enumeration_seconds
 from exponents.simulation.running import PATIENCE_SECONDS, Experiment, Goal, OutOfReach, run_until
 from exponents.simulation.setting import Setting
 from exponents.simulation.tally import Z95, Tally
+from exponents.simulation.truth import Truth
 
 METHODS = ("auto", "exact", "importance", "simulate", "asymptotic", "bound")
 
@@ -77,6 +80,8 @@ class Routes:
         # No spanning tree of three nodes can avoid both edges of another.
         if setting.wrong_edges >= learnt - (true == learnt <= 2):
             return 0.0, "every spanning tree is close enough to the truth"
+        if getattr(setting.model, "truth", ()) is None and not np.ptp(Truth(setting.model).levels):
+            return 0.0, "every tree is an optimal projection, so none is wrong"
         return None
 
     def _exact_seconds(self, n: int) -> float:
@@ -96,7 +101,7 @@ class Routes:
         except SolverError as refusal:
             with contextlib.suppress(OutOfReach):
                 return self._run(plain, goal)
-            raise OutOfReach(f"errors are too rare for plain sampling, and {refusal}") from None
+            raise OutOfReach(f"plain sampling would take too long, and {refusal}") from None
 
     def _run(self, trials: Experiment, goal: Goal, patience: float = PATIENCE_SECONDS) -> Tally:
         return run_until(trials, goal, self.setting.rng, self.setting.executor, patience)

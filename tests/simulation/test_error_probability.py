@@ -145,3 +145,13 @@ def test_mistakes_show_as_a_table_and_on_the_tree():
     assert "e-44" in repr(found)
     labels = [text.get_text() for text in found.plot(matplotlib.figure.Figure().subplots()).texts]
     assert sum(label.startswith("<") for label in labels) == 8
+
+
+def test_no_error_is_possible_where_every_tree_is_optimal():
+    found = ex.error_probability(ex.Gaussian([[1, 0.5, 0.5], [0.5, 1, 0.5], [0.5, 0.5, 1]]), 100)
+    assert (found.value, found.kind) == (0, "exact")
+
+
+def test_a_precision_out_of_reach_is_named_as_the_cause():
+    with pytest.raises(ex.OutOfReach, match="trials for this precision; raise rtol"):
+        ex.error_probability(ex.GaussianTree.chain([0.5, 0.6]), 2000, rtol=1e-6, rng=0)
