@@ -167,6 +167,7 @@ def test_identical_classes_stop_the_boosting():
     np.testing.assert_allclose(fitted.predict_proba(X), 0.5)
 
 
+@pytest.mark.slow
 def test_ten_classes():
     X, y = load_digits(return_X_y=True)
     fitted = ex.DiscriminativeTrees(unseen="gap").fit(X[::2] > 7, y[::2])

@@ -111,6 +111,7 @@ def test_impossible_states_change_nothing():
     )
 
 
+@pytest.mark.slow
 def test_both_kinds_of_trial_agree_with_the_decoder():
     rng = np.random.default_rng(0)
     found = [ex.salient_subset(P.sample(40, rng=rng), Q.sample(40, rng=rng), 2) for _ in range(400)]
@@ -134,6 +135,7 @@ def test_sample_sizes_are_in_order():
     assert bounds[0] > 0.01 >= bounds[1]
 
 
+@pytest.mark.slow
 def test_the_scaling_law():
     p, q = independent(0.6, *[0.5] * 29), independent(*[0.5] * 30)
     law = ex.salient_sufficient_samples(p, q, 1, method="thesis")

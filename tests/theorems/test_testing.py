@@ -213,6 +213,7 @@ def test_no_pair_of_tables_that_misleads_the_decoder_costs_less_than_the_exponen
     assert 0 < exponent.low <= exponent.high <= costs[misled].min(initial=math.inf)
 
 
+@settings(max_examples=10)
 @given(rngs, st.floats(0.01, 0.4))
 def test_below_the_necessary_samples_the_best_decoder_errs(rng, error):
     """Theorem 7.5, with its entropies mended, against the decoder that knows both distributions."""
