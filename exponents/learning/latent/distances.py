@@ -16,6 +16,7 @@ from exponents.models.dataset import Dataset
 
 #: The six pairs of a quartet ``a, b | c, e``: the two that lie on one side, then the four across.
 QUARTET_PAIRS = np.array([(0, 1), (2, 3), *itertools.product((0, 1), (2, 3))])
+_MOST_POOLED = 40
 
 
 class Distances(abc.ABC):
@@ -68,6 +69,12 @@ class Distances(abc.ABC):
         scores[positive] = (1 - shrunk[:, 0]) / np.sqrt(np.maximum(variances, RESOLUTION**2))
         return scores
 
+    def pooled(self, node: int, others: Array) -> tuple[float, float] | None:
+        """The length and significance of the edge from ``node`` to a hidden node, as told by
+        ``others``, one from each of its further branches. None if they cannot be pooled.
+        """
+        return None
+
     def wrong_signs(self, quartets: Array) -> Array:
         """Which quartets have correlations whose signs no tree can give."""
         return np.zeros(len(quartets), dtype=bool)
@@ -98,6 +105,23 @@ class GaussianDistances(Distances):
 
     def spanning_links(self) -> Array:
         return maximum_spanning_links(-self._matrix)
+
+    def pooled(self, node: int, others: Array) -> tuple[float, float] | None:
+        """Two weighted sums of the others hang on the hidden node as two leaves would."""
+        nearest = others[np.argsort(self.between(np.array(node), others))[:_MOST_POOLED]]
+        nodes = np.append(node, nearest)
+        rho, weights = self.correlations(nodes[:, None], nodes), np.zeros((3, len(nodes)))
+        slopes = rho[0, 1:] / np.maximum(1 - rho[0, 1:] ** 2, RESOLUTION)
+        weights[0, 0], weights[1, 1::2], weights[2, 2::2] = 1, slopes[::2], slopes[1::2]
+        covariance = weights @ rho @ weights.T
+        if not (covariance > 0).all():
+            return None
+        scales = np.sqrt(covariance.diagonal())
+        triple = gaussian_distances(covariance / np.outer(scales, scales))
+        length = (triple[0, 1] + triple[0, 2] - triple[1, 2]) / 2
+        rows = self._pair_rows(np.column_stack(np.broadcast_arrays(node, nearest))).min()
+        sums = GaussianDistances(triple, max(rows, 1))
+        return length, sums.significance(np.array([[0, 0, 1, 2]]), np.array([length]))[0]
 
     def _pair_rows(self, links: Array) -> Array:
         return np.full(len(links), self.rows) if self._pairs is None else self._pairs.rows(links)

@@ -106,8 +106,9 @@ class GaussianEM:
             logs, means, variances, covariances = gaussian_posteriors(tree, evidence)
             products = covariances + means * means[:, tree.forest.parents]
             sums += [some @ means, some @ (variances + means**2), some @ products]
-            height += some @ logs
-        return height, *(sums / dataset.total)
+            height += float(some @ logs)
+        sums /= dataset.total
+        return height, sums[0], sums[1], sums[2]
 
 
 def _correlations(angles: Array) -> Array:

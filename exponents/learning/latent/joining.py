@@ -93,7 +93,7 @@ def recursive_grouping(distances: Array, rows: float, rank: int) -> Array:
             width *= 1.5
         pairs = pairs[np.argsort(distances[pairs[:, 0], pairs[:, 1]], kind="stable")]
         left = _merge_families(distances, errors, pairs, names, parents, fresh)
-        fresh += len(names) - np.count_nonzero(left)
+        fresh += len(names) - int(left.sum())
         names, distances = names[left], distances[np.ix_(left, left)]
     return parents
 

@@ -161,10 +161,21 @@ def latent_tree(
         warn_of_data(f"EM was still improving after {best.steps:,} steps; raise max_steps")
     tree = best.model
     ends = Shape(shape.observed, tree.links, np.ones(len(tree.links))).surrogates[tree.links]
-    facts = method.upper(), dataset.rows, dataset.rows_given, dataset.total, options.pseudocount
-    edges = _informations(tree), pairs.rows(ends)
-    scores = best.log_likelihood, free_parameters(tree), best.steps, best.converged, searched
-    return tree.with_fit(LatentFit(*facts, *edges, *scores))
+    fit = LatentFit(
+        learner=method.upper(),
+        rows=dataset.rows,
+        rows_given=dataset.rows_given,
+        total=dataset.total,
+        pseudocount=options.pseudocount,
+        informations=_informations(tree),
+        edge_rows=pairs.rows(ends),
+        log_likelihood=float(best.log_likelihood),
+        parameters=free_parameters(tree),
+        steps=best.steps,
+        converged=best.converged,
+        searched=searched,
+    )
+    return tree.with_fit(fit)
 
 
 def _shaped(dataset: Dataset, options: Options) -> tuple[Any, Any, Shape, bool]:

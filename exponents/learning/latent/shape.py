@@ -65,6 +65,10 @@ class Shape:
         """The observed node nearest to each node."""
         return self._nearest[1]
 
+    def witnesses(self, node: int) -> Array:
+        """The nearest observed node in each branch of a hidden node."""
+        return self.quartets[:, [2, 0]][self.links == node]
+
     def measured(self, between: Callable[[Array, Array], Array]) -> "Shape":
         """The shape with lengths by the four-point formula; a wrong edge comes out negative."""
         a, b, c, e = self.quartets.T

@@ -7,7 +7,6 @@ and "rg" start from one star over all nodes, "clnj" and "clrg" from the minimum 
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -77,7 +76,8 @@ def _regrouped(
     ends = shape.links.ravel().copy()
     beyond = shape.quartets[:, [2, 0]].ravel()
     degrees, by_node = np.bincount(ends, minlength=shape.size), np.lexsort((beyond, ends))
-    stops, fresh, added = np.cumsum(degrees), shape.size, []
+    stops, fresh = np.cumsum(degrees), shape.size
+    added: list[Array] = []
     for node in np.flatnonzero(shape.branches > 2).tolist():
         slots = by_node[stops[node] - degrees[node] : stops[node]]
         members = np.append(beyond[slots], node) if node < shape.observed else beyond[slots]
@@ -88,7 +88,7 @@ def _regrouped(
         parents = join(members) - count
         names = np.arange(fresh, fresh + count - 2)
         if node < shape.observed:
-            added.append([[node, names[parents[count - 1]]]])
+            added.append(np.array([[node, names[parents[count - 1]]]]))
         else:
             names[-1] = node
         fresh += count - 2 - (node >= shape.observed)
@@ -107,21 +107,30 @@ def _contracted(shape: Shape, distances: Distances, shortest: float | None) -> t
         quartets, shape = shape.quartets, shape.measured(distances.between)
         edges = np.flatnonzero(shape.links.max(1) >= shape.observed)
         scores = lengths = shape.lengths[edges]
-        enough: Any = shortest or 0.0
-        if shortest is None and distances.rows < math.inf:
+        enough = np.full(len(edges), shortest or 0.0)
+        if tested := shortest is None and distances.rows < math.inf:
             scores = distances.significance(quartets[edges], lengths)
             enough = _critical(shape, edges)
-        weak = np.flatnonzero((scores < enough) | (lengths <= RESOLUTION))
-        if not len(weak):
+        weak = (scores < enough) | (lengths <= RESOLUTION)
+        inner, hubs = shape.links[edges].min(1) >= shape.observed, shape.links[edges].max(1)
+        # A hidden node gathers all its branches before it is asked whether a leaf could be it.
+        if (weak & inner).any():
+            weak &= inner
+        elif tested:
+            for place in np.flatnonzero(weak & (shape.branches[hubs] > 3)):
+                leaf, others = shape.links[edges[place]].min(), shape.witnesses(hubs[place])
+                if opinion := distances.pooled(leaf, others[others != leaf]):
+                    shape.lengths[edges[place]], scores[place] = opinion
+                    weak[place] = scores[place] < _critical(shape, edges[[place]])[0]
+        if not weak.any():
             # Three correlations of negative product have no hidden node between them.
-            lone = np.flatnonzero(shape.links[edges].min(1) < shape.observed)
-            lone = lone[shape.branches[shape.links[edges[lone]].max(1)] == 3]
-            weak, scores = lone[distances.wrong_signs(quartets[edges[lone]])], lengths
-        if not len(weak):
+            weak = ~inner & (shape.branches[hubs] == 3) & distances.wrong_signs(quartets[edges])
+            scores = lengths
+        if not weak.any():
             return shape, doubt
-        weak = weak[np.argsort(scores[weak], kind="stable")]
-        shape, done = shape.contracted(edges[weak])
-        doubt = max(doubt, scores[weak[done]].max())
+        places = np.flatnonzero(weak)[np.argsort(scores[weak], kind="stable")]
+        shape, done = shape.contracted(edges[places])
+        doubt = max(doubt, scores[places[done]].max())
 
 
 def _critical(shape: Shape, edges: Array) -> Array:
