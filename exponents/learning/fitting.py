@@ -83,7 +83,7 @@ def _discrete_tree(pairs: Counts, forest: Forest, pseudocount: float) -> Discret
         return tree
     # Pairwise counts can rule out a row that has gaps, as when a state is seen only beside one.
     # The empty cells then get what those rows would put there under a barely smoothed model.
-    partial = dataset.take(~dataset.present.all(axis=0))
+    partial = dataset.take(np.flatnonzero(~dataset.present.all(axis=0)))
     rows = read_evidence(tree, partial)
     if row_log_likelihoods(tree, rows).min() > -np.inf:
         return tree

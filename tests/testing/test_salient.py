@@ -90,7 +90,10 @@ def test_large_trees_take_the_dynamic_program(family):
     assert (result.method, result.kind) == ("tree", "exact")
     assert result.value == pytest.approx(ex.divergence(p, q).value)
     assert ex.saliency(p, q, result.nodes)
-    found = ex.salient_subset(p.sample(8000, rng=0), q.sample(8000, rng=1), 5)
+    samples = p.sample(8000, rng=0), q.sample(8000, rng=1)
+    with pytest.raises(ValueError, match=r"too large.*method='tree'"):
+        ex.salient_subset(*samples, 5)
+    found = ex.salient_subset(*samples, 5, method="tree")
     assert {3, 4, 5} <= set(found.nodes)
     assert found.method == "tree"
     assert "assumes a common tree" in repr(found)

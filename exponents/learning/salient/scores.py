@@ -108,11 +108,8 @@ def packed_divergences(
             size, shared = sizes[node], shared and j < k - 1 and node == subsets[index - 1, j]
             for cell in range(0 if shared else cells):
                 for state in range(size):
-                    mask, plane, fine = (
-                        masks[j, cell],
-                        planes[starts[node] + state],
-                        cell * size + state,
-                    )
+                    mask, plane = masks[j, cell], planes[starts[node] + state]
+                    fine = cell * size + state
                     if j < k - 1:
                         _intersect(mask, plane, masks[j + 1, fine])
                     else:
@@ -173,10 +170,8 @@ def normal_divergences(p: Moments, q: Moments, nodes: Sequence[Node], subsets: A
 def _factors(side: Moments, nodes: Sequence[Node], subsets: Array) -> Array:
     """The lower Cholesky factor of each subset's correlation matrix."""
     size = subsets.shape[1]
-    matrices, (rows, columns) = (
-        np.tile(np.eye(size), (len(subsets), 1, 1)),
-        np.tril_indices(size, -1),
-    )
+    matrices = np.tile(np.eye(size), (len(subsets), 1, 1))
+    rows, columns = np.tril_indices(size, -1)
     links = np.column_stack([subsets[:, columns].ravel(), subsets[:, rows].ravel()])
     matrices[:, rows, columns] = side.correlations(links).reshape(len(subsets), len(rows))
     try:

@@ -7,7 +7,7 @@ from typing import Any
 from exponents.exact.contrast.precision import Rounded
 from exponents.learning.fitting import checked_pseudocount
 from exponents.learning.salient.samples import TwoSamples
-from exponents.learning.salient.search import FAINTEST, MOST_SECONDS, Choice
+from exponents.learning.salient.search import FAINTEST, Choice
 from exponents.models.model import Model, Node, locate
 from exponents.questions.divergences import labelled
 from exponents.questions.salient.models import DECODERS, TwoModels, checked_size
@@ -37,8 +37,8 @@ def salient_subset(
     method : {"auto", "exhaustive", "tree"}
         ``"exhaustive"`` scores every subset, and refuses at once a search of over about a minute.
         ``"tree"`` finds the best connected subset of a common tree by dynamic programming; for
-        data, that is the Chow-Liu tree of the two summed informations. ``"auto"`` gives the best
-        of all subsets where it can, and else that of the tree, with a note.
+        data, that is the Chow-Liu tree of the two summed informations. ``"auto"`` is exhaustive,
+        except for two models on a common tree that are too large for it.
     pseudocount : float, optional
         For discrete data, added to each cell of each subset's tables. By default nothing is added,
         unless a divergence would be infinite: then 8 rows are spread evenly over every table.
@@ -83,10 +83,9 @@ def _of_samples(samples: TwoSamples, k: int, method: str, pseudocount: Any) -> S
     search = samples.search(k := checked_size(k, len(nodes)))
     if pseudocount is not None:
         pseudocount = checked_pseudocount(pseudocount, samples.rows.family)
-    if method == "auto":
-        method = "exhaustive" if search.total_seconds <= MOST_SECONDS else "tree"
-    if method == "exhaustive":
-        search.require_affordable("lower k, or take method='tree'")
+    # Data need not be a tree, so only the user can choose the decoder that assumes one.
+    if (method := method.replace("auto", "exhaustive")) == "exhaustive":
+        search.require_affordable("lower k, or take method='tree' if the data follow one tree")
     else:
         notes.append("assumes a common tree, and searches only its connected subsets")
     choice, added = samples.decode(k, method, pseudocount)
