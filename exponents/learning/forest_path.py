@@ -19,6 +19,7 @@ from exponents.models.fit import Fit
 from exponents.models.model import Pair
 from exponents.models.tree import Tree
 from exponents.results.table import Table
+from exponents.results.tabular import Tabular
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def sample_worth(dataset: Dataset) -> float:
     return 1 / float((weights / weights.sum()) @ weights)
 
 
-class ForestPath(Sequence[Tree]):
+class ForestPath(Tabular, Sequence[Tree]):
     """The nested forests of one data set: entry ``k`` is fitted on its ``k`` strongest edges.
 
     Attributes
@@ -132,16 +133,6 @@ class ForestPath(Sequence[Tree]):
         }
         cells = {name: list(column) for name, column in columns.items()}
         return Table(cells, caption="The path of CLThres forests", inputs=["edges"], digits=4)
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
-
-    def to_latex(self, **options: Any) -> str:
-        """See `Table.to_latex`."""
-        return self.table.to_latex(**options)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each edge's information and default threshold against its rank; return the axes."""

@@ -12,6 +12,7 @@ from exponents.models.model import Pair
 from exponents.models.tree import Tree
 from exponents.results.result import Result
 from exponents.results.table import Table
+from exponents.results.tabular import Tabular
 
 
 class EdgeMap(dict[Pair, Any]):
@@ -74,7 +75,7 @@ class Rival:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Assessment:
+class Assessment(Tabular):
     """What `assess` found. It shows as one table, and `plot` draws the tree.
 
     Attributes
@@ -158,20 +159,6 @@ class Assessment:
     def plot(self, ax: Any = None) -> Any:
         """Draw `picture`, and return the axes."""
         return self.picture().plot(ax)
-
-    def to_latex(self, **options: Any) -> str:
-        """See `Table.to_latex`."""
-        return self.table.to_latex(**options)
-
-    def to_frame(self) -> Any:
-        """See `Table.to_frame`."""
-        return self.table.to_frame()
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
 
 
 def _line(name: str, figure: Result) -> str:

@@ -6,7 +6,8 @@ from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information
 from exponents.runtime.kernels import kernel
 
-_PRODUCT_CELLS = 2**20
+# Products are formed in blocks that stay in the processor's cache.
+_PRODUCT_CELLS = 2**17
 _MOST_SQUARED_CORRELATION = 1 - 1e-15
 
 

@@ -114,6 +114,8 @@ def test_figures_about_the_fitted_tree_state_their_assumption(named):
 def test_it_shows_as_one_table_and_one_plot(named):
     frame, report = named
     assert list(report.to_frame()["support"]) == sorted(report.support.values())
+    assert "closest rival" in report.to_csv()
+    assert "closest rival" in report.to_json()
     assert "&amp; &lt;$x" in report._repr_html_()
     assert r"n\_min 5\% \&" in report.to_latex()
     assert set(frame) <= {text.get_text() for text in report.plot(Figure().subplots()).texts}

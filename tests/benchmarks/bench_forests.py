@@ -3,6 +3,8 @@
 import numpy as np
 
 import exponents as ex
+from exponents.simulation.contest import Contest
+from exponents.simulation.resampling import Resampler
 from tests.benchmarks import baselines
 from tests.benchmarks.bench_chow_liu import random_tree
 from tests.benchmarks.timing import Ratio, best_time
@@ -26,21 +28,25 @@ def trial_ratio(d=101, k=50, n=1000):
     return Ratio(f"simulate clthres, d={d}, a trial", "simulate_binary_loop", ours, theirs, 2)
 
 
-def assess_ratio(states, d, n):
-    """All of `assess`, against the bootstrap support alone, from as many resamples."""
+def resample_ratio(states, d, n):
+    """One of the thousands of resamples behind `assess`."""
     rng = np.random.default_rng(0)
     rows = np.ascontiguousarray(random_tree(d, states, rng).sample(n, rng=rng))
     learn = baselines.chow_liu_discrete if states else baselines.chow_liu_gaussian
-    each = best_time(lambda: [learn(rows[rng.integers(n, size=n)]) for _ in range(20)]) / 20
-    ours, resamples = best_time(lambda: ex.assess(rows, rng=0), 1), ex.assess(rows, rng=0).resamples
-    job = f"assess, {f'{states} states' if states else 'Gaussian'}, d={d}, n={n:,}"
-    return Ratio(job, f"{resamples:,} x {learn.__name__}", ours, resamples * each, 1)
+    theirs = best_time(lambda: [learn(rows[rng.integers(n, size=n)]) for _ in range(20)]) / 20
+    path = ex.clthres_path(rows)
+    contest = Contest(path[-1].forest, path.pairs.information_matrix())
+    resampler = Resampler(path.dataset, n, contest, rng, lambda _: None)
+    batches = resampler.resamples(n)
+    ours = best_time(lambda: next(batches)) / resampler.batch
+    job = f"assess, {f'{states} states' if states else 'Gaussian'}, d={d}, n={n:,}, a resample"
+    return Ratio(job, learn.__name__, ours, theirs, 2)
 
 
 def ratios():
     yield learner_ratio(1000, 10_000)
     yield learner_ratio(1000, 10_000, beta="cv")
     yield trial_ratio()
-    yield assess_ratio(2, 16, 10_000)
-    yield assess_ratio(4, 50, 5000)
-    yield assess_ratio(None, 50, 5000)
+    yield resample_ratio(2, 16, 10_000)
+    yield resample_ratio(4, 50, 5000)
+    yield resample_ratio(None, 50, 5000)

@@ -1,0 +1,36 @@
+"""An answer that shows and exports as its table."""
+
+from functools import cached_property
+from typing import Any
+
+from exponents.results.table import Table
+
+
+class Tabular:
+    """A subclass supplies ``table``."""
+
+    @cached_property
+    def table(self) -> Table:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+    def to_latex(self, **options: Any) -> str:
+        """See `Table.to_latex`."""
+        return self.table.to_latex(**options)
+
+    def to_frame(self) -> Any:
+        """See `Table.to_frame`."""
+        return self.table.to_frame()
+
+    def to_csv(self) -> str:
+        """See `Table.to_csv`."""
+        return self.table.to_csv()
+
+    def to_json(self) -> str:
+        """See `Table.to_json`."""
+        return self.table.to_json()
