@@ -59,6 +59,7 @@ def test_random_clusters_refuse_frustration(last, fields):
     assert ClusterChain.from_links(links, np.array([1.0, 1.0, last]), np.array(fields)) is None
 
 
+@pytest.mark.slow
 def test_a_cold_bipartite_antiferromagnet_visits_both_phases():
     spins = on_graph(nx.complete_bipartite_graph(25, 25), -0.2).sample(400, rng=0)
     assert (spins[:, 0] * spins[:, -1]).mean() < -0.98
