@@ -3,6 +3,7 @@
 import abc
 import itertools
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,6 @@ from exponents.models.dataset import Dataset
 
 #: The six pairs of a quartet ``a, b | c, e``: the two that lie on one side, then the four across.
 QUARTET_PAIRS = np.array([(0, 1), (2, 3), *itertools.product((0, 1), (2, 3))])
-_MOST_POOLED = 40
 
 
 class Distances(abc.ABC):
@@ -57,21 +57,12 @@ class Distances(abc.ABC):
         return links[deviances > chdtri(freedom, chdtrc(1, self.critical**2))]
 
     def significance(self, quartets: Array, lengths: Array) -> Array:
-        """By how many standard errors each edge is longer than 0.
+        """By how many standard errors each edge is longer than 0."""
+        return _standard_scores(lengths, lambda some, terms: self._variances(quartets[some], terms))
 
-        The statistic is ``1 - exp(-2 length)``, a difference of products of correlations, which
-        is much closer to normal than the length itself.
-        """
-        scores, positive = lengths.copy(), lengths > RESOLUTION
-        shrunk = np.exp(-2 * lengths[positive, None])
-        coefficients = np.where(np.arange(6) < 2, 1, -shrunk / 2)
-        variances = self._variances(quartets[positive], coefficients)
-        scores[positive] = (1 - shrunk[:, 0]) / np.sqrt(np.maximum(variances, RESOLUTION**2))
-        return scores
-
-    def pooled(self, node: int, others: Array) -> tuple[float, float] | None:
-        """The length and significance of the edge from ``node`` to a hidden node, as told by
-        ``others``, one from each of its further branches. None if they cannot be pooled.
+    def pooled(self, leaves: Array, others: Array) -> tuple[Array, Array] | None:
+        """The length and significance of each leaf's edge to a hidden node, as told by a row of
+        ``others`` from its further branches, padded with the leaf. None if they cannot be pooled.
         """
         return None
 
@@ -106,22 +97,29 @@ class GaussianDistances(Distances):
     def spanning_links(self) -> Array:
         return maximum_spanning_links(-self._matrix)
 
-    def pooled(self, node: int, others: Array) -> tuple[float, float] | None:
+    def pooled(self, leaves: Array, others: Array) -> tuple[Array, Array] | None:
         """Two weighted sums of the others hang on the hidden node as two leaves would."""
-        nearest = others[np.argsort(self.between(np.array(node), others))[:_MOST_POOLED]]
-        nodes = np.append(node, nearest)
-        rho, weights = self.correlations(nodes[:, None], nodes), np.zeros((3, len(nodes)))
-        slopes = rho[0, 1:] / np.maximum(1 - rho[0, 1:] ** 2, RESOLUTION)
-        weights[0, 0], weights[1, 1::2], weights[2, 2::2] = 1, slopes[::2], slopes[1::2]
-        covariance = weights @ rho @ weights.T
-        if not (covariance > 0).all():
-            return None
-        scales = np.sqrt(covariance.diagonal())
-        triple = gaussian_distances(covariance / np.outer(scales, scales))
-        length = (triple[0, 1] + triple[0, 2] - triple[1, 2]) / 2
-        rows = self._pair_rows(np.column_stack(np.broadcast_arrays(node, nearest))).min()
-        sums = GaussianDistances(triple, max(rows, 1))
-        return length, sums.significance(np.array([[0, 0, 1, 2]]), np.array([length]))[0]
+        nodes, used = np.column_stack([leaves, others]), others != leaves[:, None]
+        rho = self.correlations(nodes[:, :, None], nodes[:, None, :])
+        slopes = used * rho[:, 0, 1:] / np.maximum(1 - rho[:, 0, 1:] ** 2, RESOLUTION)
+        weights, odd = np.zeros((len(nodes), 4, nodes.shape[1])), used.cumsum(1) % 2
+        weights[:, :2, 0], weights[:, 2, 1:], weights[:, 3, 1:] = (
+            1,
+            slopes * odd,
+            slopes * (1 - odd),
+        )
+        sums = np.maximum(weights @ rho @ weights.mT, 1e-300)
+        scales = np.sqrt(np.einsum("qii->qi", sums))
+        sums = np.clip(sums / scales[:, :, None] / scales[:, None, :], self.faintest**2, 1)
+        lengths = np.log(sums[:, 2, 3] / sums[:, 0, 2] / sums[:, 0, 3]) / 2
+        links = np.stack(np.broadcast_arrays(leaves[:, None], others), -1)
+        rows = self._fewest_rows(links)
+        return lengths, _standard_scores(
+            lengths, lambda some, terms: _wishart_variances(sums[some], terms, rows[some])
+        )
+
+    def _fewest_rows(self, groups: Array) -> Array:
+        return self._pair_rows(groups.reshape(-1, 2)).reshape(groups.shape[:2]).min(1)
 
     def _pair_rows(self, links: Array) -> Array:
         return np.full(len(links), self.rows) if self._pairs is None else self._pairs.rows(links)
@@ -131,17 +129,8 @@ class GaussianDistances(Distances):
         return -self._pair_rows(links) * np.log(np.maximum(unexplained, 1e-300)), 1
 
     def _variances(self, quartets: Array, coefficients: Array) -> Array:
-        """The sum changes by ``tr(G dS) / 2`` with the covariance S, which is Wishart."""
         rho = self.correlations(quartets[:, :, None], quartets[:, None, :])
-        (first, second), each = QUARTET_PAIRS.T, np.arange(4)
-        gradient = np.zeros(rho.shape)
-        gradient[:, first, second] = gradient[:, second, first] = coefficients
-        totals = gradient.sum(2)
-        gradient /= rho
-        gradient[:, each, each] = -totals
-        product = gradient @ rho
-        rows = self._pair_rows(quartets[:, QUARTET_PAIRS].reshape(-1, 2)).reshape(-1, 6).min(1)
-        return np.einsum("qij,qji->q", product, product) / (2 * np.maximum(rows, 1e-9))
+        return _wishart_variances(rho, coefficients, self._fewest_rows(quartets[:, QUARTET_PAIRS]))
 
 
 class CorrelationDistances(GaussianDistances):
@@ -165,6 +154,31 @@ class CorrelationDistances(GaussianDistances):
     def wrong_signs(self, quartets: Array) -> Array:
         (a, b, c, e), negative = quartets.T, self._negative
         return negative[a, b] ^ negative[c, e] ^ negative[a, c] ^ negative[b, e]
+
+
+def _standard_scores(lengths: Array, variances: Callable[[Array, Array], Array]) -> Array:
+    """``1 - exp(-2 length)`` in standard errors; a length that is not positive stands for itself.
+
+    This difference of products of correlations is much closer to normal than the length.
+    ``variances`` takes a mask of edges, and the coefficients of their six distances.
+    """
+    scores, positive = lengths.copy(), lengths > RESOLUTION
+    shrunk = np.exp(-2 * lengths[positive, None])
+    spreads = variances(positive, np.where(np.arange(6) < 2, 1, -shrunk / 2))
+    scores[positive] = (1 - shrunk[:, 0]) / np.sqrt(np.maximum(spreads, RESOLUTION**2))
+    return scores
+
+
+def _wishart_variances(rho: Array, coefficients: Array, rows: Array) -> Array:
+    """A sum of distances changes by ``tr(G dS) / 2`` with the covariance S, which is Wishart."""
+    (first, second), each = QUARTET_PAIRS.T, np.arange(4)
+    gradient = np.zeros(rho.shape)
+    gradient[:, first, second] = gradient[:, second, first] = coefficients
+    totals = gradient.sum(2)
+    gradient /= rho
+    gradient[:, each, each] = -totals
+    product = gradient @ rho
+    return np.einsum("qij,qji->q", product, product) / (2 * np.maximum(rows, 1e-9))
 
 
 def gaussian_distances(correlations: Array) -> Array:

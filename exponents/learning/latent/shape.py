@@ -65,9 +65,16 @@ class Shape:
         """The observed node nearest to each node."""
         return self._nearest[1]
 
-    def witnesses(self, node: int) -> Array:
-        """The nearest observed node in each branch of a hidden node."""
-        return self.quartets[:, [2, 0]][self.links == node]
+    def witnesses(self, hubs: Array, leaves: Array, most: int) -> Array:
+        """For each hidden node, an observed one from each of its ``most`` shortest branches.
+
+        Its leaf fills up the row.
+        """
+        ends, beyond = self.links.ravel(), self.quartets[:, [2, 0]].ravel()
+        order = np.lexsort((self.lengths.repeat(2), ends))
+        places = np.arange(min(most, self.branches[hubs].max()))
+        slots = np.minimum(ends[order].searchsorted(hubs)[:, None] + places, len(order) - 1)
+        return np.where(places < self.branches[hubs, None], beyond[order[slots]], leaves[:, None])
 
     def measured(self, between: Callable[[Array, Array], Array]) -> "Shape":
         """The shape with lengths by the four-point formula; a wrong edge comes out negative."""

@@ -17,6 +17,7 @@ from exponents.learning.latent.shape import Shape
 
 METHODS = ("clnj", "clrg", "nj", "rg")
 _MAX_PASSES = 4
+_MOST_POOLED = 24
 #: The length of an ordinary edge, whose correlation is 2/3.
 _ORDINARY_LENGTH = 0.4
 #: To contract an edge that is this many standard errors long leaves the shape in doubt.
@@ -116,12 +117,12 @@ def _contracted(shape: Shape, distances: Distances, shortest: float | None) -> t
         # A hidden node gathers all its branches before it is asked whether a leaf could be it.
         if (weak & inner).any():
             weak &= inner
-        elif tested:
-            for place in np.flatnonzero(weak & (shape.branches[hubs] > 3)):
-                leaf, others = shape.links[edges[place]].min(), shape.witnesses(hubs[place])
-                if opinion := distances.pooled(leaf, others[others != leaf]):
-                    shape.lengths[edges[place]], scores[place] = opinion
-                    weak[place] = scores[place] < _critical(shape, edges[[place]])[0]
+        elif tested and (asked := weak & (shape.branches[hubs] > 3)).any():
+            leaves = shape.links[edges[asked]].min(1)
+            others = shape.witnesses(hubs[asked], leaves, _MOST_POOLED)
+            if opinion := distances.pooled(leaves, others):
+                shape.lengths[edges[asked]], scores[asked] = opinion
+                weak[asked] = scores[asked] < _critical(shape, edges[asked])
         if not weak.any():
             # Three correlations of negative product have no hidden node between them.
             weak = ~inner & (shape.branches[hubs] == 3) & distances.wrong_signs(quartets[edges])
