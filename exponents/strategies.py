@@ -16,7 +16,7 @@ import numpy as np
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Link
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import Pair
+from exponents.models.labels import Pair
 from exponents.results.result import Result
 from exponents.runtime.checks import MAX_NODES, real_number, whole_number
 from exponents.runtime.extras import require

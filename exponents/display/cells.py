@@ -66,7 +66,8 @@ class Figures:
     value: Decimal
     sign: str = ""
     limits: tuple[Decimal, Decimal] | None = None
-    scientific: bool = False
+    #: Whether to write a power of ten; None leaves that to the size of the number.
+    scientific: bool | None = None
 
     @property
     def number(self) -> Markup:
@@ -76,8 +77,9 @@ class Figures:
     def interval(self) -> str:
         if self.limits is None:
             return ""
-        scientific = self.scientific or numbers.needs_exponent(self.value)
-        return numbers.written_interval(*self.limits, scientific)
+        if self.scientific is None and numbers.needs_exponent(self.value):
+            return numbers.written_interval(*self.limits, True)
+        return numbers.written_interval(*self.limits, self.scientific)
 
     @property
     def text(self) -> Markup:
@@ -85,11 +87,14 @@ class Figures:
 
 
 def in_one_notation(cells: list[Figures | str]) -> list[Figures | str]:
-    """Give all of a column's fractions a power of ten if one of them needs it."""
+    """Give all of a column's fractions a power of ten if one of them needs it, or else none."""
     figures = [cell for cell in cells if isinstance(cell, Figures)]
     if not any(numbers.needs_exponent(cell.value) for cell in figures):
         return cells
-    return [replace(c, scientific=True) if isinstance(c, Figures) else c for c in cells]
+    # Beside 0.57, it is plainer to write 0.00051 than to make both 5.7e-1 and 5.1e-4.
+    places = [cell.value.adjusted() for cell in figures if cell.value and cell.value.is_finite()]
+    scientific = not (min(places) >= -5 and -1 <= max(places) < 7)
+    return [replace(c, scientific=scientific) if isinstance(c, Figures) else c for c in cells]
 
 
 def cell_text(value: Any, digits: int = numbers.DIGITS, most_items: int | None = 12) -> str:

@@ -16,6 +16,7 @@ from exponents.runtime.checks import MAX_DIGITS
 DIGITS = 7
 # A float that prints this short was typed by someone, and is shown as typed.
 _TYPED_DIGITS = 12
+_LATEX_NAMES = {"inf": r"\infty", "-inf": r"-\infty", "nan": r"\mathrm{NaN}"}
 
 
 def _context(digits: int) -> decimal.Context:
@@ -131,9 +132,7 @@ def _text(mantissa: str, exponent: int | None) -> str:
 
 
 def _latex(mantissa: str, exponent: int | None) -> str:
-    mantissa = {"inf": r"\infty", "-inf": r"-\infty", "nan": r"\mathrm{NaN}"}.get(
-        mantissa, mantissa
-    )
+    mantissa = _LATEX_NAMES.get(mantissa, mantissa)
     return mantissa if exponent is None else rf"{mantissa}\times10^{{{exponent}}}"
 
 
@@ -142,16 +141,17 @@ def _html(mantissa: str, exponent: int | None) -> str:
     return (mantissa + power).replace("inf", "&infin;").replace("-", "&minus;")
 
 
-def written(number: Decimal, scientific: bool = False) -> Markup:
+def written(number: Decimal, scientific: bool | None = None) -> Markup:
     """A rounded number, such as ``2.5e-4``."""
-    parts = _parts(number, scientific or needs_exponent(number))
+    parts = _parts(number, needs_exponent(number) if scientific is None else scientific)
     return Markup(_text(*parts), latex=f"${_latex(*parts)}$", html=_html(*parts))
 
 
-def written_interval(low: Decimal, high: Decimal, scientific: bool = False) -> Markup:
+def written_interval(low: Decimal, high: Decimal, scientific: bool | None = None) -> Markup:
     """``[low, high]``; typeset forms write a shared power of ten once."""
     # A lower limit just under 0.001 is still written out, to match the upper one.
-    scientific = scientific or needs_exponent(high) or not -5 <= low.adjusted() < 16
+    scientific = needs_exponent(high) if scientific is None else scientific
+    scientific = scientific or not -6 <= low.adjusted() < 16
     left, right, shared = _parts(low, scientific), _parts(high, scientific), None
     text = f"[{_text(*left)}, {_text(*right)}]"
     if left[1] == right[1]:

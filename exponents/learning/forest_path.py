@@ -16,7 +16,7 @@ from exponents.learning.pairs import pair_statistics
 from exponents.learning.thresholds import edge_threshold
 from exponents.models.dataset import Dataset
 from exponents.models.fit import Fit
-from exponents.models.model import Pair
+from exponents.models.labels import Pair
 from exponents.models.tree import Tree
 from exponents.results.table import Table
 from exponents.results.tabular import Tabular

@@ -8,7 +8,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.spanning import maximum_spanning_links, sparse_spanning_links
-from exponents.models.model import Node, Pair, distinct, read_graph
+from exponents.models.labels import Node, Pair, distinct, read_graph
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
 

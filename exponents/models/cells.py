@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.model import distinct
+from exponents.models.labels import distinct
 from exponents.runtime.checks import MAX_NODES, within_limit
 
 

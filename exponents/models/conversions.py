@@ -10,7 +10,8 @@ from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.ising.model import IsingModel
 from exponents.models.joint_table import JointTable
-from exponents.models.model import DiscreteModel, GaussianModel, Model, Node, Pair
+from exponents.models.labels import Node, Pair
+from exponents.models.model import DiscreteModel, GaussianModel, Model
 from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 
 

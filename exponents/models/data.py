@@ -20,7 +20,7 @@ from exponents.models.columns import (
     require_finite,
 )
 from exponents.models.dataset import Dataset, code_type
-from exponents.models.model import distinct
+from exponents.models.labels import distinct
 from exponents.runtime.checks import MAX_STATES, one_of, whole_number, within_limit
 
 __all__ = ["GAP_RULES", "DataWarning", "Dataset", "read_data"]

@@ -9,7 +9,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.models.cells import listed
 from exponents.models.columns import warn_of_data
-from exponents.models.model import Node
+from exponents.models.labels import Node
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

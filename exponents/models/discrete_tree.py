@@ -9,7 +9,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.forest import Forest
-from exponents.models.model import DiscreteModel, Node, Pair, read_graph, require_mapping
+from exponents.models.labels import Node, Pair, read_graph, require_mapping
+from exponents.models.model import DiscreteModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
 from exponents.models.state_codes import mark_codes

@@ -34,7 +34,7 @@ class Fit:
 
     def __str__(self) -> str:
         given = f" of {self.rows_given:,}" if self.rows < self.rows_given else ""
-        text = f"{self.learner} on {self.rows:,}{given} rows"
+        text = f"{self.learner} on {self.rows:,}{given} row{'s' * (self.rows_given != 1)}"
         if self.total != self.rows:
             text += f" of total weight {self.total:,.10g}"
         if len(self.edge_rows) and (least := self.edge_rows.min()) < self.total * (1 - 1e-9):

@@ -108,9 +108,6 @@ class Forest:
             listed[u if parents[u] == v else v] = value
         return listed
 
-    def joins(self, u: int, v: int) -> bool:
-        return bool(self.parents[u] == v or self.parents[v] == u)
-
     def path(self, u: int, v: int) -> list[int] | None:
         """The nodes from ``u`` to ``v``, or None where they lie in different trees."""
         up, down = [u], [v]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, precise
-from exponents.models.model import GaussianModel, Node, Pair, read_means
+from exponents.models.labels import Node, Pair, read_means
+from exponents.models.model import GaussianModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid
 from exponents.models.projection import Projected

@@ -9,15 +9,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.forest import Forest
-from exponents.models.model import (
-    GaussianModel,
-    Node,
-    Pair,
-    one_a_node,
-    read_graph,
-    read_means,
-    require_mapping,
-)
+from exponents.models.labels import Node, Pair, one_a_node, read_graph, read_means, require_mapping
+from exponents.models.model import GaussianModel
 from exponents.models.parameters import Numbers
 from exponents.models.tree import Tree, chain_edges, star_edges
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit

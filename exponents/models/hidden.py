@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from exponents.models.forest import Forest, Link
-from exponents.models.model import Model, checked_pair
+from exponents.models.labels import checked_pair
+from exponents.models.model import Model
 
 
 def minimal_links(links: Iterable[Link], kept: Iterable[int]) -> list[Link]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.evidence import evidence_row, read_evidence
+from exponents.models.labels import Node, require_mapping
 from exponents.models.messages import discrete_passes, gaussian_passes
-from exponents.models.model import Node, require_mapping
 
 __all__ = [
     "expected_counts",

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
-from exponents.models.model import DiscreteModel, Node, Pair
+from exponents.models.labels import Node, Pair
+from exponents.models.model import DiscreteModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
 from exponents.models.projection import Projected

@@ -1,9 +1,7 @@
 """What every model shares: labelled nodes, true edges, and its information measures."""
 
 import abc
-import collections
 import copy
-import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -19,18 +17,15 @@ from exponents.formulas.information import (
     table_information,
 )
 from exponents.models.forest import Link
-from exponents.models.parameters import Numbers
+from exponents.models.labels import Node, Pair, checked_pair, locate
 from exponents.models.presentation import ModelDisplay
 from exponents.runtime.checks import (
     MAX_DENSE_NODES,
-    MAX_NODES,
     MAX_TABLE_CELLS,
     whole_number,
     within_limit,
 )
 
-Node: TypeAlias = Hashable
-Pair: TypeAlias = tuple[Node, Node]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 # Floats give the relative accuracy 1e-16 / sqrt(I), so smaller informations get more digits.
@@ -327,72 +322,3 @@ def checked_model(model: Any) -> Model:
             "chow_liu(data) fits one to data"
         )
     return model
-
-
-def checked_pair(pair: Any) -> Pair:
-    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-        raise ValueError(f"expected a pair of nodes (u, v), not {pair!r}")
-    u, v = pair
-    return u, v
-
-
-def locate(index: Mapping[Node, int], nodes: Iterable[Node]) -> list[int]:
-    """Look up distinct nodes, naming any that is unknown or repeated."""
-    nodes = list(nodes)
-    for node in nodes:
-        if not isinstance(node, Hashable) or node not in index:
-            known = ", ".join(map(repr, itertools.islice(index, 12))) + ", ..." * (len(index) > 12)
-            raise ValueError(f"unknown node {node!r}; the nodes are {known}")
-    return [index[node] for node in distinct(nodes, "node")]
-
-
-def distinct(labels: Iterable[Hashable], what: str) -> tuple[Hashable, ...]:
-    """Labels as a tuple, none of them repeated."""
-    labels = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
-    if len(set(labels)) < len(labels):
-        repeated = collections.Counter(labels).most_common(1)[0][0]
-        raise ValueError(f"{what} {repeated!r} appears twice; each must be distinct")
-    return labels
-
-
-def read_graph(
-    pairs: Iterable[Any], nodes: Iterable[Node] | None, first: Iterable[Node] = ()
-) -> tuple[tuple[Node, ...], list[Link]]:
-    """The nodes, in order of first appearance unless given, and the pairs as positions."""
-    pairs = [
-        pair if type(pair) is tuple and len(pair) == 2 else checked_pair(pair) for pair in pairs
-    ]
-    mentioned = dict.fromkeys(itertools.chain(first, itertools.chain.from_iterable(pairs)))
-    labels = distinct(mentioned if nodes is None else nodes, "node")
-    if not labels:
-        raise ValueError("a model needs at least one node")
-    within_limit(len(labels), MAX_NODES, "nodes")
-    index = {node: position for position, node in enumerate(labels)}
-    if nodes is not None:
-        locate(index, mentioned)
-    return labels, [(index[u], index[v]) for u, v in pairs]
-
-
-def one_a_node(values: Any, nodes: Sequence[Node], name: str, default: Any) -> list[Any]:
-    """Spread one value, a sequence in node order, or a mapping from nodes, over the nodes."""
-    if hasattr(values, "items"):
-        values = dict(values.items())
-        locate({node: position for position, node in enumerate(nodes)}, values)
-        return [values.get(node, default) for node in nodes]
-    if isinstance(values, str) or not np.iterable(values):
-        return [default if values is None else values] * len(nodes)
-    values = list(values)
-    if len(values) != len(nodes):
-        raise ValueError(f"{name} has {len(values)} entries, but there are {len(nodes)} nodes")
-    return values
-
-
-def read_means(means: Any, nodes: Sequence[Node]) -> Array:
-    given = one_a_node(means, nodes, "means", 0.0)
-    numbers = Numbers.read(given, lambda i: f"the mean of node {nodes[i]!r}")
-    return numbers.exact() if numbers.symbolic else numbers.floats
-
-
-def require_mapping(value: Any, name: str, example: str) -> None:
-    if not isinstance(value, Mapping):
-        raise TypeError(f"{name} must be a dict such as {example}, not {type(value).__name__}")

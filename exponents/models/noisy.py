@@ -11,7 +11,8 @@ from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.discrete_tree import DiscreteTree, flip_matrix
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import DiscreteModel, GaussianModel, Model, Node, one_a_node
+from exponents.models.labels import Node, one_a_node
+from exponents.models.model import DiscreteModel, GaussianModel, Model
 from exponents.models.parameters import Numbers
 from exponents.models.projection import Projected
 from exponents.models.tree import Tree

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.model import Node, distinct, locate, require_mapping
+from exponents.models.labels import Node, distinct, locate, require_mapping
 from exponents.models.parameters import Numbers
 
 ROUNDING = 1e-6

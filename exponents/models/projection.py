@@ -9,7 +9,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, precise
 from exponents.models.forest import Forest, Link
-from exponents.models.model import GaussianModel, Model, Node, distinct
+from exponents.models.labels import Node, distinct
+from exponents.models.model import GaussianModel, Model
 
 
 class InformationOrder:

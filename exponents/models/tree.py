@@ -5,7 +5,8 @@ from typing import Any
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Forest
-from exponents.models.model import Model, Node, Pair
+from exponents.models.labels import Node, Pair
+from exponents.models.model import Model
 from exponents.runtime.checks import MAX_NODES, within_limit
 
 

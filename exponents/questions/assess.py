@@ -15,7 +15,8 @@ from exponents.learning.forest_path import ForestPath, sample_worth
 from exponents.learning.markov_check import worst_violation
 from exponents.models.data import Dataset, read_data
 from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.model import Pair, Seed
+from exponents.models.labels import Pair
+from exponents.models.model import Seed
 from exponents.models.tree import Tree
 from exponents.questions.plug_in import plug_in_exponent
 from exponents.questions.rates import error_exponent

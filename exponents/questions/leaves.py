@@ -8,7 +8,8 @@ import numpy as np
 from exponents.exact.solutions import RELIABLE_FLOATS
 from exponents.exact.touching import ClosedForm
 from exponents.formulas.arithmetic import Array
-from exponents.models.model import Node, checked_model
+from exponents.models.labels import Node
+from exponents.models.model import checked_model
 from exponents.models.tree import Tree
 from exponents.questions.rates import error_exponent
 from exponents.questions.structures import EdgeSet

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from exponents.models.model import Pair, Seed
+from exponents.models.labels import Pair
+from exponents.models.model import Seed
 from exponents.results.probabilities import Probability
 from exponents.results.sequence import Results
 from exponents.runtime.checks import one_of, real_number, whole_number

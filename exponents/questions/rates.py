@@ -15,7 +15,8 @@ from exponents.models.forest import Link
 from exponents.models.gaussian import Gaussian
 from exponents.models.ising.model import IsingModel
 from exponents.models.joint_table import JointTable
-from exponents.models.model import DiscreteModel, GaussianModel, Model, Pair, checked_model
+from exponents.models.labels import Pair
+from exponents.models.model import DiscreteModel, GaussianModel, Model, checked_model
 from exponents.results.rates import Exponent, Rate
 from exponents.results.result import assumptions
 from exponents.results.sequence import Results

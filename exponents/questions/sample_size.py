@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-from exponents.models.model import Pair, Seed
+from exponents.models.labels import Pair
+from exponents.models.model import Seed
 from exponents.questions.probabilities import exponent_of
 from exponents.results.probabilities import Probability, SampleSize
 from exponents.runtime.checks import real_number

@@ -13,7 +13,8 @@ from exponents.exact.solutions import Effort
 from exponents.exact.touching import ClosedForm
 from exponents.learning.trials import ChowLiuRule
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import Model, Pair, Seed, checked_model
+from exponents.models.labels import Pair
+from exponents.models.model import Model, Seed, checked_model
 from exponents.models.projection import Projected
 from exponents.questions.probabilities import error_probability, simulate
 from exponents.questions.rates import crossover_rate, crossover_table, error_exponent

@@ -8,7 +8,7 @@ from typing import Any
 
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import joined, pair_text, swap_text
-from exponents.models.model import Pair
+from exponents.models.labels import Pair
 from exponents.models.tree import Tree
 from exponents.results.result import Result
 from exponents.results.table import Table

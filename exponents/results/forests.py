@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from exponents.display.text import pair_text
 from exponents.formulas.arithmetic import Array
-from exponents.models.model import Model, Pair
+from exponents.models.labels import Pair
+from exponents.models.model import Model
 from exponents.results.result import Result
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
-from exponents.models.model import Model, Pair
+from exponents.models.labels import Pair
+from exponents.models.model import Model
 from exponents.results.probabilities import Probability
 from exponents.results.table import Table
 

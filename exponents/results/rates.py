@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from exponents.display.text import swap_text
-from exponents.models.model import Model, Pair
+from exponents.models.labels import Pair
+from exponents.models.model import Model
 from exponents.results.result import Result
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from exponents.display.cells import cell_text
 from exponents.display.text import joined
-from exponents.models.model import Node
+from exponents.models.labels import Node
 from exponents.results.result import Result
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from exponents.results.table import Table
+from exponents.results.tabular import Tabular
 
 
-class Results(Sequence[Any]):
+class Results(Tabular, Sequence[Any]):
     """An immutable sequence of results.
 
     Parameters
@@ -55,28 +56,6 @@ class Results(Sequence[Any]):
             given = {name: column[index] for name, column in inputs.items()}
             rows.append(given | {result.heading: result} | result.columns() | given)
         return Table(rows, caption=self._caption, inputs=inputs)
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
-
-    def to_latex(self, **options: Any) -> str:
-        """See `Table.to_latex`."""
-        return self.table.to_latex(**options)
-
-    def to_frame(self) -> Any:
-        """See `Table.to_frame`."""
-        return self.table.to_frame()
-
-    def to_csv(self) -> str:
-        """See `Table.to_csv`."""
-        return self.table.to_csv()
-
-    def to_json(self) -> str:
-        """See `Table.to_json`."""
-        return self.table.to_json()
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """See `Table.plot`. Error probabilities against ``n`` show the exponent's slope."""

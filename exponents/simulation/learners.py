@@ -9,7 +9,8 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Link
 from exponents.models.hidden import RecoveryJudge
-from exponents.models.model import Model, checked_pair
+from exponents.models.labels import checked_pair
+from exponents.models.model import Model
 from exponents.models.projection import Projected
 from exponents.runtime.checks import within_limit
 from exponents.simulation.running import batches

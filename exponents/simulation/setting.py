@@ -11,7 +11,8 @@ from exponents.learning.trials import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.ising.model import IsingModel
-from exponents.models.model import Seed, checked_model, checked_pair
+from exponents.models.labels import checked_pair
+from exponents.models.model import Seed, checked_model
 from exponents.results.result import assumptions
 from exponents.runtime.checks import one_of, whole_number
 from exponents.simulation.learners import LearnerTrials

@@ -12,7 +12,8 @@ from sympy import Expr
 from exponents.formulas.arithmetic import Array, symbols
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import Model, Pair
+from exponents.models.labels import Pair
+from exponents.models.model import Model
 from exponents.models.tree import Tree, chain_edges
 from exponents.symbolic.gaussian import GaussianRate
 from exponents.symbolic.moments import moments_at

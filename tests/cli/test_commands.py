@@ -161,7 +161,8 @@ def test_a_closed_pipe_is_quiet():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals differ")
-def test_ctrl_c_is_quiet():
+def test_ctrl_c_is_quiet(monkeypatch):
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
     with start("compare", *NINE, "--trials", "1e10", stderr=subprocess.PIPE) as job:
         try:
             job.stderr.read(1)  # The progress bar shows that the simulation has begun.

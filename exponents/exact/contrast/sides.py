@@ -14,7 +14,8 @@ from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.forest import Forest
 from exponents.models.hidden import minimal_links
 from exponents.models.ising.model import IsingModel
-from exponents.models.model import DiscreteModel, Model, Node
+from exponents.models.labels import Node
+from exponents.models.model import DiscreteModel, Model
 from exponents.models.tree import Tree
 
 

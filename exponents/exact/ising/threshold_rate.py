@@ -12,7 +12,7 @@ from exponents.display.text import pair_text
 from exponents.formulas.information import table_divergence
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel, checked_ising
-from exponents.models.model import Node, Pair
+from exponents.models.labels import Node, Pair
 from exponents.results.result import Result, assumptions
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 from exponents.display.pictures import Picture
 from exponents.display.text import counted
 from exponents.models.ising.model import IsingModel, checked_ising
-from exponents.models.model import Node, require_mapping
+from exponents.models.labels import Node, require_mapping
 from exponents.results.result import Result, assumptions
 from exponents.runtime.checks import whole_number
 

@@ -15,7 +15,7 @@ from exponents.learning.ising.spins import Spins
 from exponents.models.data import Dataset
 from exponents.models.fit import Fit
 from exponents.models.ising.model import IsingModel
-from exponents.models.model import Node, Pair, checked_pair, locate
+from exponents.models.labels import Node, Pair, checked_pair, locate
 
 
 @dataclass(frozen=True, eq=False)

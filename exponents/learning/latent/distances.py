@@ -103,11 +103,8 @@ class GaussianDistances(Distances):
         rho = self.correlations(nodes[:, :, None], nodes[:, None, :])
         slopes = used * rho[:, 0, 1:] / np.maximum(1 - rho[:, 0, 1:] ** 2, RESOLUTION)
         weights, odd = np.zeros((len(nodes), 4, nodes.shape[1])), used.cumsum(1) % 2
-        weights[:, :2, 0], weights[:, 2, 1:], weights[:, 3, 1:] = (
-            1,
-            slopes * odd,
-            slopes * (1 - odd),
-        )
+        weights[:, :2, 0] = 1
+        weights[:, 2, 1:], weights[:, 3, 1:] = slopes * odd, slopes * (1 - odd)
         sums = np.maximum(weights @ rho @ weights.mT, 1e-300)
         scales = np.sqrt(np.einsum("qii->qi", sums))
         sums = np.clip(sums / scales[:, :, None] / scales[:, None, :], self.faintest**2, 1)

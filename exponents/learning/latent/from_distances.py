@@ -21,7 +21,8 @@ from exponents.learning.latent.structure import learn_shape
 from exponents.learning.pairs import pair_statistics
 from exponents.models.data import Dataset, read_data
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import DiscreteModel, Model, Node, distinct
+from exponents.models.labels import Node, distinct
+from exponents.models.model import DiscreteModel, Model
 from exponents.runtime.checks import MAX_DENSE_NODES, MAX_STATES, whole_number, within_limit
 from exponents.runtime.kernels import kernel
 

@@ -45,12 +45,8 @@ def neighbour_joining(distances: Array) -> Array:
             floor[k] = min(floor[k] - rise, distances[i, k] - means[i])
             distances[j, k] = distances[k, j] = distances[last, k]
         distances[j, j] = np.inf
-        names[j], totals[j], means[j], floor[j] = (
-            names[last],
-            totals[last],
-            means[last],
-            floor[last],
-        )
+        names[j], totals[j] = names[last], totals[last]
+        means[j], floor[j] = means[last], floor[last]
     for i in range(3):
         parents[names[i]] = 2 * size - 3
     return parents

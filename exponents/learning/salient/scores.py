@@ -9,7 +9,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import divergence_term
 from exponents.learning.bits import popcount
 from exponents.models.cells import listed
-from exponents.models.model import Node
+from exponents.models.labels import Node
 from exponents.runtime.kernels import dual_use, inlined, kernel
 
 dual_use(divergence_term)

@@ -19,15 +19,8 @@ from exponents.models.ising.elimination import Factor, Neighbours, Step
 from exponents.models.ising.equal_tree import equal_tree
 from exponents.models.ising.moments import mean_products, spin_marginals
 from exponents.models.ising.sampler import Sampler
-from exponents.models.model import (
-    DiscreteModel,
-    Node,
-    Pair,
-    Seed,
-    one_a_node,
-    read_graph,
-    require_mapping,
-)
+from exponents.models.labels import Node, Pair, one_a_node, read_graph, require_mapping
+from exponents.models.model import DiscreteModel, Seed
 from exponents.models.parameters import Numbers
 from exponents.runtime.checks import MAX_DENSE_NODES, MAX_TABLE_CELLS, within_limit
 

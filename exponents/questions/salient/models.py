@@ -26,7 +26,8 @@ from exponents.learning.salient.search import MOST_SECONDS, Choice, Search, most
 from exponents.learning.salient.subtrees import best_subtree, require_program
 from exponents.models.forest import Forest
 from exponents.models.joint_table import JointTable
-from exponents.models.model import Node, checked_model
+from exponents.models.labels import Node
+from exponents.models.model import checked_model
 from exponents.questions.divergences import simplest
 from exponents.results.result import assumptions
 from exponents.runtime.checks import whole_number

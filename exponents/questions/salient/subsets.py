@@ -8,7 +8,8 @@ from exponents.exact.contrast.precision import Rounded
 from exponents.learning.fitting import checked_pseudocount
 from exponents.learning.salient.samples import TwoSamples
 from exponents.learning.salient.search import FAINTEST, Choice
-from exponents.models.model import Model, Node, locate
+from exponents.models.labels import Node, locate
+from exponents.models.model import Model
 from exponents.questions.divergences import labelled
 from exponents.questions.salient.models import DECODERS, TwoModels, checked_size
 from exponents.results.result import Kind
