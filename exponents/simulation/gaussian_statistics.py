@@ -12,6 +12,8 @@ from exponents.formulas.arithmetic import Array
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.runtime.checks import within_limit
 from exponents.runtime.kernels import kernel, reordering_kernel
+from exponents.simulation.random_bits import fresh_seed, random_word
+from exponents.simulation.variates import standard_gammas, standard_normals
 
 MOST_SAMPLES = 10**18
 MOST_NODES = 5000
@@ -80,9 +82,7 @@ class GaussianStatistics:
         return self._keys(whole, False, stop)
 
     def _roots(self, rng: np.random.Generator, trials: int, whole_columns: int) -> Array:
-        size = len(self.positions)
-        roots = np.zeros((trials, size, min(size + whole_columns, self.freedom)))
-        _draw_roots(self._parents, self._steps, self.freedom, whole_columns, rng, roots)
+        roots = _draw_roots(self._parents, self._steps, self.freedom, whole_columns, rng, trials)
         return roots if self._factor is None else self._factor @ roots
 
     def _keys(self, roots: Array, triangular: bool, stop: Array) -> Array:
@@ -91,39 +91,60 @@ class GaussianStatistics:
 
 def white_roots(rng: np.random.Generator, trials: int, size: int, freedom: int) -> Array:
     """Roots of the scatter matrices of ``size <= freedom`` independent standard normals."""
-    roots = np.zeros((trials, size, size))
-    _draw_roots(*_independent(size), freedom, 0, rng, roots)
-    return roots
+    return _draw_roots(*_independent(size), freedom, 0, rng, trials)
 
 
 def _independent(size: int) -> tuple[Array, Array]:
     return np.zeros(size, dtype=np.int64), np.tile([0.0, 1.0], (size, 1))
 
 
-@kernel
 def _draw_roots(
     parents: Array,
     steps: Array,
     freedom: int,
     whole_columns: int,
     rng: np.random.Generator,
-    roots: Array,
-) -> None:
+    trials: int,
+) -> Array:
     """Bartlett's factor, after some columns of plain normals, passed down a tree.
 
     ``steps`` holds each node's correlation with its parent and the size of its own noise.
     """
-    trials, size, width = roots.shape
-    for trial in range(trials):
-        for node in range(size):
-            parent, rho, spread = np.uint64(parents[node]), steps[node, 0], steps[node, 1]
-            diagonal = whole_columns + node
-            for column in range(min(diagonal, width)):
-                noise = spread * rng.standard_normal()
+    width = min(len(parents) + whole_columns, freedom)
+    entries = int(np.minimum(whole_columns + 1 + np.arange(len(parents)), width).sum())
+    normals = standard_normals(trials * entries, fresh_seed(rng), rng)
+    roots = np.zeros((trials, len(parents), width))
+    _fill_roots(parents, steps, freedom, whole_columns, normals, fresh_seed(rng), rng, roots)
+    return roots
+
+
+@kernel
+def _fill_roots(
+    parents: Array,
+    steps: Array,
+    freedom: int,
+    whole_columns: int,
+    normals: Array,
+    seed: np.uint64,
+    rng: np.random.Generator,
+    roots: Array,
+) -> None:
+    (trials, size, width), used = roots.shape, 0
+    for node in range(size):
+        parent, rho, spread = np.uint64(parents[node]), steps[node, 0], steps[node, 1]
+        diagonal = whole_columns + node
+        below = min(diagonal, width)
+        for trial in range(trials):
+            for column in range(below):
+                noise = spread * normals[np.uint64(used + column)]
                 roots[trial, node, column] = rho * roots[trial, parent, column] + noise
-            if diagonal < width:
-                chi_squared = 2 * rng.standard_gamma((freedom - diagonal) / 2)
-                roots[trial, node, diagonal] = spread * np.sqrt(chi_squared)
+            used += below
+        if diagonal < width:
+            halves = normals[used : used + trials]
+            standard_gammas((freedom - diagonal) / 2, halves, random_word(seed, node), rng)
+            for trial in range(trials):
+                roots[trial, node, diagonal] = spread * np.sqrt(2 * halves[trial])
+            used += trials
 
 
 @reordering_kernel

@@ -1,0 +1,149 @@
+"""The time and memory of each public call at a usual size and at ten times that, and start-up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import sympy
+
+import exponents as ex
+from tests.benchmarks.bench_chow_liu import random_tree
+from tests.benchmarks.bench_exact import as_model
+from tests.benchmarks.bench_exact import random_tree as random_tables
+from tests.benchmarks.timing import best_time
+from tests.latent.examples import binary_edges, gaussian
+
+
+def seeded():
+    return np.random.default_rng(0)
+
+
+def tree(d, states=None):
+    return random_tree(d, states, seeded())
+
+
+def rows(n, d, states=None):
+    return tree(d, states).sample(n, rng=0)
+
+
+def words(n, d):
+    return pd.DataFrame(np.array(["no", "maybe", "yes"], dtype=object)[rows(n, d, 3)])
+
+
+def spins(n, d):
+    return ex.IsingModel.erdos_renyi(d, 2, 0.3, rng=0).sample(n, rng=0)
+
+
+def leaves(n, d):
+    edges = binary_edges(d, seeded())
+    return gaussian(edges, seeded().uniform(0.7, 0.9, len(edges))).sample(n, rng=0)
+
+
+def rare(model):
+    return partial(ex.error_probability, model, int(30 / ex.error_exponent(model).value), rng=0)
+
+
+def flips(count):
+    return seeded().uniform(0.1, 0.35, count).tolist()
+
+
+def two_chains(d):
+    return ex.DiscreteTree.chain(flips(d - 1)), ex.DiscreteTree.chain(flips(d - 1)[::-1])
+
+
+def classes(n, d):
+    first, second = (model.sample(n // 2, rng=0) for model in two_chains(d))
+    return np.vstack([first, second]), np.repeat([0, 1], n // 2)
+
+
+# A job's name, its usual size, and what makes the call for a size.
+JOBS = [
+    ("`GaussianTree.chain`, edges", 10**4, lambda d: partial(ex.GaussianTree.chain, flips(d))),
+    ("`DiscreteTree`, nodes", 10**3, lambda d: partial(as_model, *random_tables(seeded(), d))),
+    ("`sample`, 100 nodes, rows", 10**4, lambda n: partial(tree(100, 3).sample, n)),
+    ("`log_likelihood`, 100 nodes, rows", 10**4,
+     lambda n: partial(tree(100, 3).log_likelihood, rows(n, 100, 3))),
+    ("`marginal`, chain, nodes", 10**4, lambda d: partial(two_chains(d)[0].marginal, 0, {9: 1})),
+    ("`error_exponent`, equal star, leaves", 10**4,
+     lambda d: partial(ex.error_exponent, ex.GaussianTree.star([0.5] * d))),
+    ("`error_exponent`, three states, nodes", 10**4,
+     lambda d: partial(ex.error_exponent, as_model(*random_tables(seeded(), d, 3)))),
+    ("`error_exponent`, noisy chain, nodes", 100,
+     lambda d: partial(ex.error_exponent, two_chains(d)[0].with_noise(0.05))),
+    ("`error_exponent`, 10 nodes, states", 4,
+     lambda r: partial(ex.error_exponent, as_model(*random_tables(seeded(), 10, r)))),
+    ("`error_exponent`, digits", 100,
+     lambda k: partial(ex.error_exponent, as_model(*random_tables(seeded(), 10)), digits=k)),
+    ("`error_exponent`, symbolic star, leaves", 10,
+     lambda d: partial(ex.error_exponent, ex.GaussianTree.star(sympy.symbols(f"r:{d}")))),
+    ("`crossover_table`, nodes", 100, lambda d: partial(ex.crossover_table, tree(d, 2))),
+    ("`extremal_trees`, edges", 10**4, lambda d: partial(ex.extremal_trees, flips(d))),
+    ("`simulate`, Gaussian, 10,000 trials, nodes", 10,
+     lambda d: partial(ex.simulate, tree(d), 1000, 10**4)),
+    ("`simulate`, binary, 10,000 trials, nodes", 10,
+     lambda d: partial(ex.simulate, tree(d, 2), 1000, 10**4)),
+    ("`simulate`, Gaussian, trials", 10**5, lambda k: partial(ex.simulate, tree(10), 1000, k)),
+    ("`error_probability` near 1e-14, Gaussian, nodes", 10, lambda d: rare(tree(d))),
+    ("`error_probability` near 1e-14, equal binary star, leaves", 10,
+     lambda d: rare(ex.DiscreteTree.star([0.2] * d))),
+    ("`sample_size`, binary, nodes", 10, lambda d: partial(ex.sample_size, tree(d, 2), rng=0)),
+    ("`mistakes`, nodes", 10, lambda d: partial(ex.mistakes, tree(d), 500, rng=0)),
+    ("`verify`, nodes", 10, lambda d: partial(ex.verify, tree(d), rng=0)),
+    ("`chow_liu`, 100 columns of text, rows", 10**4, lambda n: partial(ex.chow_liu, words(n, 100))),
+    ("`chow_liu`, 1,000 Gaussian rows, columns", 500, lambda d: partial(ex.chow_liu, rows(1000, d))),
+    ("`clthres`, 1,000 binary rows, columns", 10**3, lambda d: partial(ex.clthres, rows(1000, d, 2))),
+    ("`assess`, 1,000 binary rows, columns", 10, lambda d: partial(ex.assess, rows(1000, d, 2), rng=0)),
+    ("`IsingModel.sample`, 1,000 rows, nodes", 100, lambda d: partial(spins, 1000, d)),
+    ("`corr_thres`, 2,000 rows, columns", 300, lambda d: partial(ex.corr_thres, spins(2000, d))),
+    ("`cmit`, 2,000 rows, columns", 100, lambda d: partial(ex.cmit, spins(2000, d))),
+    ("`latent_tree`, 2,000 Gaussian rows, columns", 200,
+     lambda d: partial(ex.latent_tree, leaves(2000, d))),
+    ("`DiscriminativeTrees.fit`, 2,000 rows, columns", 100,
+     lambda d: partial(ex.DiscriminativeTrees().fit, *classes(2000, d))),
+    ("`chernoff_information`, chains, nodes", 100,
+     lambda d: partial(ex.chernoff_information, *two_chains(d))),
+    ("`salient_subset`, chains, k = 10, nodes", 10**3,
+     lambda d: partial(ex.salient_subset, *two_chains(d), 10)),
+    ("`Table.to_latex`, rows", 10**3, lambda n: ex.Table({"x": flips(n), "y": flips(n)}).to_latex),
+]  # fmt: skip
+
+COMMANDS = [
+    "compare 0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9",
+    "tree a-b:0.2 b-c:0.3 --family binary --error 1e-9",
+]
+
+
+def measure(call):
+    seconds = best_time(call, 1)
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{seconds:.2g} s", f"{peak / 1e6:,.1f} MB"
+
+
+def start_up(command):
+    """The time of a first run, which compiles, and of a second."""
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(2):
+            start, environment = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": cache}
+            arguments = [sys.executable, "-m", "exponents", *command.split()]
+            subprocess.run(arguments, env=environment, check=True, capture_output=True)
+            yield f"{time.perf_counter() - start:.1f} s"
+
+
+def report():
+    yield "| call, and what grows | size | time | at 10 times | memory | at 10 times |"
+    yield "|---|--:|--:|--:|--:|--:|"
+    for name, size, call_at in JOBS:
+        times, peaks = zip(measure(call_at(size)), measure(call_at(10 * size)), strict=True)
+        yield f"| {' | '.join([name, f'{size:,}', *times, *peaks])} |"
+    yield "\n| command | first run | later runs |\n|---|--:|--:|"
+    for command in COMMANDS:
+        yield f"| `exponents {command}` | {' | '.join(start_up(command))} |"
