@@ -18,7 +18,8 @@ from exponents.simulation.variates import standard_gammas, standard_normals
 MOST_SAMPLES = 10**18
 MOST_NODES = 5000
 _LEAST_UNEXPLAINED = 1e-13
-_BATCH_CELLS = 2**17
+# Smaller batches hold the GIL too often; larger ones get fresh pages from the system each time.
+_BATCH_CELLS = 2**16
 
 
 class GaussianStatistics:
@@ -39,7 +40,7 @@ class GaussianStatistics:
         within_limit(size, MOST_NODES, "nodes to simulate")
         self.model, self.positions, self.raw_products = model, positions, raw_products
         self.n, self.freedom = n, n if raw_products else n - 1
-        self.seconds = 1e-7 + 6e-9 * size**2 + 3e-11 * size**2 * min(size, n)
+        self.seconds = 1e-7 + 3e-9 * size**2 + 3e-11 * size**2 * min(size, n)
         self.batch = max(1, _BATCH_CELLS // (size * min(size, n)))
         self._parents, self._steps = _independent(size)
         self._factor = None
@@ -82,7 +83,8 @@ class GaussianStatistics:
         return self._keys(whole, False, stop)
 
     def _roots(self, rng: np.random.Generator, trials: int, whole_columns: int) -> Array:
-        roots = _draw_roots(self._parents, self._steps, self.freedom, whole_columns, rng, trials)
+        layout = self._parents, self._steps, self.freedom, whole_columns
+        roots = _draw_roots(*layout, trials, fresh_seed(rng), rng)
         return roots if self._factor is None else self._factor @ roots
 
     def _keys(self, roots: Array, triangular: bool, stop: Array) -> Array:
@@ -91,45 +93,33 @@ class GaussianStatistics:
 
 def white_roots(rng: np.random.Generator, trials: int, size: int, freedom: int) -> Array:
     """Roots of the scatter matrices of ``size <= freedom`` independent standard normals."""
-    return _draw_roots(*_independent(size), freedom, 0, rng, trials)
+    return _draw_roots(*_independent(size), freedom, 0, trials, fresh_seed(rng), rng)
 
 
 def _independent(size: int) -> tuple[Array, Array]:
     return np.zeros(size, dtype=np.int64), np.tile([0.0, 1.0], (size, 1))
 
 
+@kernel
 def _draw_roots(
     parents: Array,
     steps: Array,
     freedom: int,
     whole_columns: int,
-    rng: np.random.Generator,
     trials: int,
+    seed: np.uint64,
+    rng: np.random.Generator,
 ) -> Array:
     """Bartlett's factor, after some columns of plain normals, passed down a tree.
 
     ``steps`` holds each node's correlation with its parent and the size of its own noise.
     """
-    width = min(len(parents) + whole_columns, freedom)
-    entries = int(np.minimum(whole_columns + 1 + np.arange(len(parents)), width).sum())
-    normals = standard_normals(trials * entries, fresh_seed(rng), rng)
-    roots = np.zeros((trials, len(parents), width))
-    _fill_roots(parents, steps, freedom, whole_columns, normals, fresh_seed(rng), rng, roots)
-    return roots
-
-
-@kernel
-def _fill_roots(
-    parents: Array,
-    steps: Array,
-    freedom: int,
-    whole_columns: int,
-    normals: Array,
-    seed: np.uint64,
-    rng: np.random.Generator,
-    roots: Array,
-) -> None:
-    (trials, size, width), used = roots.shape, 0
+    size, entries, used = len(parents), 0, 0
+    width = min(size + whole_columns, freedom)
+    for node in range(size):
+        entries += min(whole_columns + node + 1, width)
+    normals = standard_normals(trials * entries, random_word(seed, size), rng)
+    roots = np.zeros((trials, size, width))
     for node in range(size):
         parent, rho, spread = np.uint64(parents[node]), steps[node, 0], steps[node, 1]
         diagonal = whole_columns + node
@@ -145,6 +135,7 @@ def _fill_roots(
             for trial in range(trials):
                 roots[trial, node, diagonal] = spread * np.sqrt(2 * halves[trial])
             used += trials
+    return roots
 
 
 @reordering_kernel

@@ -18,7 +18,8 @@ def ratio_lines(area):
         ratio = row.theirs / row.ours
         target = f"{row.target:g}" + " (missed)" * (ratio < row.target)
         shown = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}"
-        yield f"| {row.job} | {row.rival} | {row.ours:.2g} s | {row.theirs:.2g} s | {shown} | {target} |"
+        times = f"{row.ours:.2g} s | {row.theirs:.2g} s"
+        yield f"| {row.job} | {row.rival} | {times} | {shown} | {target} |"
 
 
 areas = sorted(file.stem.removeprefix("bench_") for file in Path(__file__).parent.glob("bench_*"))
