@@ -111,7 +111,7 @@ class WeightedTally(Tally):
 class ImportanceTrials:
     """Blocks of tilted trials, tuned by a pilot run that takes no part in the estimate."""
 
-    thread_safe = True
+    threaded = True
 
     def __init__(
         self,

@@ -1,8 +1,7 @@
 """Trials that hand real samples to any learner."""
 
-import operator
 from collections.abc import Callable, Iterable
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,8 @@ from exponents.simulation.tally import Tally
 from exponents.simulation.truth import Truth
 
 MOST_CELLS = 10**9
+# A smaller trial is mostly Python, so threads would only queue for the GIL.
+_THREADED_CELLS = 10**5
 
 
 class Marker:
@@ -52,7 +53,7 @@ class Marker:
 
     def _link(self, edge: Any) -> Link:
         u, v = checked_pair(edge)
-        ends = {operator.index(end) for end in (u, v) if isinstance(end, SupportsIndex)}
+        ends = {end.__index__() for end in (u, v) if hasattr(end, "__index__")}
         if len(ends) < 2 or min(ends) < 0 or max(ends) >= self.size:
             raise ValueError(
                 f"the learner returned the edge {edge!r}; an edge must be two different column "
@@ -75,7 +76,8 @@ class LearnerTrials:
     ) -> None:
         within_limit(n * len(source.nodes), MOST_CELLS, "values in one sample for a learner")
         self.source, self.n, self.learner, self.wrong_edges = source, n, learner, wrong_edges
-        self.seconds, self.thread_safe = 3e-4 + 3e-8 * n * len(source.nodes), thread_safe
+        self.seconds = 3e-4 + 3e-8 * n * len(source.nodes)
+        self.threaded = thread_safe and n * len(source.nodes) >= _THREADED_CELLS
         self._marker = Marker(source, record) if isinstance(source, Model) else None
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:

@@ -38,7 +38,8 @@ class Experiment(Protocol):
     n: int
     #: A guess at one trial's time. It depends on the problem alone, never on a clock.
     seconds: float
-    thread_safe: bool
+    #: Whether the trials may run on threads, and gain by it.
+    threaded: bool
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         """Run some trials. Once ``stop[0]`` is set nobody reads the result, so return at once."""
@@ -105,7 +106,7 @@ def running_tallies(
     run = functools.partial(_run_chunk, experiment, entropy, stop)
     chunks = enumerate(_chunk_sizes(experiment.seconds, trials))
     with contextlib.ExitStack() as cleanup:
-        if executor is None and experiment.thread_safe:
+        if executor is None and experiment.threaded:
             # Even one worker has its own thread: this one stays free to hear Ctrl-C.
             executor = ThreadPoolExecutor(thread_count())
             cleanup.callback(executor.shutdown, wait=False)

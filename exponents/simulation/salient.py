@@ -55,7 +55,7 @@ def listed_search(side: Side, k: int) -> Search:
 
 
 class _CountTrials:
-    thread_safe = True
+    threaded = True
 
     def __init__(
         self, p: Side, q: Side, truth: tuple[int, ...], n: int, pseudocount: float | None
@@ -82,7 +82,7 @@ class _CountTrials:
 
 
 class _SampleTrials:
-    thread_safe = False
+    threaded = False
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """Find where a noisy curve of error against sample size falls below a target for good."""
 
 import math
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -75,32 +76,41 @@ class _Search:
     def interpolate(self, failing: int, passing: int) -> tuple[int, int] | None:
         """Follow the line through the log odds at a smaller size and at one near the answer.
 
-        Only the nearer size needs many trials. None means that the curve is not smooth here.
+        Only sizes near the answer need many trials, and those are pooled. None means that the
+        curve is not smooth here.
         """
         n, precision, back = (failing + passing) // 2, 0.1, min(1 / self.elasticity, 0.5)
         anchor, target = None, math.log(self.error) - math.log1p(-self.error)
+        points, crossing = [], float(n)
         for _ in range(_MOST_STEPS):
-            here = self._odds(n, precision)
-            if anchor is None or anchor.n >= n:
+            points.append(self._odds(n, precision))
+            if not 0 < points[-1].margin < math.inf:
+                return None
+            reach = n * min(0.05, 0.3 / self.elasticity)
+            near = [point for point in points[:-1] if abs(point.n - crossing) <= reach]
+            here = _LogOdds.pooled([*near, points[-1]])
+            if anchor is None or anchor.n >= here.n - reach:
                 anchor = self._odds(max(self.least, round(n * (1 - back))), 0.1)
             drop, doubt = anchor.value - here.value, math.hypot(anchor.margin, here.margin)
-            if here.margin == 0 or anchor.n >= n or math.isinf(doubt):
+            if anchor.n >= here.n or math.isinf(doubt):
                 return None
             if drop < 3 * doubt:
                 if back > 0.95:
                     return None
                 anchor, back = None, min(2 * back, (1 + back) / 2)
                 continue
-            slope, least_slope = drop / (n - anchor.n), (drop - doubt) / (n - anchor.n)
+            slope, least_slope = drop / (here.n - anchor.n), (drop - doubt) / (here.n - anchor.n)
             shift = (here.value - target) / slope
             # The line is a chord, so it is trusted less the further it is followed.
-            margin = here.margin / least_slope + 0.5 * abs(shift)
+            crossing, margin = here.n + shift, here.margin / least_slope + 0.5 * abs(shift)
             if margin <= self.rtol * n or (margin <= 0.5 and abs(shift) <= 0.5 + margin):
                 self.methods = {here.method}
-                return math.ceil(n + shift - margin), math.ceil(n + shift + margin)
-            wanted = 0.7 * max(self.rtol * n, 0.3) * least_slope
-            precision = min(precision, wanted if precision < 4 * wanted else 3 * wanted)
-            n = min(round(min(max(n + shift, (n + anchor.n) / 2), 1.5 * n)), self.most)
+                return math.ceil(crossing - margin), math.ceil(crossing + margin)
+            wanted = 0.85 * max(self.rtol * n, 0.3) * least_slope
+            precision = min(0.1, _next_precision(here.margin, wanted))
+            # Aim past the crossing, so that the pool's centre comes to lie on it.
+            past = min(max(shift * (precision / here.margin) ** 2, -reach / 2), reach / 2)
+            n = min(round(min(max(crossing + past, (n + anchor.n) / 2), 1.5 * n)), self.most)
         raise OutOfReach(f"the error does not fall steadily through the target near n = {n:,}")
 
     def _odds(self, n: int, precision: float) -> "_LogOdds":
@@ -130,6 +140,12 @@ class _Search:
         return low, high
 
 
+def _next_precision(reached: float, wanted: float) -> float:
+    """A margin that supplies what the pool lacks, but no more than nine times what it has."""
+    lacking = max(wanted**-2 - reached**-2, 0.1 * wanted**-2)
+    return max(lacking**-0.5, reached / 3)
+
+
 def _first(holds: Callable[[int], bool], n: int, most: int) -> int:
     """A number near ``n`` for which ``holds`` is true while it is false for the one before."""
     before, step = n - 1, 1
@@ -149,7 +165,7 @@ def _first(holds: Callable[[int], bool], n: int, most: int) -> int:
 class _LogOdds:
     """The log odds of an error, which fall almost linearly in ``n``, with their 95% margin."""
 
-    n: int
+    n: float
     value: float
     margin: float
     method: str
@@ -162,3 +178,11 @@ class _LogOdds:
         value = odds(estimate.log10)
         margin = (odds(estimate.log10_high) - odds(estimate.log10_low)) / 2
         return cls(estimate.n, value, margin if math.isfinite(value) else math.inf, estimate.method)
+
+    @classmethod
+    def pooled(cls, points: list["_LogOdds"]) -> "_LogOdds":
+        """The weighted mean of close points, which lies on the line that they share."""
+        weights = [point.margin**-2 for point in points]
+        n = statistics.fmean([point.n for point in points], weights)
+        value = statistics.fmean([point.value for point in points], weights)
+        return cls(n, value, sum(weights) ** -0.5, points[-1].method)

@@ -30,7 +30,7 @@ def statistics_of(
 class TreeTrials:
     """Trials that fail when the learnt forest is more than ``wrong_edges`` from a right one."""
 
-    thread_safe = True
+    threaded = True
 
     def __init__(
         self, model: Any, n: int, rule: ChowLiuRule, ties: str, wrong_edges: int, record: bool
@@ -90,7 +90,7 @@ class TreeTrials:
 class CrossoverTrials:
     """Trials that fail when ``pair`` looks more informative than ``edge``."""
 
-    thread_safe = True
+    threaded = True
 
     def __init__(
         self, model: Any, n: int, rule: ChowLiuRule, ties: str, edge: Link, pair: Link
