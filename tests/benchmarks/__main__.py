@@ -16,7 +16,7 @@ def ratio_lines(area):
     yield "| job | against | ours | theirs | ratio | target |\n|---|---|--:|--:|--:|--:|"
     for row in importlib.import_module(f"tests.benchmarks.bench_{area}").ratios():
         ratio = row.theirs / row.ours
-        target = f"{row.target:g}" + " (missed)" * (ratio < row.target)
+        target = f"{row.target:g}" + (" (missed)" if ratio < row.target else "")
         shown = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}"
         times = f"{row.ours:.2g} s | {row.theirs:.2g} s"
         yield f"| {row.job} | {row.rival} | {times} | {shown} | {target} |"

@@ -7,7 +7,11 @@ import numpy as np
 
 import exponents as ex
 from tests.benchmarks import baselines
+from tests.benchmarks.bench_exact import as_model
+from tests.benchmarks.bench_exact import random_tree as random_tables
 from tests.benchmarks.timing import Ratio, best_time
+
+YARDSTICK = "5,000 trials of simulate_gaussian_loop"
 
 
 def random_tree(family, size):
@@ -46,14 +50,13 @@ def small_probabilities(family, yardstick):
     def fresh():
         return random_tree(family, 10)[0]
 
-    rival = "5,000 trials of simulate_gaussian_loop"
     for error in (1e-12, 1e-100):
         n = ex.sample_size(fresh(), error, rng=0).value
         ours = best_time(lambda n=n: ex.error_probability(fresh(), n, rng=0), 1)
-        yield Ratio(f"error_probability, {family}, {error:g}", rival, ours, yardstick, 1)
+        yield Ratio(f"error_probability, {family}, {error:g}", YARDSTICK, ours, yardstick, 1)
     for error in (0.05, 1e-9):
         ours = best_time(lambda error=error: ex.sample_size(fresh(), error, rng=0), 1)
-        yield Ratio(f"sample_size, {family}, {error:g}", f"3 x {rival}", ours, 3 * yardstick, 1)
+        yield Ratio(f"sample_size, {family}, {error:g}", f"3 x {YARDSTICK}", ours, 3 * yardstick, 1)
 
 
 def ratios():
@@ -69,3 +72,8 @@ def ratios():
     )
     yield from small_probabilities("Gaussian", yardstick)
     yield from small_probabilities("binary", yardstick)
+    # The same target on random tables, whose weights vary far more.
+    model = as_model(*random_tables(np.random.default_rng(0), 10, 3))
+    n = ex.sample_size(model, 1e-12, rng=0).value
+    ours = best_time(lambda: ex.error_probability(model, n, rng=0), 1)
+    yield Ratio("error_probability, three states, 1e-12", YARDSTICK, ours, yardstick, 1)
