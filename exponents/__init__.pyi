@@ -1,3 +1,4 @@
+from . import strategies as strategies
 from . import symbolic as symbolic
 from .display.text import Markup as Markup
 from .exact.ising.threshold_rate import corr_thres_exponent as corr_thres_exponent

@@ -15,16 +15,23 @@ from exponents.simulation.truth import Truth
 
 MOST_TILTS = 200_000
 MOST_STATES = 12
+# An edge with a higher rate is as good as never lost.
+_DEAREST_RATE = 50.0
+# Given one crossover, the others of an error come by chance, which cannot be much rarer than this.
+_MOST_CHANCE_COST = 20.0
 
 
 class Contenders:
     """A model's tilts, kept from one sample size to the next.
 
-    ``seconds`` is a guess at the time that their trials take for one effective sample.
+    An error that loses more than ``wrong_edges`` edges loses one besides the ``wrong_edges``
+    weakest, so the crossovers of those are spared: they would take nearly all the trials.
+    ``seconds`` is a guess at the time that the trials take for one effective sample.
     """
 
-    def __init__(self, model: Any, watched: tuple[Link, Link] | None) -> None:
+    def __init__(self, model: Any, watched: tuple[Link, Link] | None, wrong_edges: int) -> None:
         self.model, self._tilts, self._within = model, [], math.inf
+        self._spared: dict[Link, float] = {}
         self._prepared: dict[tuple[Link, Link, int], Crossover] = {}
         if watched is not None:
             self._tilts = list(crossover_tilts(model, *watched))
@@ -35,10 +42,11 @@ class Contenders:
             self._tilts = [tilt for swap in swaps for tilt in crossover_tilts(model, *swap)]
         else:
             self._widen(0.0)
-        if not self._tilts:
+            self._spare(wrong_edges)
+        if not (kept := [tilt for tilt in self._tilts if tilt.edge not in self._spared]):
             raise OutOfReach("no crossover leads to an error in this model; take method='simulate'")
-        best = min(self._tilts, key=lambda tilt: tilt.rate)
-        self.least_rate, self.seconds = best.rate, 5e-6
+        best = min(kept, key=lambda tilt: tilt.rate)
+        self._least_rate, self.seconds = best.rate, 5e-6
         if model.family == "discrete":
             if (states := max(best.joint.shape)) > MOST_STATES:
                 raise OutOfReach(
@@ -57,6 +65,20 @@ class Contenders:
             )
         self._tilts, self._within = tilts, within
 
+    def _spare(self, count: int) -> None:
+        """Set aside the ``count`` weakest edges with their rates, having listed one edge more."""
+        while self._tilts and len({tilt.edge for tilt in self._tilts}) <= count:
+            if self._within > _DEAREST_RATE:
+                break
+            self._widen(2 * self._within + (self._tilts[-1].rate or 1e-6))
+        for tilt in self._tilts:
+            if len(self._spared) < count:
+                self._spared.setdefault(tilt.edge, tilt.rate)
+
+    def likely_cost(self, n: int) -> float:
+        """A guess at minus the logarithm of the probability of error."""
+        return n * self._least_rate + min(n * sum(self._spared.values()), _MOST_CHANCE_COST)
+
     def matter(self, n: int, cost: float, rtol: float) -> list[Crossover]:
         """All but those whose total probability is far below ``rtol * exp(-cost)``."""
         cost += math.log(10 / rtol) + 2 * math.log(len(self.model.nodes) / 2)
@@ -64,12 +86,12 @@ class Contenders:
             # A chi-squared tail: larger tables have more ways to look informative.
             half = max(0, int(np.prod(np.sort(self.model.sizes)[-2:] - 1)) - 1) / 2
             cost += half and half * (1 + math.log1p(cost / half))
-        within = cost / n - self.least_rate
+        within = cost / n - min([self._least_rate, *self._spared.values()])
         if within > self._within:
             self._widen(1.2 * within)
         groups: dict[tuple[Link, Link], list[Tilt]] = collections.defaultdict(list)
         for tilt in self._tilts:
-            if tilt.rate <= cost / n:
+            if tilt.rate <= cost / n and tilt.edge not in self._spared:
                 groups[tilt.edge, tilt.pair].append(tilt)
         for swap, tilts in groups.items():
             if (*swap, len(tilts)) not in self._prepared:

@@ -129,10 +129,14 @@ class DiscreteStatistics:
         """Keys of samples whose counts over the nodes ``places[i]`` are ``tables[i]``."""
         counts, cells = self._no_counts(len(tables)), np.argwhere(tables)
         step = max(1, 8 * _BATCH_CELLS // self._hazards.size)
+        kinds = np.unique(places, axis=0, return_inverse=True)[1].ravel()
         for part in np.split(cells, range(step, len(cells), step)):
             trials, states = part[:, 0], part[:, 1:]
-            groups = np.column_stack([trials, tables[tuple(part.T)], np.arange(len(part))])
-            hazards = self.law.hazards(self.law.observed[places[trials]], states)
+            # Many trials give the same states to the same nodes, and share one law.
+            evidence = np.ravel_multi_index((kinds[trials], *states.T), tables.shape)
+            _, firsts, laws = np.unique(evidence, return_index=True, return_inverse=True)
+            groups = np.column_stack([trials, tables[tuple(part.T)], laws])
+            hazards = self.law.hazards(self.law.observed[places[trials[firsts]]], states[firsts])
             self._add(counts, hazards, groups, rng, stop)
         return self._keys(counts, stop)
 

@@ -69,6 +69,16 @@ class WeightedTally(Tally):
         return self.trials >= _LEAST_BLOCKS and self.effective >= LEAST_EFFECTIVE
 
     @property
+    def _log_ceiling(self) -> float:
+        """An upper limit from the share of blocks that erred, for when too few have."""
+        blocks = min(self.trials, self.weights**2 / (self.squared_weights or 1))
+        if blocks < LEAST_EFFECTIVE:
+            return math.inf
+        crossing = self.weights / self.tilted
+        share = min(self.total / self.trials / crossing, 1)
+        return math.log(2 * crossing * binomial_interval(share * blocks, blocks)[1])
+
+    @property
     def witnesses(self) -> float:
         return self.total**2 / self.squares if self.total else 0.0
 
@@ -85,7 +95,7 @@ class WeightedTally(Tally):
             log, log_low, log_high = np.log(np.array([share, low, high]) * self.total / self.trials)
             below = log - np.hypot(log - log_low, self._margin) if share else log
             above = log + np.hypot(log_high - log, self._margin) if share else log_high
-        logs = [log, below, above] if self.total else [log, log, np.inf]
+        logs = [log, below, above] if self.sound else [log, -np.inf, self._log_ceiling]
         log, below, above = np.array(logs) + self.log_unit
         counts = {"errors": self.errors, "trials": self.tilted, "effective_samples": self.effective}
         return Probability.from_logs(log, below, above, "estimate", "importance", n=n, **counts)
@@ -104,7 +114,7 @@ class WeightedTally(Tally):
         return (
             f"importance sampling at n = {n:,} rests on {self.effective:,.0f} effective samples "
             f"of {self.tilted:,}, too few to trust, as single crossovers describe this error "
-            "badly; raise rtol, or take method='simulate' or 'bound'"
+            "badly; take a smaller n, or method='bound'"
         )
 
 
@@ -133,13 +143,20 @@ class ImportanceTrials:
             self._edges = truth.index([each.edge for each in crossovers])
             self._pairs = truth.index([each.nodes[:2] for each in crossovers])
             self._places = np.append(np.argsort(truth.order), -1)[self.proposal.nodes]
-        self._size_blocks(self._learn_shares(rng), rtol, rng)
+        crossing, variance = self._learn_shares(rng)
+        self._size_blocks(variance, rtol, rng)
+        #: The time in which blocks tell as much as one plain trial.
+        self.plain_seconds = self.seconds * crossing * (1 + variance / self.block)
 
-    def _learn_shares(self, rng: np.random.Generator) -> float:
-        """Move the trials to the components that explain the weight; give its relative variance."""
+    def _learn_shares(self, rng: np.random.Generator) -> tuple[float, float]:
+        """Move the trials to the components that explain the weight.
+
+        Gives the weight's mean, which is the sum of the ``P(A_c)``, and its relative variance.
+        """
         prior = self.shares = self.proposal.prior
         unknowns = math.exp(-prior @ np.log(prior))
         self.log_unit, variance = -self.n * self.proposal.least_rate, float(_PILOT_TRIALS)
+        mean = 0.0
         for _ in range(3):
             credit = np.zeros(len(prior))
             size = min(_PILOT_TRIALS, 16 * self._batch)
@@ -147,10 +164,11 @@ class ImportanceTrials:
             if credit.any():
                 self.log_unit = float(logs.max())
                 weights = np.exp(logs - self.log_unit)
+                mean = math.exp(self.log_unit) * float(weights.mean())
                 effective = weights.sum() ** 2 / (weights @ weights)
                 trust, variance = 0.85 * effective / (effective + 3 * unknowns), size / effective
                 self.shares = trust * credit / credit.sum() + (1 - trust) * prior
-        return variance
+        return mean, variance
 
     def _size_blocks(self, variance: float, rtol: float, rng: np.random.Generator) -> None:
         """Balance the variance and the cost of the tilted trials against those of whole ones."""

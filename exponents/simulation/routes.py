@@ -117,15 +117,15 @@ class Routes:
         seconds += self._contenders.seconds * samples
         with contextlib.suppress(OutOfReach):
             return self._run(plain, goal, min(seconds, PATIENCE_SECONDS))
-        return self._importance(plain, goal)
+        return self._importance(plain, goal, or_plain=True)
 
     @functools.cached_property
     def _contenders(self) -> Any:
         from exponents.simulation.contenders import Contenders
 
-        return Contenders(self.setting.model, self.setting.crossover)
+        return Contenders(self.setting.model, self.setting.crossover, self.setting.wrong_edges)
 
-    def _importance(self, plain: Any, goal: Goal) -> Tally:
+    def _importance(self, plain: Any, goal: Goal, or_plain: bool = False) -> Tally:
         from exponents.simulation.importance import ImportanceTrials
 
         setting, model, n = self.setting, self.setting.model, plain.n
@@ -134,16 +134,16 @@ class Routes:
                 f"importance sampling needs n of at least {_LEAST_GAUSSIAN_SAMPLES} for a "
                 "Gaussian model; take method='simulate'"
             )
-        cost, listed, tally = n * self._contenders.least_rate, 0, Tally()
+        cost, listed, tally = self._contenders.likely_cost(n), 0, Tally()
         while True:
             crossovers = self._contenders.matter(n, cost, goal.rtol)
             if (tilts := sum(len(each.tilts) for each in crossovers)) <= listed:
                 return tally
             trials = ImportanceTrials(plain, crossovers, model.family, goal.rtol, setting.rng)
+            if or_plain and trials.plain_seconds > plain.seconds:
+                return self._run(plain, goal)
             tally, listed = self._run(trials, goal), tilts
             # An error that takes several crossovers is rarer than the likeliest of them, by more
             # than its prefactor. Dearer ones then matter too.
-            rarity = -tally.probability(n).log10 * math.log(10) - math.log(
-                10 + 10 * math.sqrt(cost)
-            )
-            cost = max(cost, rarity)
+            rarity = -tally.probability(n).log10_high * math.log(10)
+            cost = max(cost, rarity - math.log(10 + 10 * math.sqrt(cost)))

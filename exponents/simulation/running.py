@@ -90,7 +90,8 @@ def run_until(
         while True:
             tally = next(tallies)
             estimate = tally.probability(experiment.n)
-            if tally.sound and tally.witnesses >= goal.witnesses and goal.met(estimate):
+            met = goal.met(estimate) if tally.sound else goal.side(estimate) < 0
+            if met and tally.witnesses >= goal.witnesses:
                 return tally
             needed = max(tally.trials, tally.trials_needed(goal.rtol, goal.target))
             if needed * experiment.seconds > patience:

@@ -57,6 +57,9 @@ def small_probabilities(family, yardstick):
     for error in (0.05, 1e-9):
         ours = best_time(lambda error=error: ex.sample_size(fresh(), error, rng=0), 1)
         yield Ratio(f"sample_size, {family}, {error:g}", f"3 x {YARDSTICK}", ours, 3 * yardstick, 1)
+    ours = best_time(lambda: ex.sample_size(fresh(), 1e-6, wrong_edges=1, rng=0), 1)
+    job = f"sample_size, {family}, 1e-06, wrong_edges=1"
+    yield Ratio(job, f"3 x {YARDSTICK}", ours, 3 * yardstick, 1)
 
 
 def ratios():

@@ -94,6 +94,27 @@ def test_intervals_cover_at_least_92_times_in_100():
 
 
 @pytest.mark.slow
+def test_intervals_cover_where_some_wrong_edges_are_tolerated():
+    covered = []
+    for seed in range(240):
+        rng, wrong_edges = np.random.default_rng(seed), 1 + seed % 3 // 2
+        model = [
+            ex.GaussianTree(random_edges(rng, rng.uniform(0.05, 0.9, 6))),
+            ex.DiscreteTree.symmetric(random_edges(rng, rng.uniform(0.1, 0.45, 6))),
+            ex.GaussianTree.star([rng.uniform(0.2, 0.8)] * 6),
+            random_discrete_tree(rng, [2] * 6, 0.5),
+        ][seed % 4]
+        n, options = 10, {"wrong_edges": wrong_edges, "rng": rng}
+        while ex.simulate(model, n, 1000, **options).value > 0.02:
+            n += n // 2
+        found = ex.error_probability(model, n, method="importance", rtol=0.15, **options)
+        truth = ex.simulate(model, n, round(3000 / found.value), **options)
+        covered.append(found.low <= truth.value <= found.high)
+    print(f"{sum(covered)} of {len(covered)}")
+    assert np.mean(covered) >= 0.92
+
+
+@pytest.mark.slow
 def test_intervals_cover_far_in_the_tail():
     """No other route reaches so far, so the truth is a run with 36 times the trials."""
     covered = []

@@ -52,6 +52,8 @@ def test_auto_enumerates_a_small_problem():
         (ex.GaussianTree.star([0.6] * 7), 60, {}),
         (ex.GaussianTree.chain([0.15, 0.3, 0.3]), 800, {}),
         (ex.GaussianTree.chain([0.6, 0.7, 0.6, 0.7]), 40, {"wrong_edges": 1}),
+        (ex.GaussianTree.star([0.2, 0.3, 0.5, 0.6, 0.7]), 40, {"wrong_edges": 2}),
+        (ex.DiscreteTree.chain([0.4, 0.1, 0.2, 0.3]), 60, {"wrong_edges": 1, "ties": "fail"}),
         (ex.GaussianTree.chain([0.7, 0.8, 0.7]).with_noise(0.2), 150, {}),
         (STAR, 600, {"crossover": ((0, 2), (1, 9))}),
         (ex.DiscreteTree.star([0.2] * 4), 70, {}),
@@ -83,6 +85,15 @@ def test_a_discrete_probability_far_below_the_smallest_float():
     assert result.value == 0
     assert result.log10 == pytest.approx(expected - n * exponent / math.log(10), abs=0.2)
     assert "e-53" in repr(result)
+
+
+def test_tolerating_a_useless_edge_leaves_the_error_of_the_rest():
+    # An independent leaf joins a wrong one of the three nodes twice in three times.
+    leafy = ex.GaussianTree.chain([0.5, 0.6, 0])
+    rest = ex.error_probability(CHAIN, 2000, rng=0)
+    tolerant = ex.error_probability(leafy, 2000, wrong_edges=1, rng=1)
+    assert tolerant.value < 1e-29
+    assert tolerant.value / rest.value == pytest.approx(2 / 3, rel=0.1)
 
 
 def test_certain_answers_are_exact_and_say_why():

@@ -4,7 +4,10 @@ import math
 import pytest
 
 import exponents as ex
+from exponents.simulation.routes import Routes
+from exponents.simulation.running import Goal
 from exponents.simulation.search import smallest_sample_size
+from exponents.simulation.setting import Setting
 from tests.simulation.agreement import RawChowLiu
 
 CHAIN = ex.GaussianTree.chain([0.5, 0.6])
@@ -87,3 +90,19 @@ def test_two_nodes_need_the_least_sample():
 def test_bad_and_unreachable_targets_say_why(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         ex.sample_size(model, rng=0, **arguments)
+
+
+def test_a_rare_target_with_a_tolerated_edge():
+    model = ex.GaussianTree.chain([0.1, 0.5, 0.6, 0.7])
+    size = ex.sample_size(model, 1e-12, rtol=0.03, wrong_edges=1, rng=0)
+    low, high = ex.error_probability(model, [size.low, size.high], rtol=0.1, wrong_edges=1, rng=1)
+    assert low.value > 1e-12 > high.value
+
+
+def test_a_size_too_safe_to_measure_is_passed_on_an_upper_limit():
+    model = ex.GaussianTree.chain([0.6] * 4)
+    routes = Routes(Setting(model, None, "random", 1, None, 0, None))
+    limit = routes.probability(140, "importance", Goal(0.2, target=1e-4))
+    measured = ex.error_probability(model, 140, rtol=0.2, wrong_edges=1, rng=0)
+    assert limit.effective_samples < 50
+    assert limit.low == 0 < measured.high < limit.high < 1e-4

@@ -1,6 +1,8 @@
 """The shipped Hypothesis strategies keep their promises."""
 
 import math
+import subprocess
+import sys
 
 import networkx as nx
 import pytest
@@ -71,3 +73,15 @@ def test_comparisons_are_relative():
 def test_bad_limits(strategy, options, message):
     with pytest.raises(ValueError, match=message):
         strategy(**options)
+
+
+def test_without_hypothesis_only_the_strategies_are_lost():
+    script = (
+        "import sys; sys.modules['hypothesis'] = None\n"
+        "import exponents as ex\n"
+        "print('strategies' in ex.__all__, 'strategies' in dir(ex))\n"
+        "ex.strategies"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "False False\n"
+    assert '".[hypothesis]"' in run.stderr.splitlines()[-1]
