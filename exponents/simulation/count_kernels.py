@@ -11,7 +11,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import popcount
 from exponents.runtime.kernels import inlined, kernel
-from exponents.simulation.random_bits import random_word
+from exponents.runtime.random_bits import random_word
 
 _BLOCK_WORDS = 128
 

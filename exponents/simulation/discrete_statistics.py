@@ -10,9 +10,9 @@ from exponents.formulas.arithmetic import Array
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.noisy import NoisyTree
 from exponents.runtime.checks import within_limit
+from exponents.runtime.random_bits import fresh_seed
 from exponents.simulation.count_kernels import packed_counts, split_counts
 from exponents.simulation.count_keys import MOST_TABULATED, information_key, information_keys
-from exponents.simulation.random_bits import fresh_seed
 
 MOST_SAMPLES = 10**12
 MOST_STATES = 5000

@@ -12,7 +12,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.runtime.checks import within_limit
 from exponents.runtime.kernels import kernel, reordering_kernel
-from exponents.simulation.random_bits import fresh_seed, random_word
+from exponents.runtime.random_bits import fresh_seed, random_word
 from exponents.simulation.variates import standard_gammas, standard_normals
 
 MOST_SAMPLES = 10**18

@@ -8,7 +8,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import inlined, kernel
-from exponents.simulation.random_bits import random_word
+from exponents.runtime.random_bits import random_word
 
 LOWEST = np.iinfo(np.int64).min
 HIGHEST = np.iinfo(np.int64).max

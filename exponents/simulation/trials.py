@@ -8,10 +8,10 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.trials import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.runtime.checks import within_limit
+from exponents.runtime.random_bits import fresh_seed
 from exponents.simulation.discrete_statistics import DiscreteStatistics
 from exponents.simulation.gaussian_statistics import MOST_NODES, GaussianStatistics
 from exponents.simulation.judge import pair_index, screen_trials, spanning_trees
-from exponents.simulation.random_bits import fresh_seed
 from exponents.simulation.running import batches
 from exponents.simulation.tally import Tally
 from exponents.simulation.truth import Truth

@@ -11,7 +11,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import inlined, kernel
-from exponents.simulation.random_bits import random_word
+from exponents.runtime.random_bits import random_word
 
 _LAYERS = 256
 _TAIL_START = 3.6541528853610088

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from exponents.simulation.random_bits import fresh_seed
+from exponents.runtime.random_bits import fresh_seed
 from exponents.simulation.variates import standard_gammas, standard_normals
 
 

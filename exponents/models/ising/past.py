@@ -13,6 +13,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import inlined
+from exponents.runtime.random_bits import random_word
 from exponents.runtime.workers import ordered_map, progress
 
 #: Rows advance side by side in batches of this many, so that inner loops vectorise.
@@ -96,8 +97,5 @@ def _keys(n: int, rng: np.random.Generator) -> Array:
 
 @inlined
 def replayed_uniform(key: np.uint64, counter: int) -> float:
-    """Number ``counter`` of the SplitMix64 stream ``key``: the past is replayed, never stored."""
-    bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
+    """Number ``counter`` of the stream ``key``: the past is replayed, never stored."""
+    return (np.int64(random_word(key, counter) >> np.uint64(12)) + 0.5) * 2.0**-52
