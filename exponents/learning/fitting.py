@@ -1,6 +1,7 @@
 """The parameters of a given forest, estimated from data."""
 
 import numbers
+from collections.abc import Callable
 
 import numpy as np
 
@@ -68,11 +69,8 @@ def _gaussian_tree(pairs: Correlations, forest: Forest, warn: bool) -> GaussianT
 
 
 def _discrete_tree(pairs: Counts, forest: Forest, pseudocount: float) -> DiscreteTree:
-    dataset, parents = pairs.dataset, forest.parents
-    sizes, nodes = dataset.sizes, np.arange(len(forest))
-    # A root is paired with itself, which puts its counts on the diagonal.
-    tables, starts = pairs.tables(np.column_stack([np.where(parents < 0, nodes, parents), nodes]))
-    counts = _without_root_squares(tables, starts, parents, sizes, flat_offsets(parents, sizes))
+    dataset, parents, sizes = pairs.dataset, forest.parents, pairs.dataset.sizes
+    counts = family_tables(pairs.tables, parents, sizes)
 
     def tree_of(counts: Array, pseudocount: float) -> DiscreteTree:
         flat = normalised_rows(counts, parents, sizes, pseudocount)
@@ -92,16 +90,27 @@ def _discrete_tree(pairs: Counts, forest: Forest, pseudocount: float) -> Discret
     return tree_of(np.where(counts > 0, counts, expected), 0.0)
 
 
-@kernel
-def _without_root_squares(
-    tables: Array, starts: Array, parents: Array, sizes: Array, offsets: Array
+def family_tables(
+    tables: Callable[[Array], tuple[Array, Array]], parents: Array, sizes: Array
 ) -> Array:
-    counts = np.empty(offsets[-1])
-    for node in range(len(sizes)):
-        step = sizes[node] + 1 if parents[node] < 0 else 1
-        for cell in range(offsets[node + 1] - offsets[node]):
-            counts[offsets[node] + cell] = tables[starts[node] + cell * step]
-    return counts
+    """Each node's table with its parent, laid out like a tree's ``flat``.
+
+    ``tables`` is like `Counts.tables`. A root is paired with itself, and its rows are summed.
+    """
+    nodes = np.arange(len(parents))
+    flat, starts = tables(np.column_stack([np.where(parents < 0, nodes, parents), nodes]))
+    return _with_roots_summed(flat, starts, flat_offsets(parents, sizes))
+
+
+@kernel
+def _with_roots_summed(tables: Array, starts: Array, offsets: Array) -> Array:
+    cells = np.zeros(offsets[-1])
+    for node in range(len(offsets) - 1):
+        length = offsets[node + 1] - offsets[node]
+        for start in range(starts[node], starts[node + 1], length):
+            for cell in range(length):
+                cells[offsets[node] + cell] += tables[start + cell]
+    return cells
 
 
 @kernel

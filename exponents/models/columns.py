@@ -35,6 +35,17 @@ class DataWarning(UserWarning):
     """Something in the data changes what the result means."""
 
 
+class TooManyValues(ValueError):
+    """A column that cannot be states. A learner without ``bins=`` gives advice of its own."""
+
+    def __init__(self, fault: str, advice: str) -> None:
+        super().__init__(fault, advice)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
+
 def warn_of_data(message: str) -> None:
     """Warn from the user's own line, however deep the call."""
     package, level, frame = str(Path(__file__).parents[1]), 1, inspect.currentframe()
@@ -192,15 +203,16 @@ class Column:
             self._refuse_doubtful_labels()
         size, cells = int(np.count_nonzero(self.counts)), int(self.counts.sum())
         if self.kind == "continuous" and size > FEW_STATES:
-            raise ValueError(
+            raise TooManyValues(
                 f"column {self.name!r} holds measurements ({size:,} different values), not "
-                "categories; cut it with bins=, such as bins=4"
+                "categories",
+                "cut it with bins=, such as bins=4",
             )
         if max(size, len(self.labels)) > MAX_STATES or like_identifiers(size, cells):
-            raise ValueError(
+            raise TooManyValues(
                 f"column {self.name!r} has {len(self.labels):,} different values in {cells:,} "
-                "rows, like an identifier, and would seem to explain every other column; drop it, "
-                f"cut it with bins=, or declare up to {MAX_STATES:,} states with states="
+                "rows, like an identifier, and would seem to explain every other column",
+                f"drop it, cut it with bins=, or declare up to {MAX_STATES:,} states with states=",
             )
         if self.categorical and (marks := [x for x in self.labels if _plain(x) in _GAP_MARKS]):
             warn_of_data(

@@ -102,6 +102,13 @@ class Dataset:
         weights = None if self.weights is None else self.weights[rows]
         return Dataset(self.family, self.nodes, self.columns.take(rows, 1), self.labels, weights)
 
+    def distinct_rows(self) -> tuple[Array, Array]:
+        """The columns of the distinct rows, and how many samples each row stands for."""
+        rows = np.ascontiguousarray(self.values)
+        records = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+        _, first, kinds = np.unique(records, return_index=True, return_inverse=True)
+        return self.columns.take(first, 1), np.bincount(kinds, self.row_weights)
+
     def with_weights(self, weights: Array | None) -> "Dataset":
         weights = None if weights is None else np.ascontiguousarray(weights, dtype=float)
         return dataclasses.replace(self, weights=weights)

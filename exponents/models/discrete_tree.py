@@ -283,7 +283,7 @@ class DiscreteTree(Tree, DiscreteModel):
         table, axes = messages[-1]
         return table.reshape(self.sizes[axes]).transpose([axes.index(p) for p in positions])
 
-    def _marked(self, rows: Array) -> Array:
+    def _for_users(self, rows: Array) -> Array:
         return mark_codes(rows, self.states.values()) if "states" in vars(self) else rows
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
@@ -298,10 +298,14 @@ class DiscreteTree(Tree, DiscreteModel):
         return tuple(self.forest.parents), tuple(tables), tuple(self.states.values())
 
 
+def table_heights(parents: Array, sizes: Array) -> Array:
+    """The rows of each node's matrix: its parent's states, or one at a root."""
+    return np.where(parents < 0, 1, sizes[parents])
+
+
 def flat_offsets(parents: Array, sizes: Array) -> Array:
     """Where each node's matrix starts when all are laid out row by row; the last is the total."""
-    rows = np.where(parents < 0, 1, sizes[parents])
-    return np.concatenate([[0], np.cumsum(rows * sizes)]).astype(np.int64)
+    return np.concatenate([[0], np.cumsum(table_heights(parents, sizes) * sizes)]).astype(np.int64)
 
 
 def flip_matrix(flip: Any, size: int) -> Array:

@@ -63,7 +63,7 @@ class Model(ModelDisplay, abc.ABC):
 
     @abc.abstractmethod
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        """``n`` rows over all nodes, hidden ones included."""
+        """``n`` rows of values or state codes over all nodes, hidden ones included."""
 
     @abc.abstractmethod
     def _parameters(self) -> Hashable:
@@ -113,10 +113,10 @@ class Model(ModelDisplay, abc.ABC):
         """
         self.require_numeric("sampling")
         rows = self._draw(whole_number(n, "n"), np.random.default_rng(rng))
-        return self._marked(rows[:, self.positions(self.observed)] if self.hidden else rows)
+        return self._for_users(rows[:, self.positions(self.observed)] if self.hidden else rows)
 
-    def _marked(self, rows: Array) -> Array:
-        """A sample, marked where it could be mistaken for state labels."""
+    def _for_users(self, rows: Array) -> Array:
+        """Freshly drawn rows, in the form that `sample` returns."""
         return rows
 
     def joint(self, nodes: Iterable[Node] | None = None) -> Array:

@@ -74,8 +74,8 @@ class NoisyTree(Projected):
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         return self.latent._draw(n, rng)[:, len(self.nodes) :]
 
-    def _marked(self, rows: Array) -> Array:
-        return self.clean._marked(rows)
+    def _for_users(self, rows: Array) -> Array:
+        return self.clean._for_users(rows)
 
     def _parameters(self) -> Hashable:
         return self.clean._parameters(), self.levels.key()

@@ -172,7 +172,7 @@ def simplest(model: Model) -> Model:
 
 
 def _notes(q: Side, p: Side) -> tuple[str, ...]:
-    notes = list(dict.fromkeys(assumptions(q.model) + assumptions(p.model)))
+    notes = list(assumptions(q.model, p.model))
     if len(p) < len(p.model.observed):
         notes.append(f"on {len(p)} of the second model's {len(p.model.observed)} nodes")
     if q.model.hidden or p.model.hidden:

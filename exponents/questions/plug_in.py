@@ -12,7 +12,7 @@ from exponents.models.joint_table import JointTable
 from exponents.questions.rates import crossover_rate
 from exponents.results.assessment import PlugInExponent
 from exponents.runtime.checks import SolverError
-from exponents.simulation.resampling import Bootstrap, distinct_rows
+from exponents.simulation.resampling import Bootstrap
 from exponents.simulation.tally import Z95
 
 _RIVALS = 8
@@ -80,7 +80,8 @@ def _crossover(dataset: Dataset, edge: list[int], pair: list[int]) -> float | No
     """The global search for a small table; a search over the rows' weights for the rest."""
     nodes = sorted({*edge, *pair})
     part = dataset.select(nodes)
-    columns, shares = distinct_rows(part)
+    columns, counts = part.distinct_rows()
+    shares = counts / counts.sum()
     edge, pair = ([nodes.index(end) for end in link] for link in (edge, pair))
     if part.family == "gaussian" or part.has_gaps or part.sizes.prod() > _CERTIFIED_CELLS:
         return row_crossover(columns[edge], columns[pair], shares)

@@ -75,7 +75,7 @@ def simulate(
     def answer(n: int) -> Probability:
         return run_trials(setting.trials(n), trials, setting.rng, executor).probability(n)
 
-    return _at_each(n, answer, setting)
+    return at_each(n, answer, setting.notes, _decay(setting))
 
 
 def error_probability(
@@ -125,24 +125,33 @@ def error_probability(
     -29.2
     """
     method, goal = one_of(method, "method", METHODS), Goal(real_number(rtol, "rtol", 0, 1))
-    routes = Routes(Setting(model, learner, ties, wrong_edges, crossover, rng, executor))
-    return _at_each(n, lambda n: routes.probability(n, method, goal), routes.setting)
+    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
+    routes = Routes(setting)
+    return at_each(n, lambda n: routes.probability(n, method, goal), setting.notes, _decay(setting))
 
 
-def _at_each(n: Any, answer: Callable[[int], Probability], setting: Setting) -> Any:
-    """One result or a list of them, each with the setting's notes and rate of decay."""
+def at_each(
+    n: Any,
+    answer: Callable[[int], Probability],
+    notes: tuple[str, ...],
+    decay: Callable[[], float] | None,
+) -> Any:
+    """One result or a list of them, each with these notes and this rate of decay."""
     several = np.iterable(n) and not isinstance(n, str)
     sizes = [whole_number(each, "n") for each in (n if several else [n])]
     if not sizes:
         raise ValueError("n must be a sample size or a list of them, not an empty list")
-    decay = None
-    if setting.is_chow_liu and setting.wrong_edges == 0:
-        decay = functools.partial(_decay_rate, setting.model, setting.crossover)
     results = [
-        dataclasses.replace(each, notes=(*dict.fromkeys(setting.notes + each.notes),), decay=decay)
+        dataclasses.replace(each, notes=(*dict.fromkeys(notes + each.notes),), decay=decay)
         for each in map(answer, sizes)
     ]
     return Results(results, n=sizes) if several else results[0]
+
+
+def _decay(setting: Setting) -> Callable[[], float] | None:
+    if setting.is_chow_liu and setting.wrong_edges == 0:
+        return functools.partial(_decay_rate, setting.model, setting.crossover)
+    return None
 
 
 def _decay_rate(model: Any, crossover: Any) -> float:

@@ -51,6 +51,7 @@ class Result(ResultDisplay):
         return float(self.value)
 
 
-def assumptions(model: Model) -> tuple[str, ...]:
-    """The notes that every answer about ``model`` carries."""
-    return () if model.fit is None else ("takes the fitted model as the true distribution",)
+def assumptions(*models: Model) -> tuple[str, ...]:
+    """The notes that every answer about these models carries."""
+    fitted = any(model.fit is not None for model in models)
+    return ("takes the fitted model as the true distribution",) if fitted else ()

@@ -50,5 +50,5 @@ def _score(model: Model, tilt: Tilt, rows: Array) -> Array:
     joint = model.joint_at(tilt.positions)
     if isinstance(model, GaussianModel):
         return np.sum(rows @ (np.linalg.inv(joint) - np.linalg.inv(tilt.joint)) * rows, axis=1)
-    cells = tuple(np.maximum(rows, 0).T)  # An Ising model draws -1 for its state 0.
+    cells = tuple(rows.T)
     return np.log(np.maximum(tilt.joint[cells] / joint[cells], 1e-9))

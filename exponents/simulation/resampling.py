@@ -27,15 +27,6 @@ _BATCH, _BATCH_CELLS = 64, 2**23
 _RAREST_LEVEL = 0.05
 
 
-def distinct_rows(dataset: Dataset) -> tuple[Array, Array]:
-    """The columns of the distinct rows, and each row's share of the data."""
-    rows = np.ascontiguousarray(dataset.values)
-    records = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    _, first, kinds = np.unique(records, return_index=True, return_inverse=True)
-    counts = np.bincount(kinds, dataset.weights)
-    return dataset.columns.take(first, 1), counts / counts.sum()
-
-
 class Resampler:
     """Draws resamples of a data set that holds ``n`` samples, and judges its fitted tree."""
 
@@ -48,7 +39,8 @@ class Resampler:
         advance: Callable[[int], None],
     ) -> None:
         self.n, self.contest, self.rng, self.advance = n, contest, rng, advance
-        columns, self.shares = distinct_rows(dataset)
+        columns, counts = dataset.distinct_rows()
+        self.shares = counts / counts.sum()
         self.pairs: TablePairs | GaussianPairs
         if dataset.family == "gaussian":
             self.pairs, self.least = GaussianPairs(columns, contest.links), 3

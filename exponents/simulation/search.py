@@ -132,10 +132,10 @@ class _Search:
         def may_pass(n: int) -> bool:
             return n >= self.least and estimate(n).low <= self.error
 
-        high = _first(passes, n, self.most)
+        high = first_holding(passes, n, self.most)
         while doubts := [n for n in range(high + 1, high + window) if not passes(n)]:
-            high = _first(passes, doubts[-1], self.most)
-        low = _first(may_pass, high, self.most)
+            high = first_holding(passes, doubts[-1], self.most)
+        low = first_holding(may_pass, high, self.most)
         self.methods = {estimate(high).method}
         return low, high
 
@@ -146,13 +146,13 @@ def _next_precision(reached: float, wanted: float) -> float:
     return max(lacking**-0.5, reached / 3)
 
 
-def _first(holds: Callable[[int], bool], n: int, most: int) -> int:
+def first_holding(holds: Callable[[int], bool], n: int = 1, most: float = math.inf) -> int:
     """A number near ``n`` for which ``holds`` is true while it is false for the one before."""
     before, step = n - 1, 1
     while not holds(n):
         if n >= most:
             raise OutOfReach(f"the error cannot be shown to meet the target by n = {n:,}")
-        before, n, step = n, min(n + step, most), 2 * step
+        before, n, step = n, int(min(n + step, most)), 2 * step
     while holds(before):
         before, n, step = before - step, before, 2 * step
     while n - before > 1:

@@ -160,6 +160,7 @@ def test_questions_without_an_answer():
         (lambda: ex.simulate_salient(P, Q, 1, 10, 10), "ties with another"),
         (lambda: ex.simulate_salient(*long, 9, 10, 10, method="tree"), "ties with another"),
         (lambda: ex.salient_sufficient_samples(P, Q, 1), "ties with another"),
+        (lambda: ex.simulate_salient(P, Q, 2, [], 10), "not an empty list"),
         (lambda: ex.salient_exponent(P, Q, 4), "larger than the number of nodes"),
         (lambda: ex.salient_exponent(*long, 5), "too large"),
         (lambda: ex.salient_exponent(*normal, 1), "discrete models"),

@@ -13,7 +13,6 @@ from exponents.exact.contrast.paths import PathProducts
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.forest import Forest
 from exponents.models.hidden import minimal_links
-from exponents.models.ising.model import IsingModel
 from exponents.models.labels import Node
 from exponents.models.model import DiscreteModel, Model
 from exponents.models.tree import Tree
@@ -70,8 +69,6 @@ class Side:
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """``n`` rows of the compared nodes; states have the common codes."""
         rows = self.model._draw(n, rng)[:, self.positions]
-        if isinstance(self.model, IsingModel):
-            rows = (rows + 1) // 2
         for node, codes in self.codes.items():
             rows[:, node] = np.take(codes, rows[:, node])
         return rows

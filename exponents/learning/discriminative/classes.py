@@ -11,7 +11,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.correlations import Correlations
-from exponents.learning.fitting import normalised_rows
+from exponents.learning.fitting import family_tables, normalised_rows
 from exponents.learning.pairs import pair_statistics
 from exponents.models.dataset import Dataset
 from exponents.models.discrete_tree import DiscreteTree
@@ -78,12 +78,8 @@ class DiscreteClass(ClassDistribution):
         return _mean_differences(flat, rival._all_pairs[0], densities, offsets)
 
     def tree(self, forest: Forest) -> Tree:
-        rows, parents, nodes = self.rows, forest.parents, np.arange(len(forest))
-        # A root is paired with itself, and its margin is the sum of that table's rows.
-        flat, offsets = self._tables(
-            np.column_stack([np.where(parents < 0, nodes, parents), nodes])
-        )
-        cells = _root_margins(flat, offsets, parents, rows.sizes)
+        rows, parents = self.rows, forest.parents
+        cells = family_tables(self._tables, parents, rows.sizes)
         flat = normalised_rows(cells, parents, rows.sizes, 0.0)
         return DiscreteTree.from_arrays(rows.nodes, forest, rows.sizes, flat, rows.states)
 
@@ -167,15 +163,3 @@ def _mean_differences(own: Array, rival: Array, values: Array, offsets: Array) -
         for cell in range(offsets[link], offsets[link + 1]):
             differences[link] += (own[cell] - rival[cell]) * values[cell]
     return differences
-
-
-@kernel
-def _root_margins(flat: Array, offsets: Array, parents: Array, sizes: Array) -> Array:
-    """The tables, with each root's summed to one row."""
-    cells, end = np.zeros(len(flat)), 0
-    for node in range(len(sizes)):
-        length = sizes[node] if parents[node] < 0 else offsets[node + 1] - offsets[node]
-        for cell in range(offsets[node + 1] - offsets[node]):
-            cells[end + cell % length] += flat[offsets[node] + cell]
-        end += length
-    return cells[:end]

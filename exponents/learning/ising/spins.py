@@ -14,7 +14,7 @@ from scipy.special import rel_entr
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import pack_states
 from exponents.models.cells import listed
-from exponents.models.columns import warn_of_data
+from exponents.models.columns import TooManyValues, warn_of_data
 from exponents.models.data import Dataset, read_data
 
 
@@ -72,12 +72,8 @@ def read_spins(data: Any) -> tuple[Spins, Dataset]:
     """The spins of the complete rows, and the data set with two labels for each column."""
     try:
         dataset = read_data(data, family="discrete")
-    except ValueError as error:
-        fault, _, advice = str(error).rpartition("; ")
-        if "bins=" not in advice:
-            raise
-        # The reader's advice names arguments that these learners do not have.
-        raise ValueError(f"{fault}; a spin has two values, so recode it or drop it") from None
+    except TooManyValues as error:
+        raise ValueError(f"{error.fault}; a spin has two values, so recode it or drop it") from None
     if (dataset.sizes != 2).any():
         dataset = _with_two_labels(dataset)
     if dataset.has_gaps:

@@ -23,13 +23,9 @@ class DiscreteEM:
 
     def __init__(self, pairs: Counts, shape: Shape, states: int, pseudocount: float) -> None:
         self._pairs, self._pseudocount = pairs, pseudocount
-        rows = np.ascontiguousarray(pairs.dataset.values)
-        _, firsts, kinds = np.unique(
-            rows.view(f"V{rows[0].nbytes}")[:, 0], return_index=True, return_inverse=True
-        )
-        #: The distinct rows, one line a node, and how many samples each stands for.
-        self.columns = np.ascontiguousarray(rows[firsts].T, np.int16)
-        self.weights = np.bincount(kinds, pairs.dataset.weights).astype(float)
+        columns, self.weights = pairs.dataset.distinct_rows()
+        #: The distinct rows, one line a node.
+        self.columns = np.ascontiguousarray(columns, np.int16)
         self._blocks = _equal_blocks(self.columns, self.weights)
         self._adopt(shape, states)
 

@@ -23,7 +23,7 @@ from exponents.learning.trials import in_trials
 from exponents.models.cells import listed
 from exponents.models.columns import warn_of_data
 from exponents.models.data import Dataset, read_data
-from exponents.models.discrete_tree import DiscreteTree
+from exponents.models.discrete_tree import DiscreteTree, table_heights
 from exponents.models.fit import Fit
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
@@ -213,7 +213,7 @@ def _informations(tree: DiscreteTree | GaussianTree) -> Array:
     if isinstance(tree, GaussianTree):
         return -np.log(tree.unexplained[children]) / 2
     parents, sizes = tree.forest.parents, tree.sizes
-    heights = np.where(parents < 0, 1, sizes[parents])
+    heights = table_heights(parents, sizes)
     above = tree.margins[parents][np.arange(tree.margins.shape[1]) < heights[:, None]]
     joints = tree.flat * above.repeat(sizes.repeat(heights))
     return table_informations(joints, heights, sizes)[children]

@@ -7,7 +7,7 @@ keep every probability above `FLOOR`, and then plain products do, and vectorise 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.discrete_tree import flat_offsets
+from exponents.models.discrete_tree import flat_offsets, table_heights
 from exponents.models.forest import Forest
 from exponents.runtime.kernels import reordering_kernel
 
@@ -25,7 +25,7 @@ class Passes:
     """
 
     def __init__(self, forest: Forest, sizes: Array, width: int) -> None:
-        heights = np.where(forest.parents < 0, 1, sizes[forest.parents])
+        heights = table_heights(forest.parents, sizes)
         self._own, self._upper = np.append(0, sizes.cumsum()), np.append(0, heights.cumsum())
         offsets = flat_offsets(forest.parents, sizes)
         self._layout = forest.order, forest.parents, offsets, self._own, self._upper

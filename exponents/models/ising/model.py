@@ -328,9 +328,13 @@ class IsingModel(DiscreteModel):
         return Sampler.prepare(self.neighbours, self.factors(self.neighbours))
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        spins = 2 * self._sampler.draw(n, rng).view(np.int8) - 1
         # A narrower type would overflow unnoticed in a user's ``x.T @ x``.
-        return np.ascontiguousarray(spins.T).astype(np.int64)
+        return np.ascontiguousarray(self._sampler.draw(n, rng).T).astype(np.int64)
+
+    def _for_users(self, rows: Array) -> Array:
+        rows *= 2
+        rows -= 1
+        return rows
 
     def _parameters(self) -> Hashable:
         return self.link_couplings.key(), self.node_fields.key(), tuple(self.states.values())

@@ -1,6 +1,5 @@
 """How few samples are too few for any learner, on average over ``G(d, c/d)``."""
 
-import bisect
 import math
 from typing import Any
 
@@ -11,6 +10,7 @@ from exponents.models.ising.ensemble import checked_mean_degree
 from exponents.results.probabilities import Probability, SampleSize
 from exponents.results.result import Result
 from exponents.runtime.checks import MAX_NODES, real_number, whole_number
+from exponents.simulation.search import first_holding
 
 _NOTES = ("for any learner and any couplings, on average over the random graph",)
 
@@ -52,12 +52,9 @@ def ising_strong_converse(d: int, mean_degree: float, error: float = 0.05) -> Sa
 
     def enough(n: int) -> bool:
         # Rounding must not push a lower bound up.
-        return unnamed_probability(d, mean_degree, n) <= error * (1 + 1e-9)
+        return n >= 0 and unnamed_probability(d, mean_degree, n) <= error * (1 + 1e-9)
 
-    ample = 1
-    while not enough(ample):
-        ample *= 2
-    n = bisect.bisect_left(range(ample), True, lo=ample // 2, key=enough)
+    n = first_holding(enough)
     limits: dict[str, Any] = {"value": n, "low": n, "high": math.inf}
     return SampleSize(**limits, kind="bound", method="strong converse", error=error, notes=_NOTES)
 

@@ -14,10 +14,10 @@ from exponents.exact.salient.exponent import CLOSED, Rival, rival_rates
 from exponents.learning.fitting import checked_pseudocount
 from exponents.learning.salient.search import Choice, Search, most_cells, tie_floor
 from exponents.models.model import Seed
+from exponents.questions.probabilities import at_each
 from exponents.questions.salient.models import TwoModels, checked_size
 from exponents.results.probabilities import Probability, SampleSize
 from exponents.results.salient import SalientExponent
-from exponents.results.sequence import Results
 from exponents.runtime.checks import one_of, real_number, whole_number, within_limit
 from exponents.simulation.running import Experiment, Goal, run_trials, run_until
 from exponents.simulation.salient import decoder_trials
@@ -149,14 +149,9 @@ def simulate_salient(
     decay = functools.partial(_decay_rate, models, k) if method == "exhaustive" else None
 
     def answer(n: int) -> Probability:
-        experiment = at(n)
-        estimate = run_trials(experiment, trials, rng, executor).probability(experiment.n)
-        return dataclasses.replace(estimate, notes=models.notes, decay=decay)
+        return run_trials(at(n), trials, rng, executor).probability(n)
 
-    if isinstance(n, str) or not isinstance(n, Iterable):
-        return answer(n)
-    results = [answer(each) for each in n]
-    return Results(results, n=[each.n for each in results])
+    return at_each(n, answer, models.notes, decay)
 
 
 def _decay_rate(models: TwoModels, k: int) -> float:

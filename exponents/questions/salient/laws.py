@@ -1,6 +1,5 @@
 """Sample sizes that are sufficient, and necessary, for finding the most divergent subset."""
 
-import bisect
 import math
 from typing import Any
 
@@ -15,6 +14,7 @@ from exponents.questions.salient.errors import exponent_and_rivals, single_best
 from exponents.questions.salient.models import TwoModels, checked_size
 from exponents.results.result import Result
 from exponents.runtime.checks import SolverError, one_of, real_number
+from exponents.simulation.search import first_holding
 
 _FORMS = ("bound", "thesis")
 
@@ -70,12 +70,7 @@ def _by_types(sizes: list[int], leader: set[int], rivals: list[Rival], error: fl
         return logsumexp(2 * log_types - float(n) * rates) <= math.log(error)
 
     # Each term is log-concave and starts at 1, so once below 1 it keeps falling.
-    most = 1
-    while not enough(most):
-        most *= 2
-    step = max(1, most >> 50)
-    candidates = range(most // 2, most + 1, step)
-    return candidates[bisect.bisect_left(candidates, True, key=enough)]
+    return first_holding(enough)
 
 
 def salient_necessary_samples(

@@ -66,7 +66,7 @@ class TwoModels:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(assumptions(self.p.model) + assumptions(self.q.model)))
+        return assumptions(self.p.model, self.q.model)
 
     def labels(self, positions: Sequence[int]) -> tuple[Node, ...]:
         return tuple(self.nodes[position] for position in positions)
@@ -88,7 +88,7 @@ class TwoModels:
 
     def decode(self, k: int, method: str) -> tuple[Choice, str, bool]:
         """The choice, the decoder that made it, and whether no subset at all can beat it."""
-        search, forest = self._search(k)[0], self.common_forest
+        (search, scorer), forest = self._search(k), self.common_forest
         if method == "tree" and forest is None:
             raise ValueError(
                 "method='tree' needs two trees or forests whose edges together close no cycle; "
@@ -108,7 +108,7 @@ class TwoModels:
         search.require_affordable(
             "lower k" + (", or take method='tree'" if forest is not None else "")
         )
-        return search.best(self._search(k)[1]()), "exhaustive", True
+        return search.best(scorer()), "exhaustive", True
 
     def _search(self, k: int) -> tuple[Search, Callable[[], Scorer]]:
         """The cheapest exhaustive search, and what makes its scorer."""
@@ -140,9 +140,9 @@ class TwoModels:
 
         return score
 
-    def finite_best(self, k: int, method: str = "exhaustive") -> Choice:
+    def finite_best(self, k: int) -> Choice:
         """The subset that a decoder should find, whose divergence must be finite."""
-        choice = self.decode(k, method)[0]
+        choice = self.decode(k, "exhaustive")[0]
         if choice.value == math.inf:
             raise ValueError(
                 f"the divergence on {self.labels(choice.positions)!r} is infinite, as the second "
