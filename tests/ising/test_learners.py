@@ -198,3 +198,15 @@ def test_corr_thres_needs_no_dense_matrix():
     tracemalloc.stop()
     assert learnt.edges == model.edges
     assert peak < 2 * 10_000**2
+
+
+@pytest.mark.parametrize(
+    ("graph", "size"),
+    [(nx.ladder_graph(5), 2), (nx.petersen_graph(), 3)],
+    ids=["ladder", "petersen"],
+)
+def test_pairs_with_one_large_separator_are_not_kept_by_chance(graph, size):
+    model = ex.IsingModel(dict.fromkeys(graph.edges, 0.35), nodes=sorted(graph))
+    samples = (model.sample(20_000, rng=seed) for seed in range(30))
+    found = [ex.cmit(rows, max_separator_size=size).edges for rows in samples]
+    assert found.count(model.edges) >= 29

@@ -153,7 +153,8 @@ class _Search:
         """Raise the threshold, if that sheds more leaks than it loses other edges.
 
         A leak is a pair joined by more paths than a separator can block. Its information does not
-        fall with ``n`` as noise does, but it vanishes given all the neighbours of one end.
+        fall with ``n`` as noise does, but it vanishes given all the neighbours of one end. So does
+        that of a pair whose only separator is large, where chance has more degrees of freedom.
         """
         keys = np.array([self.spins.d, 1])
         scores = self.scores[np.searchsorted(self.pairs @ keys, graph.links @ keys)]
@@ -170,18 +171,17 @@ class _Search:
         """``sqrt(n)`` times each link's partial correlation given one end's neighbours.
 
         Many neighbours leave little to explain, so the end with the clearer answer counts, and
-        only neighbours on cycles are given. A link with too few paths beside it to leak has 1.
+        only neighbours on cycles are given. A link on no cycle has 1.
         """
         _, cycles = plan(neighbour_sets(range(self.spins.d), links.tolist()), max_degree=1)
         partial = {}
         for node, others in cycles.items():
-            if len(others) > self.sets.shape[1] + 1:
-                family = np.array([node, *others])
-                matrix = self.correlations[family[:, None], family] + 1e-5 * np.eye(len(family))
-                precision = np.linalg.inv(matrix)
-                scales = np.sqrt(np.abs(precision.diagonal() * precision[0, 0]))
-                for other, size in zip(others, np.abs(precision[0] / scales)[1:], strict=True):
-                    partial[node, other] = size
+            family = np.array([node, *others])
+            matrix = self.correlations[family[:, None], family] + 1e-5 * np.eye(len(family))
+            precision = np.linalg.inv(matrix)
+            scales = np.sqrt(np.abs(precision.diagonal() * precision[0, 0]))
+            for other, size in zip(others, np.abs(precision[0] / scales)[1:], strict=True):
+                partial[node, other] = size
         sizes = [max(partial.get((u, v), 1), partial.get((v, u), 1)) for u, v in links.tolist()]
         return math.sqrt(self.spins.n) * np.array(sizes)
 
