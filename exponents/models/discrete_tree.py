@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -269,10 +269,15 @@ class DiscreteTree(Tree, DiscreteModel):
         while waiting:
             node = heapq.heappop(waiting)[1]
             table, axes = messages.pop(node)
-            if xp is np and not waiting and depths[node] > 16:
-                parent, table = -1, self.margins[node, None, : self.sizes[node]] @ table
-            else:
+            if waiting:
                 parent, table = int(parents[node]), self.conditional_at(node, xp) @ table
+            else:
+                parent, table = -1, self._margin_at(node, xp) @ table
+            if len(waiting) == 1 and waiting[0][1] == parent:
+                # The last two paths meet. Summing out as they do spares a table with one more axis.
+                other, other_axes = messages.pop(waiting.pop()[1])
+                table = ((other.T * self._margin_at(parent, xp)) @ table).reshape(1, -1)
+                parent, axes = -1, other_axes + axes
             if parent in messages:
                 other, other_axes = messages[parent]
                 table = (other[:, :, None] * table[:, None, :]).reshape(len(table), -1)
@@ -282,6 +287,15 @@ class DiscreteTree(Tree, DiscreteModel):
             messages[parent] = table, axes
         table, axes = messages[-1]
         return table.reshape(self.sizes[axes]).transpose([axes.index(p) for p in positions])
+
+    def _margin_at(self, node: int, xp: Namespace) -> Array:
+        """A node's distribution, as one row."""
+        if xp is np and self.forest.depths[node] > 16:
+            return self.margins[node, None, : self.sizes[node]]
+        path = [node]
+        while (parent := int(self.forest.parents[path[-1]])) >= 0:
+            path.append(parent)
+        return reduce(np.matmul, (self.conditional_at(each, xp) for each in reversed(path)))
 
     def _for_users(self, rows: Array) -> Array:
         return mark_codes(rows, self.states.values()) if "states" in vars(self) else rows

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -159,3 +160,14 @@ def test_hidden_nodes_are_left_out_of_samples(build):
         build(hidden=["c"]).sample(9, rng=0), build().sample(9, rng=0)[:, [0, 1, 3]]
     )
     assert build(hidden=["c"]).with_noise(0.1).sample(9, rng=0).shape == (9, 3)
+
+
+@pytest.mark.parametrize("pair", [(0, 1), (1, 2)])
+def test_a_pairs_table_needs_no_third_axis(pair):
+    star = ex.DiscreteTree.star([0.2, 0.3], 300)
+    tracemalloc.start()
+    table = star.joint(pair)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * table.nbytes
+    assert table.trace() == pytest.approx(0.8 if pair == (0, 1) else 0.56 + 0.06 / 299)
