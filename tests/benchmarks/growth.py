@@ -62,6 +62,34 @@ def classes(n, d):
     return np.vstack([first, second]), np.repeat([0, 1], n // 2)
 
 
+def ising(d):
+    return ex.IsingModel.erdos_renyi(d, 1, 0.2, rng=0)
+
+
+def ensemble(d):
+    return ex.IsingEnsemble(d, 2, 0.3)
+
+
+def one_odd_bit(d):
+    fair = {node: [0.5, 0.5] for node in range(d)}
+    return ex.DiscreteTree(fair | {0: [0.8, 0.2]}, {}), ex.DiscreteTree(fair, {}), 1
+
+
+def weights(d):
+    halves = seeded().random((d, d))
+    return halves + halves.T
+
+
+def network(d):
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    chain = DiscreteBayesianNetwork([(v - 1, v) for v in range(1, d)])
+    tables = (TabularCPD(v, 2, [[0.8, 0.3], [0.2, 0.7]], [v - 1], [2]) for v in range(1, d))
+    chain.add_cpds(TabularCPD(0, 2, [[0.5], [0.5]]), *tables)
+    return chain
+
+
 # A job's name, its usual size, and what makes the call for a size.
 JOBS = [
     ("`GaussianTree.chain`, edges", 10**4, lambda d: partial(ex.GaussianTree.chain, flips(d))),
@@ -114,6 +142,51 @@ JOBS = [
     ("`salient_subset`, chains, k = 10, nodes", 10**3,
      lambda d: partial(ex.salient_subset, *two_chains(d), 10)),
     ("`Table.to_latex`, rows", 10**3, lambda n: ex.Table({"x": flips(n), "y": flips(n)}).to_latex),
+    ("`sweep`, points", 100, lambda k: partial(
+        ex.sweep, lambda u: ex.error_exponent(ex.DiscreteTree.chain([u, 0.2])), u=flips(k))),
+    ("`information_density`, states", 100,
+     lambda r: partial(ex.information_density, tree(3, r), (0, 2))),
+    ("`compare_leaves`, nodes", 100, lambda d: partial(ex.compare_leaves, tree(d), 0.2)),
+    ("`extremal_leaves`, nodes", 10**4, lambda d: partial(ex.extremal_leaves, tree(d), 0.2)),
+    ("`error_curves`, nodes", 5, lambda d: partial(ex.error_curves, tree(d), rng=0)),
+    ("`tree_from_weights`, nodes", 300, lambda d: partial(ex.tree_from_weights, weights(d))),
+    ("`from_networkx`, nodes", 10**4, lambda d: partial(ex.from_networkx, tree(d).to_networkx())),
+    ("`from_pgmpy`, nodes", 100, lambda d: partial(ex.from_pgmpy, network(d))),
+    ("`underestimation_exponent`, nodes", 10**3,
+     lambda d: partial(ex.underestimation_exponent, tree(d, 3))),
+    ("`overestimation_rate`, nodes", 100, lambda d: partial(ex.overestimation_rate, tree(d, 2))),
+    ("`forest_projection`, nodes", 100, lambda d: partial(ex.forest_projection, tree(d, 2))),
+    ("`forest_risk`, nodes", 100, lambda d: partial(ex.forest_risk, *two_chains(d))),
+    ("`forest_error_floor`, nodes", 10**4, lambda d: partial(ex.forest_error_floor, 5, d, d // 2)),
+    ("`forest_necessary_samples`, nodes", 10**4, lambda d: partial(ex.forest_necessary_samples, d)),
+    ("`forest_sufficient_samples`, nodes", 10**4,
+     lambda d: partial(ex.forest_sufficient_samples, d, d // 2)),
+    ("`forest_risk_order`, nodes", 10**4, lambda d: partial(ex.forest_risk_order, 1000, d)),
+    ("`walk_tree`, depth 6, nodes", 10**3, lambda d: partial(ex.walk_tree, ising(d), 0, depth=6)),
+    ("`walk_correlation`, depth 6, nodes", 10**3,
+     lambda d: partial(ex.walk_correlation, ising(d), *ising(d).edges[0], depth=6)),
+    ("`corr_thres_exponent`, nodes", 100, lambda d: partial(ex.corr_thres_exponent, ising(d))),
+    ("`ising_conditions`, nodes", 10**4, lambda d: partial(ex.ising_conditions, ising(d))),
+    ("`ising_sufficient_samples`, nodes", 100,
+     lambda d: partial(ex.ising_sufficient_samples, ising(d))),
+    ("`ising_error_floor`, nodes", 10**4, lambda d: partial(ex.ising_error_floor, d, 2, 10)),
+    ("`ising_strong_converse`, nodes", 10**4, lambda d: partial(ex.ising_strong_converse, d, 2)),
+    ("`ising_weak_converse`, nodes", 10**4, lambda d: partial(ex.ising_weak_converse, d, 2)),
+    ("`ising_edit_distance`, trials", 10,
+     lambda k: partial(ex.ising_edit_distance, ensemble(50), 1000, trials=k, rng=0)),
+    ("`ising_phase`, trials", 10,
+     lambda k: partial(ex.ising_phase, [30], 2, 0.3, [100, 400], trials=k, rng=0)),
+    ("`ising_paper_table`, trials", 2, lambda k: partial(ex.ising_paper_table, k, rng=0)),
+    ("`j_divergence`, chains, nodes", 10**3, lambda d: partial(ex.j_divergence, *two_chains(d))),
+    ("`saliency`, chains, nodes", 10**3, lambda d: partial(ex.saliency, *two_chains(d), [0, 1])),
+    ("`simulate_salient`, 1,000 trials, nodes", 10,
+     lambda d: partial(ex.simulate_salient, *one_odd_bit(d), 50, 1000, rng=0)),
+    ("`salient_sample_size`, rtol 0.1, nodes", 5,
+     lambda d: partial(ex.salient_sample_size, *one_odd_bit(d), rtol=0.1, rng=0)),
+    ("`salient_sufficient_samples`, nodes", 10,
+     lambda d: partial(ex.salient_sufficient_samples, *one_odd_bit(d))),
+    ("`salient_necessary_samples`, nodes", 10**3,
+     lambda d: partial(ex.salient_necessary_samples, *one_odd_bit(d))),
 ]  # fmt: skip
 
 COMMANDS = [
