@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Pair
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Link
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.labels import Pair
 from exponents.results.result import Result
 from exponents.runtime.checks import MAX_NODES, real_number, whole_number
 from exponents.runtime.extras import require

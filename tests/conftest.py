@@ -1,7 +1,10 @@
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib.figure import Figure
 
 # The first call of a kernel compiles it, so there is no deadline.
 settings.register_profile(
@@ -22,3 +25,25 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+@pytest.fixture
+def pdflatex(tmp_path):
+    """Compile a whole document and give its log."""
+    if shutil.which("pdflatex") is None:
+        pytest.skip("pdflatex is not installed")
+
+    def compile_document(source):
+        (tmp_path / "page.tex").write_text(source, encoding="utf-8")
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape"]
+        run = subprocess.run([*command, "page.tex"], cwd=tmp_path, capture_output=True, timeout=300)
+        log = run.stdout.decode(errors="replace")
+        assert run.returncode == 0, log[-2000:]
+        return log
+
+    return compile_document

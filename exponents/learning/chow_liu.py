@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.columns import warn_of_data
+from exponents.data.reader import GAP_RULES, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.fitting import checked_pseudocount, fit_forest
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.spanning import strongest_links
 from exponents.learning.statistics import PairStatistics
 from exponents.learning.trials import ChowLiuRule, in_trials
-from exponents.models.columns import warn_of_data
-from exponents.models.data import GAP_RULES, read_data
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.runtime.checks import one_of

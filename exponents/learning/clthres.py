@@ -4,12 +4,12 @@ import functools
 import inspect
 from typing import Any, Literal
 
+from exponents.data.reader import Dataset, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.cross_validation import cross_validated_beta
 from exponents.learning.forest_path import ForestPath
 from exponents.learning.thresholds import edge_threshold
 from exponents.learning.trials import ChowLiuRule, in_trials
-from exponents.models.data import Dataset, read_data
 from exponents.models.model import Seed
 from exponents.models.tree import Tree
 from exponents.runtime.checks import whole_number

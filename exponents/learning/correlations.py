@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information
 from exponents.learning.statistics import PairStatistics, as_links
-from exponents.models.dataset import Dataset
 from exponents.runtime.kernels import reordering_kernel
 
 #: The greatest size of a fitted correlation; rounding cannot tell one beyond it from 1.

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning import count_kernels
 from exponents.learning.bits import as_panels, pack_states
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
 from exponents.learning.statistics import PairStatistics, as_links
-from exponents.models.dataset import Dataset
 
 _CELLS_AT_ONCE = 2**20
 _SAMPLES_AT_ONCE = 512

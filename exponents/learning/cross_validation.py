@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information, table_density
 from exponents.learning.forest_path import ForestPath, sample_worth
 from exponents.learning.pairs import pair_statistics
-from exponents.models.dataset import Dataset
 from exponents.models.model import Seed
 
 BETAS = np.arange(1, 40) / 40

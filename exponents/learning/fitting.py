@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from exponents.data.cells import listed
+from exponents.data.columns import warn_of_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.correlations import NEARLY_ONE, Correlations
 from exponents.learning.counts import Counts
 from exponents.learning.statistics import PairStatistics, as_links
-from exponents.models.cells import listed
-from exponents.models.columns import warn_of_data
 from exponents.models.discrete_tree import DiscreteTree, flat_offsets
 from exponents.models.fit import Fit
 from exponents.models.forest import Forest

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
+from exponents.data.labels import Pair
 from exponents.display.curves import Curve, plot_curves
 from exponents.display.numbers import number_text
 from exponents.formulas.arithmetic import Array
@@ -14,9 +16,7 @@ from exponents.learning.chow_liu import best_links
 from exponents.learning.fitting import checked_pseudocount, fit_forest
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.thresholds import edge_threshold
-from exponents.models.dataset import Dataset
 from exponents.models.fit import Fit
-from exponents.models.labels import Pair
 from exponents.models.tree import Tree
 from exponents.results.table import Table
 from exponents.results.tabular import Tabular

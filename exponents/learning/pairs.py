@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from exponents.data.dataset import Dataset
 from exponents.learning.correlations import Correlations
 from exponents.learning.counts import BitCounts, RowCounts, WeightedCounts
-from exponents.models.dataset import Dataset
 
 # With k states a pair costs k^2 / 512 vector steps a sample as bits, and one slow step as rows.
 _MOST_STATES_AS_BITS = 24

@@ -4,8 +4,8 @@ import abc
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
-from exponents.models.dataset import Dataset
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
 

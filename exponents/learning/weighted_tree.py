@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair, distinct
 from exponents.formulas.arithmetic import Array
 from exponents.learning.spanning import maximum_spanning_links, sparse_spanning_links
-from exponents.models.labels import Node, Pair, distinct, read_graph
+from exponents.models.arguments import read_graph
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.ising.model import IsingModel
 from exponents.models.joint_table import JointTable
-from exponents.models.labels import Node, Pair
 from exponents.models.model import DiscreteModel, GaussianModel, Model
 from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 

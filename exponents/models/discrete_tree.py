@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array, Namespace
+from exponents.models.arguments import read_graph, require_mapping
 from exponents.models.forest import Forest
-from exponents.models.labels import Node, Pair, read_graph, require_mapping
 from exponents.models.model import DiscreteModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.cells import Cells, listed
+from exponents.data.code_kernels import small_codes
+from exponents.data.columns import Column, are_intervals, require_finite
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
-from exponents.models.cells import Cells, listed
-from exponents.models.code_kernels import small_codes
-from exponents.models.columns import Column, are_intervals, require_finite
-from exponents.models.dataset import Dataset
 from exponents.models.state_codes import StateCodes
 
 _UNSEEN_STATE = "; to score a new state, fit with a pseudocount and a categorical that declares it"

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, precise
-from exponents.models.labels import Node, Pair, read_means
+from exponents.models.arguments import read_means
 from exponents.models.model import GaussianModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid

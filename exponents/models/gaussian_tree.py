@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array, Namespace
+from exponents.models.arguments import one_a_node, read_graph, read_means, require_mapping
 from exponents.models.forest import Forest
-from exponents.models.labels import Node, Pair, one_a_node, read_graph, read_means, require_mapping
 from exponents.models.model import GaussianModel
 from exponents.models.parameters import Numbers
 from exponents.models.tree import Tree, chain_edges, star_edges

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from exponents.data.labels import checked_pair
 from exponents.models.forest import Forest, Link
-from exponents.models.labels import checked_pair
 from exponents.models.model import Model
 
 

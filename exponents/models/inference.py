@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array
+from exponents.models.arguments import require_mapping
 from exponents.models.evidence import evidence_row, read_evidence
-from exponents.models.labels import Node, require_mapping
 from exponents.models.messages import discrete_passes, gaussian_passes
 
 __all__ = [

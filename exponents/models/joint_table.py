@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array, Namespace
-from exponents.models.labels import Node, Pair
 from exponents.models.model import DiscreteModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions

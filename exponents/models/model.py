@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair, checked_pair, locate
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise, symbols
 from exponents.formulas.information import (
     gaussian_information,
@@ -17,7 +18,6 @@ from exponents.formulas.information import (
     table_information,
 )
 from exponents.models.forest import Link
-from exponents.models.labels import Node, Pair, checked_pair, locate
 from exponents.models.presentation import ModelDisplay
 from exponents.runtime.checks import (
     MAX_DENSE_NODES,

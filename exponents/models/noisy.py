@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array, Namespace
+from exponents.models.arguments import one_a_node
 from exponents.models.discrete_tree import DiscreteTree, flip_matrix
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.labels import Node, one_a_node
 from exponents.models.model import DiscreteModel, GaussianModel, Model
 from exponents.models.parameters import Numbers
 from exponents.models.projection import Projected

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, distinct, locate
 from exponents.formulas.arithmetic import Array
-from exponents.models.labels import Node, distinct, locate, require_mapping
+from exponents.models.arguments import require_mapping
 from exponents.models.parameters import Numbers
 
 ROUNDING = 1e-6

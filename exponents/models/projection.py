@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, distinct
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, precise
 from exponents.models.forest import Forest, Link
-from exponents.models.labels import Node, distinct
 from exponents.models.model import GaussianModel, Model
 
 

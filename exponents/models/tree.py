@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Forest
-from exponents.models.labels import Node, Pair
 from exponents.models.model import Model
 from exponents.runtime.checks import MAX_NODES, within_limit
 

@@ -1,7 +1,7 @@
 """Table 1 of Anandkumar, Tan, Huang and Willsky, Annals of Statistics 40 (2012)."""
 
 from exponents.papers.exhibits import Exhibit, Section
-from exponents.questions.ising.experiments import ising_paper_table
+from exponents.topics.ising.experiments import ising_paper_table
 
 
 def edit_distances(quick: bool) -> Section:

@@ -6,12 +6,12 @@ from concurrent.futures import Executor
 from typing import Any
 
 from exponents.models.model import Model, Seed, checked_model
+from exponents.probabilities.routes import Routes
+from exponents.probabilities.running import Goal
+from exponents.probabilities.setting import Setting
+from exponents.probabilities.tally import Z95
 from exponents.results.mistakes import Mistakes, WrongTree
 from exponents.runtime.checks import one_of, real_number, whole_number
-from exponents.simulation.routes import Routes
-from exponents.simulation.running import Goal
-from exponents.simulation.setting import Setting
-from exponents.simulation.tally import Z95
 
 
 def mistakes(

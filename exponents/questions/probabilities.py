@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from exponents.models.labels import Pair
+from exponents.data.labels import Pair
 from exponents.models.model import Seed
+from exponents.probabilities.routes import METHODS, Routes
+from exponents.probabilities.running import Goal, run_trials
+from exponents.probabilities.setting import Setting
 from exponents.results.probabilities import Probability
 from exponents.results.sequence import Results
 from exponents.runtime.checks import one_of, real_number, whole_number
-from exponents.simulation.routes import METHODS, Routes
-from exponents.simulation.running import Goal, run_trials
-from exponents.simulation.setting import Setting
 
 
 def simulate(

@@ -6,17 +6,17 @@ from typing import Any, overload
 
 import numpy as np
 
-from exponents.exact.crossovers import Crossover, Solver
-from exponents.exact.exponent import trivial_exponent, weakest_swap
-from exponents.exact.search import MAX_CROSSOVERS, Search
-from exponents.exact.solutions import FLOAT_DIGITS, Effort
+from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.forest import Link
 from exponents.models.gaussian import Gaussian
 from exponents.models.ising.model import IsingModel
 from exponents.models.joint_table import JointTable
-from exponents.models.labels import Pair
 from exponents.models.model import DiscreteModel, GaussianModel, Model, checked_model
+from exponents.rates.crossover_search import MAX_CROSSOVERS, Search
+from exponents.rates.crossovers import Crossover, Solver
+from exponents.rates.error_exponent import trivial_exponent, weakest_swap
+from exponents.rates.solutions import FLOAT_DIGITS, Effort
 from exponents.results.rates import Exponent, Rate
 from exponents.results.result import assumptions
 from exponents.results.sequence import Results

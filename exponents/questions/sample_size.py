@@ -6,16 +6,16 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-from exponents.models.labels import Pair
+from exponents.data.labels import Pair
 from exponents.models.model import Seed
+from exponents.probabilities.routes import Routes
+from exponents.probabilities.running import Goal, OutOfReach
+from exponents.probabilities.setting import Setting
+from exponents.probabilities.size_search import smallest_sample_size
+from exponents.probabilities.trials import discrete_statistics, gaussian_statistics
 from exponents.questions.probabilities import exponent_of
 from exponents.results.probabilities import Probability, SampleSize
 from exponents.runtime.checks import real_number
-from exponents.simulation import discrete_statistics, gaussian_statistics
-from exponents.simulation.routes import Routes
-from exponents.simulation.running import Goal, OutOfReach
-from exponents.simulation.search import smallest_sample_size
-from exponents.simulation.setting import Setting
 
 # The search evaluates tens of sizes, so each must be cheap.
 _QUICK_SECONDS = 0.05

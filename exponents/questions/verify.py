@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri_exp
 
-from exponents.exact.crossovers import Solver
-from exponents.exact.solutions import Effort
-from exponents.exact.touching import ClosedForm
+from exponents.data.labels import Pair
 from exponents.learning.trials import ChowLiuRule
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.labels import Pair
 from exponents.models.model import Model, Seed, checked_model
 from exponents.models.projection import Projected
+from exponents.probabilities.truth import Truth
 from exponents.questions.probabilities import error_probability, simulate
 from exponents.questions.rates import crossover_rate, crossover_table, error_exponent
+from exponents.rates.closed_forms import ClosedForm
+from exponents.rates.crossovers import Solver
+from exponents.rates.solutions import Effort
 from exponents.results.probabilities import Probability
 from exponents.results.result import Result
 from exponents.results.table import Table
 from exponents.runtime.checks import SolverError, whole_number
-from exponents.simulation.truth import Truth
 
 # The values of n * rate between which a slope is measured.
 _TILTED_DEPTHS = (100, 200)

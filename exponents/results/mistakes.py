@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from exponents.data.labels import Pair
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
-from exponents.models.labels import Pair
 from exponents.models.model import Model
 from exponents.results.probabilities import Probability
 from exponents.results.table import Table

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+from exponents.data.labels import Pair
 from exponents.display.text import swap_text
-from exponents.models.labels import Pair
 from exponents.models.model import Model
 from exponents.results.result import Result
 

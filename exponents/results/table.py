@@ -6,7 +6,7 @@ from typing import Any
 
 from exponents.display.pictures import Picture
 from exponents.results import exports
-from exponents.results.graphs import plot_columns
+from exponents.results.plots import plot_columns
 from exponents.results.typesetting import typeset
 from exponents.runtime.checks import MAX_DIGITS, whole_number
 

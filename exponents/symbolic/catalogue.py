@@ -7,8 +7,8 @@ from typing import Any
 import sympy
 from sympy import Expr
 
+from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import precise, public_mpf
-from exponents.models.labels import Pair
 from exponents.models.model import Model, checked_model
 from exponents.models.tree import chain_edges, star_edges
 from exponents.runtime.checks import MAX_DIGITS, one_of, whole_number

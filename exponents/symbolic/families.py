@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import sympy
 from sympy import Expr
 
+from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import Array, symbols
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.labels import Pair
 from exponents.models.model import Model
 from exponents.models.tree import Tree, chain_edges
 from exponents.symbolic.gaussian import GaussianRate

@@ -3,12 +3,12 @@
 import numpy as np
 
 import exponents as ex
-from exponents.simulation.contest import Contest
-from exponents.simulation.resampling import Resampler
+from exponents.topics.assessment.bootstrap import Resampler
+from exponents.topics.assessment.candidate_pairs import Contest
 from tests.benchmarks import baselines
 from tests.benchmarks.bench_chow_liu import random_tree
 from tests.benchmarks.timing import Ratio, best_time
-from tests.forests.examples import star_among
+from tests.topics.forests.examples import star_among
 
 
 def learner_ratio(d, n, **options):

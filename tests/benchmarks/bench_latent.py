@@ -7,7 +7,7 @@ import numpy as np
 
 import exponents as ex
 from tests.benchmarks.timing import Ratio, best_time
-from tests.latent.examples import binary_edges, gaussian
+from tests.learning.latent.examples import binary_edges, gaussian
 
 LEAVES = 2000
 

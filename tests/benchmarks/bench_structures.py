@@ -4,7 +4,7 @@ import networkx as nx
 
 import exponents as ex
 from tests.benchmarks.timing import Ratio, best_time
-from tests.structures.test_extremal import every_placement
+from tests.topics.structures.test_extremal import every_placement
 
 
 def ratios():

@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 
 import exponents as ex
 from tests.benchmarks.timing import Ratio, best_time
-from tests.testing.examples import (
+from tests.topics.divergences.examples import (
     random_discrete,
     random_gaussian,
     random_links,

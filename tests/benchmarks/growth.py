@@ -17,7 +17,7 @@ from tests.benchmarks.bench_chow_liu import random_tree
 from tests.benchmarks.bench_exact import as_model
 from tests.benchmarks.bench_exact import random_tree as random_tables
 from tests.benchmarks.timing import best_time
-from tests.latent.examples import binary_edges, gaussian
+from tests.learning.latent.examples import binary_edges, gaussian
 
 
 def seeded():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import exponents as ex
-from exponents.models.data import read_data
+from exponents.data.reader import read_data
 
 NAMES = list("abcde")
 TRUTH = ex.DiscreteTree.symmetric(

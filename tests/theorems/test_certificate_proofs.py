@@ -10,7 +10,7 @@ from scipy import integrate, optimize, stats
 from scipy.special import logsumexp, rel_entr
 
 import exponents as ex
-from exponents.simulation.moments import Moments
+from exponents.probabilities.bounds.prefactors import Moments
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 shares = st.floats(0.01, 0.99)

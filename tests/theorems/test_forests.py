@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.special import gammaln, logsumexp, rel_entr
 
 import exponents as ex
-from exponents.exact.forests import project
-from tests.forests.examples import all_forests, star_among
+from exponents.topics.forests.underestimation import project
+from tests.topics.forests.examples import all_forests, star_among
 
 seeds = st.integers(0, 10**6)
 few = settings(max_examples=5)

@@ -14,7 +14,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import exponents as ex
-from tests.ising.brute import on_graph, small_models
+from tests.models.ising.brute import on_graph, small_models
 
 seeds = st.integers(0, 10**6)
 

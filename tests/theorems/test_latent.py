@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exponents as ex
-from tests.latent.examples import (
+from tests.learning.latent.examples import (
     METHODS,
     binary_edges,
     gaussian,

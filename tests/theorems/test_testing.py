@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import rel_entr
 
 import exponents as ex
-from tests.testing.examples import (
+from tests.topics.divergences.examples import (
     as_table,
     frequencies,
     random_discrete,

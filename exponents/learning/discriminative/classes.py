@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning.correlations import Correlations
 from exponents.learning.fitting import family_tables, normalised_rows
 from exponents.learning.pairs import pair_statistics
-from exponents.models.dataset import Dataset
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree

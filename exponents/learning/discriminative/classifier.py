@@ -16,12 +16,12 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from exponents.data.dataset import Dataset
+from exponents.data.reader import read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.discriminative.classes import Background
 from exponents.learning.discriminative.contests import Shape, coupled, fit_contests
 from exponents.learning.discriminative.features import UNSEEN_RULES, read_features
-from exponents.models.data import read_data
-from exponents.models.dataset import Dataset
 from exponents.runtime.checks import one_of, real_number, whole_number, within_limit
 
 _MOST_CLASSES = 200

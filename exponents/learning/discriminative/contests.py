@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning.discriminative.classes import MOST_CELLS, Background, ClassDistribution
 from exponents.learning.spanning import maximum_spanning_links
-from exponents.models.dataset import Dataset
 from exponents.models.forest import Forest
 from exponents.models.inference import read_evidence, row_log_likelihoods
 from exponents.models.tree import Tree

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.cells import Cells, listed
+from exponents.data.code_kernels import small_codes
+from exponents.data.columns import Column, warn_of_data
 from exponents.formulas.arithmetic import Array
-from exponents.models.cells import Cells, listed
-from exponents.models.code_kernels import small_codes
-from exponents.models.columns import Column, warn_of_data
 from exponents.models.inference import read_evidence
 
 UNSEEN_RULES = ("warn", "gap", "error")

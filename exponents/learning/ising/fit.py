@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair, checked_pair, locate
+from exponents.data.reader import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning.ising.couplings import fit_parameters
 from exponents.learning.ising.spins import Spins
-from exponents.models.data import Dataset
 from exponents.models.fit import Fit
 from exponents.models.ising.model import IsingModel
-from exponents.models.labels import Node, Pair, checked_pair, locate
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.special import rel_entr
 
+from exponents.data.cells import listed
+from exponents.data.columns import TooManyValues, warn_of_data
+from exponents.data.reader import Dataset, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import pack_states
-from exponents.models.cells import listed
-from exponents.models.columns import TooManyValues, warn_of_data
-from exponents.models.data import Dataset, read_data
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

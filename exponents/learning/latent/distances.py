@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
+from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning.correlations import Correlations
 from exponents.learning.latent.joining import RESOLUTION
 from exponents.learning.spanning import maximum_spanning_links
-from exponents.models.dataset import Dataset
 
 #: The six pairs of a quartet ``a, b | c, e``: the two that lie on one side, then the four across.
 QUARTET_PAIRS = np.array([(0, 1), (2, 3), *itertools.product((0, 1), (2, 3))])

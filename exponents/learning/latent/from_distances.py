@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.labels import Node, distinct
+from exponents.data.reader import Dataset, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.latent.discrete_distances import (
     distance_matrix,
@@ -19,9 +21,7 @@ from exponents.learning.latent.joining import RESOLUTION
 from exponents.learning.latent.options import Options
 from exponents.learning.latent.structure import learn_shape
 from exponents.learning.pairs import pair_statistics
-from exponents.models.data import Dataset, read_data
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.labels import Node, distinct
 from exponents.models.model import DiscreteModel, Model
 from exponents.runtime.checks import MAX_DENSE_NODES, MAX_STATES, whole_number, within_limit
 from exponents.runtime.kernels import kernel

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from exponents.data.cells import listed
+from exponents.data.columns import warn_of_data
+from exponents.data.reader import Dataset, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.count_kernels import table_informations
 from exponents.learning.fitting import fit_forest
@@ -14,15 +17,12 @@ from exponents.learning.latent.discrete_distances import DiscreteDistances
 from exponents.learning.latent.distances import CorrelationDistances, unmet_pairs
 from exponents.learning.latent.em import ascend, free_parameters
 from exponents.learning.latent.gaussian_em import GaussianEM
+from exponents.learning.latent.likelihood_search import fit_discrete, wants_search
 from exponents.learning.latent.options import MAX_STEPS, Options
-from exponents.learning.latent.search import fit_discrete, wants_search
 from exponents.learning.latent.shape import Shape
 from exponents.learning.latent.structure import learn_shape
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.trials import in_trials
-from exponents.models.cells import listed
-from exponents.models.columns import warn_of_data
-from exponents.models.data import Dataset, read_data
 from exponents.models.discrete_tree import DiscreteTree, table_heights
 from exponents.models.fit import Fit
 from exponents.models.gaussian_tree import GaussianTree

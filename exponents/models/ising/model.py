@@ -9,9 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
+from exponents.models.arguments import one_a_node, read_graph, require_mapping
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
 from exponents.models.ising import elimination
@@ -19,7 +21,6 @@ from exponents.models.ising.elimination import Factor, Neighbours, Step
 from exponents.models.ising.equal_tree import equal_tree
 from exponents.models.ising.moments import mean_products, spin_marginals
 from exponents.models.ising.sampler import Sampler
-from exponents.models.labels import Node, Pair, one_a_node, read_graph, require_mapping
 from exponents.models.model import DiscreteModel, Seed
 from exponents.models.parameters import Numbers
 from exponents.runtime.checks import MAX_DENSE_NODES, MAX_TABLE_CELLS, within_limit

@@ -1,0 +1,1 @@
+"""Reading tables: from a frame or an array to checked columns."""

@@ -1,1 +1,0 @@
-"""Exact results and bounds for Ising models."""

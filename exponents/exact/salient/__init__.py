@@ -1,1 +1,0 @@
-"""The rate at which a rival subset overtakes the most divergent one."""

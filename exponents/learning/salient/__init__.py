@@ -1,1 +1,0 @@
-"""Finding the few nodes on which two distributions differ most."""

@@ -1,0 +1,1 @@
+"""Approximations for large samples."""

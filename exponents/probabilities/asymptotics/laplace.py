@@ -1,0 +1,119 @@
+"""The probability of one crossover near one of its minimisers, by Laplace's method.
+
+Seen from the minimiser ``Q``, in coordinates in which the Fisher information is the identity, the
+boundary ``I_e = I_f`` has a normal of length ``sigma`` and a Hessian ``H`` along it. Then
+
+    P ~ exp(-n J) / (t sigma sqrt(2 pi n det(1 + t H)))
+
+This is Bahadur and Rao's prefactor, divided by a term for the curvature of the boundary.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from exponents.formulas.arithmetic import Array
+from exponents.rates.minimisers import Tilt
+
+_HARMONICS = np.arange(1, 201)
+
+
+@dataclass(frozen=True)
+class Term:
+    """The logarithm of an approximate probability, and the relative size of what it leaves out."""
+
+    log: float
+    doubt: float
+
+
+UNKNOWN = Term(-math.inf, math.inf)
+
+
+def discrete_term(tilt: Tilt, possible: Array, n: int, ties: str) -> Term:
+    """The term of a discrete minimiser; ``possible`` marks the cells that the model can fill."""
+    q, states = tilt.joint[possible], np.argwhere(possible)
+    if not (math.isfinite(tilt.multiplier) and n * q.min() > 1e-3):
+        return UNKNOWN
+    root, density, hessian = np.sqrt(q), np.zeros(len(q)), np.zeros((len(q), len(q)))
+    for sign, axes in _margins(tilt):
+        same = (states[:, None, axes] == states[None, :, axes]).all(axis=2)
+        mass = same @ q
+        density += sign * np.log(mass)
+        hessian += sign * same * np.outer(root / mass, root)
+    level = np.eye(len(q)) - np.outer(root, root)
+    smooth, bends = _smooth_term(tilt, n, density * root, level @ hessian @ level)
+    if smooth is UNKNOWN:
+        return UNKNOWN
+    ripple, tied = _lattice(q, density, bends, tilt.multiplier, n)
+    doubt = smooth.doubt + _sparseness(tilt, n) + (tied if ties == "fail" else 0.0)
+    return Term(smooth.log + math.log(ripple), doubt) if ripple > 0 else UNKNOWN
+
+
+def gaussian_term(tilt: Tilt, n: int) -> Term:
+    """The term of a Gaussian minimiser, for a scatter matrix with ``n`` degrees of freedom."""
+    factor, size = np.linalg.cholesky(tilt.joint), len(tilt.joint)
+    normal, hessian = np.zeros(size**2), np.zeros((size**2, size**2))
+    for sign, axes in _margins(tilt):
+        basis = np.linalg.qr(factor[axes].T)[0]
+        projection = basis @ basis.T
+        normal -= sign * projection.ravel() / math.sqrt(2)
+        hessian += sign * np.kron(projection, projection)
+    # Only symmetric matrices are directions.
+    transposed = np.arange(size**2).reshape(size, size).T.ravel()
+    smooth = _smooth_term(tilt, n, normal, (hessian + hessian[transposed]) / 2)[0]
+    return Term(smooth.log, smooth.doubt + size / n)
+
+
+def _margins(tilt: Tilt) -> list[tuple[int, list[int]]]:
+    """The signs and axes of the negative entropies that add up to ``I_e - I_f``."""
+    margins = []
+    for sign, link in ((1, tilt.edge), (-1, tilt.pair)):
+        u, v = map(list(tilt.positions).index, link)
+        margins += [(sign, [u, v]), (-sign, [u]), (-sign, [v])]
+    return margins
+
+
+def _smooth_term(tilt: Tilt, n: int, normal: Array, hessian: Array) -> tuple[Term, Array]:
+    """The term without lattice effects, and the eigenvalues of the Hessian along the boundary."""
+    t, sigma, distance = tilt.multiplier, np.linalg.norm(normal), math.sqrt(2 * n * tilt.rate)
+    if not t * sigma * distance > 0:
+        return UNKNOWN, normal
+    along = np.eye(len(normal)) - np.outer(normal, normal) / sigma**2
+    bends = np.linalg.eigvalsh(along @ hessian @ along)
+    stiffness = 1 + t * bends
+    if stiffness[0] <= 0:
+        return UNKNOWN, bends
+    # The normal tail has the same leading term, and is exact for a flat boundary.
+    flat = log_ndtr(-distance) + math.log(distance / (t * sigma * math.sqrt(n)))
+    reach = t * bends / stiffness
+    doubt = (0.5 + np.sum(reach**2) + np.sum(reach) ** 2 / 2) / distance**2
+    return Term(float(flat - np.log(stiffness).sum() / 2), float(doubt)), bends
+
+
+def _sparseness(tilt: Tilt, n: int) -> float:
+    """The sum of the reciprocal counts in the two pair tables, on which Stirling's series runs."""
+    total = 0.0
+    for _, axes in _margins(tilt)[::3]:
+        table = tilt.joint.sum(tuple(set(range(tilt.joint.ndim)) - set(axes)))
+        total += np.sum(1 / table[table > 0]) / n
+    return total / 4
+
+
+def _lattice(q: Array, density: Array, bends: Array, t: float, n: int) -> tuple[float, float]:
+    """The factor by which a lattice changes the probability, and roughly the share of exact ties.
+
+    Where ``S_e - S_f`` takes equally spaced values, as in symmetric models, its characteristic
+    function returns to modulus 1, and each return adds a term to Poisson's summation formula.
+    Elsewhere its ``n``-th power vanishes and the factor is 1.
+    """
+    gaps = np.abs(density[:, None] - density)
+    span = gaps.flat[np.argmax(np.outer(q, q) * gaps**2)]
+    frequencies = 2 * math.pi / span * _HARMONICS
+    returns = (np.exp(-1j * np.outer(frequencies, density)) @ q) ** n
+    points = t + 1j * frequencies
+    curved = np.sqrt((1 + t * bends) / (1 + np.outer(points, bends))).prod(axis=1)
+    ripple = 1 + 2 * np.sum(returns * curved * t / points).real
+    tied = abs(returns[0]) * t * span**2 / math.sqrt(2 * math.pi * n * (q @ density**2))
+    return float(ripple), float(tied)

@@ -1,0 +1,1 @@
+"""Exact probabilities, as sums over every type of a small discrete model."""

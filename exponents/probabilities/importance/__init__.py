@@ -1,0 +1,1 @@
+"""Importance sampling, from laws tilted to the minimisers of the crossovers."""

@@ -1,0 +1,248 @@
+"""Importance sampling of Chow-Liu's errors.
+
+Every error holds a crossover. If ``N`` counts the crossovers ``A_c`` that occur,
+
+    P(error) = sum over c of P(A_c) E[1{error} / N | A_c].
+
+The first factor concerns three or four nodes, so it takes many cheap tilted trials. The second is
+of order one, so it takes few whole ones. A block draws many tilted trials, picks one of them in
+proportion to its weight, and completes it by drawing the other nodes from the model. The block's
+mean weight times ``1{error} / N`` is unbiased, and blocks are independent.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.importance.count_proposals import DiscreteProposal
+from exponents.probabilities.importance.proposals import Crossover, GaussianProposal, Proposal
+from exponents.probabilities.running import batches
+from exponents.probabilities.tally import Z95, Tally, binomial_interval
+from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
+from exponents.results.probabilities import Probability
+
+LEAST_EFFECTIVE = 50
+_LEAST_BLOCKS = 30
+_PILOT_TRIALS = 2000
+_PILOT_BLOCKS = 32
+_BATCH_CELLS = 2**16
+
+
+@dataclass
+class WeightedTally(Tally):
+    """Sums over blocks, which are its ``trials``, in units of ``exp(log_unit)``."""
+
+    total: float = 0.0
+    squares: float = 0.0
+    #: The number of tilted trials, the sum of their weights and that of the squares.
+    tilted: int = 0
+    weights: float = 0.0
+    squared_weights: float = 0.0
+    log_unit: float = field(default=0.0, kw_only=True)
+
+    @property
+    def _relative_variance(self) -> float:
+        if self.total == 0 or self.trials < 2:
+            return math.inf
+        return max(self.trials * self.squares / self.total**2 - 1, 0) / (self.trials - 1)
+
+    @property
+    def effective(self) -> float:
+        """The effective size of the tilted trials, or less if the blocks vary more than they do."""
+        if self.total == 0:
+            return 0.0
+        return 1 / max(self.squared_weights / self.weights**2, self._relative_variance)
+
+    @property
+    def _margin(self) -> float:
+        """Half the interval of the logarithm, allowing for an outcome that no block has shown."""
+        spread = math.sqrt(self._relative_variance + (1.5 / self.trials) ** 2)
+        return spread * float(stdtrit(max(self.trials - 1, 1), 0.975))
+
+    @property
+    def sound(self) -> bool:
+        return self.trials >= _LEAST_BLOCKS and self.effective >= LEAST_EFFECTIVE
+
+    @property
+    def _log_ceiling(self) -> float:
+        """An upper limit from the share of blocks that erred, for when too few have."""
+        blocks = min(self.trials, self.weights**2 / (self.squared_weights or 1))
+        if blocks < LEAST_EFFECTIVE:
+            return math.inf
+        crossing = self.weights / self.tilted
+        share = min(self.total / self.trials / crossing, 1)
+        return math.log(2 * crossing * binomial_interval(share * blocks, blocks)[1])
+
+    @property
+    def witnesses(self) -> float:
+        return self.total**2 / self.squares if self.total else 0.0
+
+    def probability(self, n: int) -> Probability:
+        return self._share(1, 1, 1, n)
+
+    def probability_of(self, weight: Any, n: int) -> Probability:
+        share, blocks = min(weight / self.total, 1), self.witnesses
+        return self._share(share, *binomial_interval(share * blocks, blocks), n)
+
+    def _share(self, share: float, low: float, high: float, n: int) -> Probability:
+        """A share of the errors, with the uncertainty of the share and of the whole."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log, log_low, log_high = np.log(np.array([share, low, high]) * self.total / self.trials)
+            below = log - np.hypot(log - log_low, self._margin) if share else log
+            above = log + np.hypot(log_high - log, self._margin) if share else log_high
+        logs = [log, below, above] if self.sound else [log, -np.inf, self._log_ceiling]
+        log, below, above = np.array(logs) + self.log_unit
+        counts = {"errors": self.errors, "trials": self.tilted, "effective_samples": self.effective}
+        return Probability.from_logs(log, below, above, "estimate", "importance", n=n, **counts)
+
+    def trials_needed(self, rtol: float, target: float | None) -> float:
+        wanted = LEAST_EFFECTIVE if target is not None else max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)
+        return self.trials * wanted / (self.effective + 4) if self.trials >= _LEAST_BLOCKS else 0
+
+    def shortfall(self, n: int, needed: float) -> str:
+        if self.sound:
+            return (
+                f"importance sampling at n = {n:,} would need over "
+                f"{needed * self.tilted / self.trials:.0e} trials for this precision; raise rtol, "
+                "or take method='asymptotic' or 'bound'"
+            )
+        return (
+            f"importance sampling at n = {n:,} rests on {self.effective:,.0f} effective samples "
+            f"of {self.tilted:,}, too few to trust, as single crossovers describe this error "
+            "badly; take a smaller n, or method='bound'"
+        )
+
+
+class ImportanceTrials:
+    """Blocks of tilted trials, tuned by a pilot run that takes no part in the estimate."""
+
+    threaded = True
+
+    def __init__(
+        self,
+        plain: TreeTrials | CrossoverTrials,
+        crossovers: Sequence[Crossover],
+        family: str,
+        rtol: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.n, self.whole = plain.n, plain if isinstance(plain, TreeTrials) else None
+        # A whole trial settles its own ties.
+        self._tie = 0.5 if isinstance(plain, CrossoverTrials) and plain.ties == "random" else 1.0
+        kind = GaussianProposal if family == "gaussian" else DiscreteProposal
+        self.proposal: Proposal = kind(crossovers, self.n)
+        self._firsts = np.searchsorted(self.proposal.owners, np.arange(len(crossovers) + 1))
+        self._batch = max(16, _BATCH_CELLS // self.proposal.cells)
+        if self.whole is not None:
+            truth = self.whole.truth
+            self._edges = truth.index([each.edge for each in crossovers])
+            self._pairs = truth.index([each.nodes[:2] for each in crossovers])
+            self._places = np.append(np.argsort(truth.order), -1)[self.proposal.nodes]
+        crossing, variance = self._learn_shares(rng)
+        self._size_blocks(variance, rtol, rng)
+        #: The time in which blocks tell as much as one plain trial.
+        self.plain_seconds = self.seconds * crossing * (1 + variance / self.block)
+
+    def _learn_shares(self, rng: np.random.Generator) -> tuple[float, float]:
+        """Move the trials to the components that explain the weight.
+
+        Gives the weight's mean, which is the sum of the ``P(A_c)``, and its relative variance.
+        """
+        prior = self.shares = self.proposal.prior
+        unknowns = math.exp(-prior @ np.log(prior))
+        self.log_unit, variance = -self.n * self.proposal.least_rate, float(_PILOT_TRIALS)
+        mean = 0.0
+        for _ in range(3):
+            credit = np.zeros(len(prior))
+            size = min(_PILOT_TRIALS, 16 * self._batch)
+            logs = self._tilted(rng, size, credit)[2]
+            if credit.any():
+                self.log_unit = float(logs.max())
+                weights = np.exp(logs - self.log_unit)
+                mean = math.exp(self.log_unit) * float(weights.mean())
+                effective = weights.sum() ** 2 / (weights @ weights)
+                trust, variance = 0.85 * effective / (effective + 3 * unknowns), size / effective
+                self.shares = trust * credit / credit.sum() + (1 - trust) * prior
+        return mean, variance
+
+    def _size_blocks(self, variance: float, rtol: float, rng: np.random.Generator) -> None:
+        """Balance the variance and the cost of the tilted trials against those of whole ones."""
+        self.block, whole_seconds, spread = min(math.ceil(variance), self._batch), 0.0, rtol
+        if self.whole is not None:
+            whole_seconds = 3 * self.whole.seconds + 2e-9 * len(self._edges) + 5e-6
+            shares = self._blocks(rng, _PILOT_BLOCKS, np.zeros(1, bool), WeightedTally())[1]
+            shares = shares[~np.isnan(shares)]
+            spread += shares.var() / shares.mean() ** 2 if shares.any() else _PILOT_BLOCKS
+            spread += self.whole.record  # Which mistake a whole trial makes is uncertain too.
+            best = math.sqrt(variance * (1 + 1 / spread) * whole_seconds / self.proposal.seconds)
+            enough = 2 * variance * max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2) / _LEAST_BLOCKS
+            self.block = math.ceil(min(best, enough, 4 * self._batch))
+        self.seconds = whole_seconds + self.block * self.proposal.seconds
+
+    def _tilted(
+        self, rng: np.random.Generator, size: int, credit: Array | None = None
+    ) -> tuple[Array, Array, Array]:
+        """The crossover, statistic and log weight of each tilted trial.
+
+        Each component's part in the weights is added to ``credit``.
+        """
+        components = rng.choice(len(self.shares), size, p=self.shares)
+        statistics, signs = self.proposal.draw(rng, components)
+        owners, crossed = self.proposal.owners[components], np.flatnonzero(signs >= 0)
+        logs = np.full(size, -np.inf)
+        if len(crossed):
+            firsts, counts = self._firsts[owners[crossed]], np.diff(self._firsts)[owners[crossed]]
+            starts, rows = np.cumsum(counts) - counts, np.repeat(np.arange(len(crossed)), counts)
+            siblings = (firsts - starts)[rows] + np.arange(len(rows))
+            terms = self.proposal.log_ratios(statistics[crossed], rows, siblings)
+            largest = np.maximum.reduceat(terms, starts)
+            parts = self.shares[siblings] * np.exp(terms - largest[rows])
+            sums = np.add.reduceat(parts, starts)
+            logs[crossed] = np.log(np.where(signs[crossed] == 0, self._tie, 1) / sums) - largest
+            if credit is not None:
+                weights = np.exp(logs[crossed] - logs.max()) / sums
+                np.add.at(credit, siblings, parts * weights[rows])
+        return owners, statistics, logs
+
+    def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
+        tally = WeightedTally(log_unit=self.log_unit)
+        most = 4 * self._batch // self.block
+        if self.whole is not None:
+            most = min(most, 4 * self.whole.statistics.batch)
+        for size in batches(trials, most, stop):
+            means, shares = self._blocks(rng, size, stop, tally)
+            values = means * np.nan_to_num(shares)
+            tally.trials += size
+            tally.total += float(values.sum())
+            tally.squares += float(np.square(values).sum())
+        return tally
+
+    def _blocks(
+        self, rng: np.random.Generator, size: int, stop: Array, tally: WeightedTally
+    ) -> tuple[Array, Array]:
+        """Each block's mean weight, and its ``1{error} / N``, which is NaN if nothing crossed."""
+        owners, statistics, logs = self._tilted(rng, size * self.block)
+        weights = np.exp(logs - self.log_unit).reshape(size, self.block)
+        tally.tilted += weights.size
+        tally.errors += int(np.isfinite(logs).sum())
+        tally.weights += float(weights.sum())
+        tally.squared_weights += float(np.square(weights).sum())
+        sums = np.cumsum(weights, axis=1)
+        means, live = sums[:, -1] / self.block, np.flatnonzero(sums[:, -1])
+        shares = np.where(means > 0, 1.0, np.nan)
+        if self.whole is not None and len(live):
+            marks = rng.random((len(live), 1)) * sums[live, -1:]
+            picked = live * self.block + np.count_nonzero(sums[live, :-1] <= marks, axis=1)
+            owners = owners[picked]
+            given = self.proposal.in_model_units(statistics[picked], owners)
+            keys = self.whole.statistics.keys_given(rng, self._places[owners], given, stop)
+            crossings = np.count_nonzero(keys[:, self._pairs] >= keys[:, self._edges], axis=1)
+            share = 1 / np.maximum(crossings, 1)
+            lost, _ = self.whole.judge(keys, rng, tally, means[live] * share)
+            shares[live] = share * (lost > self.whole.wrong_edges)
+        return means, shares

@@ -1,0 +1,130 @@
+"""Tilted laws for the statistics of a crossover's three or four nodes.
+
+A proposal is a list of components, each of which belongs to one crossover. Every crossover has
+one component for each of its tilts, or several, and one for the model itself, which keeps the
+weights bounded. The axes of a statistic start with the two ends of the rival pair.
+"""
+
+import abc
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.trials.gaussian_statistics import white_roots
+from exponents.rates.minimisers import Tilt
+
+_OWN_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Crossover:
+    """A rival pair overtaking an edge, with the cheap ways in which it can.
+
+    ``nodes`` is the pair, shared node first, then the edge's other nodes. The model's ``joint``
+    and the ``tilted`` ones have their axes in that order.
+    """
+
+    edge: tuple[int, int]
+    nodes: tuple[int, ...]
+    joint: Array
+    tilts: tuple[Tilt, ...]
+    tilted: tuple[Array, ...]
+
+    @classmethod
+    def of(cls, model: Any, tilts: Sequence[Tilt]) -> "Crossover":
+        edge, pair = tilts[0].edge, tilts[0].pair
+        shared_first = sorted(pair, key=lambda node: node not in edge)
+        nodes = (*shared_first, *(node for node in edge if node not in pair))
+        tilted = []
+        for tilt in tilts:
+            axes, joint = [list(tilt.positions).index(node) for node in nodes], tilt.joint
+            gaussian = model.family == "gaussian"
+            tilted.append(joint[np.ix_(axes, axes)] if gaussian else joint.transpose(axes))
+        return cls(edge, nodes, model.joint_at(nodes), tuple(tilts), tuple(tilted))
+
+
+class Proposal(abc.ABC):
+    """Components sorted by ``owners``, the crossover of each, with a ``prior`` share of trials."""
+
+    #: Each crossover's nodes, one for each axis of its statistic.
+    nodes: Array
+    #: The size of one statistic, and a guess at the time to draw and weigh it.
+    cells: int
+    seconds: float
+
+    def __init__(self, crossovers: Sequence[Crossover], n: int) -> None:
+        self.n, self.axes = n, max(len(each.nodes) for each in crossovers)
+        self.least_rate = min(tilt.rate for each in crossovers for tilt in each.tilts)
+        owners, shares = [], []
+        for index, crossover in enumerate(crossovers):
+            excesses = [n * (tilt.rate - self.least_rate) for tilt in crossover.tilts]
+            # Prefactors are unknown, so the dearer tilts get more than their exponential share.
+            own = [math.exp(-excess) * (1 + excess) + 1e-12 for excess in excesses]
+            shares += [_OWN_SHARE * sum(own), *own]
+            owners += [index] * (1 + len(own))
+        self.owners, self.prior = np.array(owners), np.array(shares) / sum(shares)
+
+    @abc.abstractmethod
+    def draw(self, rng: np.random.Generator, components: Array) -> tuple[Array, Array]:
+        """A statistic from each component, and the sign of ``I(pair) - I(edge)`` in it."""
+
+    @abc.abstractmethod
+    def log_ratios(self, statistics: Array, rows: Array, components: Array) -> Array:
+        """``log(component / model)`` at ``statistics[rows]``."""
+
+    def in_model_units(self, statistics: Array, owners: Array) -> Array:
+        """Statistics as ``keys_given`` takes them."""
+        return statistics
+
+
+class GaussianProposal(Proposal):
+    """Wishart laws. A statistic is a root of the scatter matrix, whitened by the model."""
+
+    def __init__(self, crossovers: Sequence[Crossover], n: int) -> None:
+        super().__init__(crossovers, n)
+        self.cells, self.seconds = self.axes**2, 1e-6
+        self.nodes = np.array([(*each.nodes, -1)[: self.axes] for each in crossovers])
+        self._touching = np.array([len(each.nodes) == 3 for each in crossovers])
+        self._factors = np.linalg.cholesky([self._padded(each.joint) for each in crossovers])
+        laws = [self._padded(law) for each in crossovers for law in (each.joint, *each.tilted)]
+        whiten = np.linalg.inv(self._factors)[self.owners]
+        variances, axes = np.linalg.eigh(whiten @ np.array(laws) @ whiten.mT)
+        self._roots = axes * np.sqrt(variances)[:, None]
+        # Both terms of the ratio are built from the same small numbers, so n may be huge.
+        excess = 1 / variances - 1
+        self._slopes = ((axes * excess[:, None]) @ axes.mT / 2).reshape(len(laws), -1)
+        self._offsets = (n - 1) / 2 * np.log1p(excess).sum(axis=1)
+
+    def _padded(self, covariance: Array) -> Array:
+        padded = np.eye(self.axes)
+        padded[: len(covariance), : len(covariance)] = covariance
+        return padded
+
+    def draw(self, rng: np.random.Generator, components: Array) -> tuple[Array, Array]:
+        white = self._roots[components] @ white_roots(rng, len(components), self.axes, self.n - 1)
+        owners = self.owners[components]
+        roots = self.in_model_units(white, owners)
+        edge_end = np.where(self._touching[owners, None], roots[:, 0], roots[:, -1])
+        gaps = _squared_cosine(roots[:, 0], roots[:, 1]) - _squared_cosine(roots[:, 2], edge_end)
+        return white, np.sign(gaps)
+
+    def log_ratios(self, statistics: Array, rows: Array, components: Array) -> Array:
+        scatter = (statistics @ statistics.mT.copy()).reshape(len(statistics), self.cells)
+        return self._offsets[components] - row_products(scatter[rows], self._slopes[components])
+
+    def in_model_units(self, statistics: Array, owners: Array) -> Array:
+        return self._factors[owners] @ statistics
+
+
+def row_products(first: Array, second: Array) -> Array:
+    return np.einsum("ti,ti->t", first, second)
+
+
+def _squared_cosine(first: Array, second: Array) -> Array:
+    return row_products(first, second) ** 2 / (
+        row_products(first, first) * row_products(second, second)
+    )

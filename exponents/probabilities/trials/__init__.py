@@ -1,0 +1,1 @@
+"""Plain trials: draw a sample or its sufficient statistics, learn, and compare."""

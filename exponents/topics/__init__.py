@@ -1,0 +1,1 @@
+"""One folder a subject, with its verbs, solvers and results."""

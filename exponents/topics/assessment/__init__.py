@@ -1,0 +1,1 @@
+"""How far a graph learnt from data can be trusted."""

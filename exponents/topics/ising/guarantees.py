@@ -1,0 +1,179 @@
+"""The conditions under which CorrThres and CMIT are consistent, and the samples that suffice."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exponents.formulas.arithmetic import symbols
+from exponents.models.ising.ensemble import IsingEnsemble, checked_mean_degree
+from exponents.models.ising.homogeneity import correlation_gap, coupling_sizes
+from exponents.models.ising.model import IsingModel, checked_ising
+from exponents.models.parameters import exact_number
+from exponents.results.probabilities import SampleSize
+from exponents.results.scaling_law import ScalingLaw
+from exponents.results.table import Table
+from exponents.runtime.checks import one_of, real_number
+from exponents.topics.ising.corr_thres_exponent import corr_thres_exponent
+
+
+class Condition(NamedTuple):
+    """The inequality ``left < right``, which ``statement`` spells out."""
+
+    name: str
+    statement: str
+    left: float
+    right: float
+
+    @property
+    def margin(self) -> float:
+        return self.right - self.left
+
+    @property
+    def holds(self) -> bool:
+        return self.left < self.right
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def __str__(self) -> str:
+        verdict = "holds" if self.holds else "fails"
+        return f"{self.name} ({self.statement}) {verdict}: {self.left:.4g} against {self.right:.4g}"
+
+
+class Conditions(Table):
+    """A table of the conditions ``decay`` and ``homogeneity``; true if both hold."""
+
+    def __init__(self, decay: Condition, homogeneity: Condition) -> None:
+        self.decay, self.homogeneity = decay, homogeneity
+        super().__init__(
+            [(*each, each.margin, "yes" if each else "no") for each in (decay, homogeneity)],
+            columns=["condition", "statement", "left", "right", "margin", "holds"],
+            digits=4,
+        )
+
+    def __bool__(self) -> bool:
+        return self.decay.holds and self.homogeneity.holds
+
+
+def ising_conditions(
+    model: IsingModel | IsingEnsemble, *, mean_degree: float | None = None
+) -> Conditions:
+    """Check the two conditions of the guarantees, and show their margins.
+
+    CMIT needs correlation decay, ``c tanh J_max < 1``. CorrThres also needs homogeneity,
+    ``2 tanh^2 J_max < tanh J_min``. They concern typical random graphs: a particular graph with
+    many short cycles can meet both and defeat either learner.
+
+    Parameters
+    ----------
+    model : IsingModel or IsingEnsemble
+        The couplings count by their size.
+    mean_degree : float, optional
+        The number ``c``. By default the ensemble's, or the graph's own mean degree.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> conditions = ex.ising_conditions(ex.IsingEnsemble(100, 2, (0.1, 0.3)))
+    >>> conditions.decay.holds, round(conditions.homogeneity.margin, 3)
+    (True, -0.07)
+    """
+    degree, weakest, strongest = _summary(model)
+    if mean_degree is not None:
+        degree = checked_mean_degree(mean_degree, len(model.nodes))
+    gap = correlation_gap(weakest, strongest)
+    return Conditions(
+        Condition("correlation decay", "c tanh J_max < 1", degree * math.tanh(strongest), 1.0),
+        Condition("homogeneity", "2 tanh^2 J_max < tanh J_min", *gap),
+    )
+
+
+def ising_sufficient_samples(
+    model: IsingModel | IsingEnsemble, error: float = 0.05, *, learner: Any = "corr_thres"
+) -> SampleSize | ScalingLaw:
+    """Samples that suffice in theory; `sample_size` finds how many are really needed.
+
+    - CorrThres on a model: the proven bound ``log(d (d + 1) / error) / K``, with the exponent and
+      best threshold of `corr_thres_exponent`.
+    - CorrThres on an ensemble: the same with Hoeffding's ``K = g^2 / 8``, where ``g`` is the
+      margin of homogeneity. It holds on all but a share of graphs that vanishes as ``d`` grows.
+    - CMIT: the formula ``C log(d) / J_min^4``, for an error that tends to 0. The theorem leaves
+      ``C`` open, so it stays a symbol.
+
+    Raises ValueError, naming the condition, where the guarantee does not apply.
+
+    Parameters
+    ----------
+    model : IsingModel or IsingEnsemble
+    error : float
+    learner : {"corr_thres", "cmit"}, or that function
+
+    References
+    ----------
+    Anandkumar, Tan, Huang and Willsky, Annals of Statistics 40 (2012), second remark on theorem 1.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> ex.ising_sufficient_samples(ex.IsingEnsemble(100, 2, 0.3)).value
+    6611
+    >>> ex.ising_sufficient_samples(ex.IsingEnsemble(101, 2, 0.25), learner="cmit").value
+    256*C*log(101)
+    """
+    error, conditions = real_number(error, "error", 0, 1), ising_conditions(model)
+    name = one_of(getattr(learner, "__name__", learner), "learner", ("corr_thres", "cmit"))
+    if (d := len(model.nodes)) < 2:
+        raise ValueError("learning a graph needs at least two nodes")
+    if name == "cmit":
+        _, weakest, _ = _summary(model)
+        faults = ["non-singularity (J_min > 0) fails: a coupling can be 0"] * (weakest == 0)
+        _require("CMIT", [conditions.decay], faults)
+        return _cmit_scaling(d, weakest)
+    # Each pair can cross the threshold on either side, and each column can stick at either spin.
+    union = math.log(d * (d + 1) / error)
+    if isinstance(model, IsingModel):
+        return _proven_size(model, conditions, union, error)
+    repels = model.mixed or model.coupling[0] < 0
+    faults = ["ferromagnetism (J > 0) fails: some couplings are negative"] * repels
+    _require("CorrThres", [conditions.decay, conditions.homogeneity], faults)
+    n = math.ceil(8 * union / conditions.homogeneity.margin**2)
+    method, notes = "Hoeffding, at the midpoint threshold", ("leaves out graphs with close cycles",)
+    return SampleSize.point(n, "approximation", method, error=error, notes=notes)
+
+
+def _summary(model: IsingModel | IsingEnsemble) -> tuple[float, float, float]:
+    """``c``, ``J_min`` and ``J_max``."""
+    if isinstance(model, IsingEnsemble):
+        return model.mean_degree, *coupling_sizes(*model.coupling)
+    sizes = np.abs(checked_ising(model, "a guarantee").link_couplings.floats)
+    degree = 2 * len(sizes) / len(model.nodes)
+    return degree, float(sizes.min(initial=np.inf)), float(sizes.max(initial=0))
+
+
+def _require(learner: str, conditions: list[Condition], faults: list[str]) -> None:
+    if failures := [str(each) for each in conditions if not each.holds] + faults:
+        raise ValueError(f"{learner} has no guarantee here: {'; '.join(failures)}")
+
+
+def _cmit_scaling(d: int, weakest: float) -> ScalingLaw:
+    if weakest == math.inf:
+        raise ValueError("the scaling depends on the weakest coupling, and this model has no edge")
+    sympy = symbols().library
+    constant = sympy.Symbol("C", positive=True)
+    law = constant * sympy.log(d) / symbols().number(exact_number(weakest)) ** 4
+    note = "sufficient as d grows, on typical random graphs; C is an open constant"
+    return ScalingLaw.of(law, [constant], "samples", note)
+
+
+def _proven_size(
+    model: IsingModel, conditions: Conditions, union: float, error: float
+) -> SampleSize:
+    rate = corr_thres_exponent(model)
+    if rate.value == 0:
+        overlap = f"no threshold divides edges from non-edges (one that tries {rate.fault})"
+        _require("CorrThres", [conditions.decay, conditions.homogeneity], [overlap])
+    n, notes = math.ceil(union / rate.value), (f"at threshold {rate.threshold:.6g}", *rate.notes)
+    return SampleSize(
+        value=n, low=1, high=n, kind="bound", method="Chernoff", error=error, notes=notes
+    )

@@ -1,0 +1,85 @@
+"""Answers about the nodes that tell two distributions apart."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from exponents.data.labels import Node
+from exponents.display.cells import cell_text
+from exponents.display.text import joined
+from exponents.results.result import Result
+
+
+def _set_text(nodes: tuple[Node, ...]) -> str:
+    return joined(["{", cell_text(list(nodes)), "}"])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class SalientSubset(Result):
+    """A subset of nodes, with the divergence on it as ``value``.
+
+    Attributes
+    ----------
+    nodes : tuple
+        In the order of the first model's nodes, or of the first data set's columns.
+    runner_up : tuple or None
+        After an exhaustive search, the next best subset.
+    margin : float or None
+        How much less divergence the runner-up has.
+    """
+
+    heading = "divergence"
+
+    nodes: tuple[Node, ...]
+    runner_up: tuple[Node, ...] | None = None
+    margin: float | None = None
+    unit: str = "nats"
+
+    def details(self) -> list[str]:
+        phrases: list[str] = [joined(["nodes ", _set_text(self.nodes)])]
+        if self.runner_up is not None:
+            lead = f" by {self.margin:.3g}" if self.margin else ""
+            relation = "ahead of " if self.margin else "tied with "
+            phrases.append(joined([relation, _set_text(self.runner_up), lead]))
+        return phrases
+
+    def columns(self) -> dict[str, Any]:
+        return {"nodes": list(self.nodes)}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Saliency(Result):
+    """The divergence that lies outside ``nodes``. It is true if they are ``salient``."""
+
+    heading = "divergence outside"
+
+    nodes: tuple[Node, ...]
+    salient: bool
+    unit: str = "nats"
+
+    def __bool__(self) -> bool:
+        return self.salient
+
+    def details(self) -> list[str]:
+        return [joined([_set_text(self.nodes), " is salient" if self else " is not salient"])]
+
+    def columns(self) -> dict[str, Any]:
+        return {"nodes": list(self.nodes), "salient": self.salient}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class SalientExponent(Result):
+    """The error exponent of finding ``nodes``, with the ``rival`` that overtakes them soonest."""
+
+    heading = "error exponent"
+
+    nodes: tuple[Node, ...]
+    rival: tuple[Node, ...] | None = None
+    unit: str = "nats a sample"
+
+    def details(self) -> list[str]:
+        if self.rival is None:
+            return []
+        return [joined(["weakest swap ", _set_text(self.nodes), " -> ", _set_text(self.rival)])]
+
+    def columns(self) -> dict[str, Any]:
+        return {"nodes": list(self.nodes), "rival": self.rival and list(self.rival)}

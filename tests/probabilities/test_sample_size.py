@@ -1,0 +1,108 @@
+import functools
+import math
+
+import pytest
+
+import exponents as ex
+from exponents.probabilities.routes import Routes
+from exponents.probabilities.running import Goal
+from exponents.probabilities.setting import Setting
+from exponents.probabilities.size_search import smallest_sample_size
+from tests.probabilities.agreement import RawChowLiu
+
+CHAIN = ex.GaussianTree.chain([0.5, 0.6])
+FOREST = ex.GaussianTree({(0, 1): 0.5, (2, 3): 0.5})
+
+
+def known(formula):
+    def curve(n, goal):
+        return ex.Probability.between(*[formula(n)] * 3, "exact", "exact", n=n)
+
+    return curve
+
+
+@pytest.mark.parametrize("rate", [2.0, 0.07, 1e-3, 1e-7])
+@pytest.mark.parametrize("start", [1, 10**4])
+def test_the_search_finds_the_crossing_of_an_exact_curve(rate, start):
+    size = smallest_sample_size(known(lambda n: math.exp(-rate * n)), 0.05, 0.01, start=start)
+    assert size.low == size.value == math.ceil(math.log(20) / rate)
+
+
+def test_the_search_lands_after_the_last_rise():
+    def sawtooth(n):
+        return min(1, math.exp(-n / 10) * (1.5 if n % 4 == 1 else 1))
+
+    assert sawtooth(30) < 0.05 < sawtooth(33)
+    assert smallest_sample_size(known(sawtooth), 0.05, 0.01).value == 34
+
+
+@pytest.mark.parametrize(("log10", "n"), [(-3.7243, 200), (-29.1828, 2000)])
+def test_it_inverts_the_rare_references(log10, n):
+    size = ex.sample_size(CHAIN, 10**log10, rng=0)
+    assert size.low <= n + 1 <= size.value + 1
+    assert size.value == size.high <= size.low + 0.02 * n + 1
+    assert isinstance(size.value, int)
+
+
+@pytest.mark.parametrize("error", [0.6, 0.3])
+def test_a_small_discrete_answer_matches_enumeration(error):
+    model = ex.DiscreteTree.chain([0.2, 0.2])
+    curve = ex.error_probability(model, range(1, 22), method="exact")
+    expected = 1 + max(each.n for each in curve if each.value > error)
+    assert ex.sample_size(model, error, rng=0).value == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (ex.GaussianTree.star([0.2, 0.4, 0.6]), {}),
+        (ex.DiscreteTree.star([0.1, 0.2, 0.3, 0.3]), {}),
+        (ex.GaussianTree.chain([0.3] * 5), {"wrong_edges": 1}),
+        (FOREST, {"learner": functools.partial(ex.clthres, beta=0.625)}),
+    ],
+)
+def test_the_answer_is_enough_and_a_little_less_is_not(model, options):
+    size = ex.sample_size(model, 0.05, rtol=0.02, rng=0, **options)
+    enough, short = ex.simulate(model, [size.value, int(0.9 * size.value)], 10**5, rng=1, **options)
+    assert enough.low <= 0.05 < short.low
+
+
+def test_it_works_for_any_learner():
+    size = ex.sample_size(CHAIN, 0.2, rtol=0.2, learner=RawChowLiu(), rng=0)
+    assert size.low <= ex.sample_size(CHAIN, 0.2, rng=0).value <= size.high < 2 * size.low
+
+
+def test_two_nodes_need_the_least_sample():
+    assert ex.sample_size(ex.GaussianTree.chain([0.5])).value == 3
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments", "message"),
+    [
+        (CHAIN, {"error": 0}, "error must be"),
+        (CHAIN, {"error": 1}, "error must be"),
+        (CHAIN, {"rtol": -1}, "rtol must be"),
+        (FOREST, {}, "forest.*clthres"),
+        (ex.GaussianTree.chain([0.9, 0.9]).with_noise([0, 2, 0]), {}, "exponent is 0"),
+        (ex.GaussianTree.chain([0.5, 0, 0.5, 0, 0.5]), {"wrong_edges": 1}, "still"),
+    ],
+)
+def test_bad_and_unreachable_targets_say_why(model, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ex.sample_size(model, rng=0, **arguments)
+
+
+def test_a_rare_target_with_a_tolerated_edge():
+    model = ex.GaussianTree.chain([0.1, 0.5, 0.6, 0.7])
+    size = ex.sample_size(model, 1e-12, rtol=0.03, wrong_edges=1, rng=0)
+    low, high = ex.error_probability(model, [size.low, size.high], rtol=0.1, wrong_edges=1, rng=1)
+    assert low.value > 1e-12 > high.value
+
+
+def test_a_size_too_safe_to_measure_is_passed_on_an_upper_limit():
+    model = ex.GaussianTree.chain([0.6] * 4)
+    routes = Routes(Setting(model, None, "random", 1, None, 0, None))
+    limit = routes.probability(140, "importance", Goal(0.2, target=1e-4))
+    measured = ex.error_probability(model, 140, rtol=0.2, wrong_edges=1, rng=0)
+    assert limit.effective_samples < 50
+    assert limit.low == 0 < measured.high < limit.high < 1e-4

@@ -1,0 +1,82 @@
+"""The kernels, against direct computations."""
+
+import itertools
+
+import mpmath
+import numpy as np
+import pytest
+
+import exponents as ex
+from exponents.learning.count_entropy import entropy_table
+from exponents.probabilities.trials.count_keys import information_keys
+from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
+from exponents.probabilities.trials.gaussian_statistics import GaussianStatistics, white_roots
+from tests.probabilities.agreement import random_discrete_tree
+
+RUNNING = np.zeros(1, dtype=bool)
+TREE = random_discrete_tree(np.random.default_rng(1), [2, 3, 2, 3, 2], 0.5)
+
+
+def assert_same_means(first, second):
+    first, second = first.astype(float), second.astype(float)
+    errors = np.sqrt(first.var(axis=0) / len(first) + second.var(axis=0) / len(second))
+    assert (np.abs(first.mean(axis=0) - second.mean(axis=0)) < 4.5 * errors).all()
+
+
+def test_the_entropy_table_is_k_log_k():
+    table, scale = entropy_table(5000)
+    counts = np.arange(1, 5001)
+    assert table[1:] / scale == pytest.approx(counts * np.log(counts), rel=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1, 10**8])
+def test_keys_order_and_tie_as_the_true_informations(scale):
+    # Every 2 x 2 table of total 8, scaled up; in the large case also moved by a single count.
+    small = [cells for cells in itertools.product(range(9), repeat=4) if sum(cells) == 8]
+    tables = [[scale * cell for cell in cells] for cells in small]
+    if scale > 1:
+        tables += [[a + 1, b - 1, c, d] for a, b, c, d in tables[::5] if b and a * d != b * c]
+    counts = np.zeros((1, 2 * len(tables), 2 * len(tables)), dtype=np.int64)
+    context, truths = mpmath.MPContext(), []
+    context.dps = 60
+    for index, (a, b, c, d) in enumerate(tables):
+        counts[0, 2 * index : 2 * index + 2, 2 * index : 2 * index + 2] = [[a + b, 0], [a, a + c]]
+        signed = zip([a, b, c, d, a + b, c + d, a + c, b + d], [1] * 4 + [-1] * 4, strict=True)
+        truths.append(int(10**30 * sum(sign * k * context.log(k or 1) for k, sign in signed)))
+    nodes = np.arange(2 * len(tables) + 1)
+    keys = information_keys(counts, nodes, nodes[:-1].reshape(-1, 2)[:, ::-1].copy(), 8 * scale)
+    ranks = np.unique(np.array(truths, dtype=object), return_inverse=True)[1]
+    assert np.array_equal(np.unique(keys[0], return_inverse=True)[1], ranks)
+
+
+@pytest.mark.parametrize("n", [1, 70, 9000])
+def test_packed_and_split_counts_have_one_law(n):
+    rng, draws = np.random.default_rng(0), []
+    statistics = DiscreteStatistics(TREE, TREE.forest.order, n)
+    for statistics.packed in (True, False):
+        draws.append(statistics.keys(rng, 3000, RUNNING))
+    if n == 1:
+        assert not np.any(draws)
+    else:
+        assert_same_means(*draws)
+
+
+@pytest.mark.parametrize("model", [TREE, TREE.with_noise(0.1), ex.JointTable(TREE.joint())])
+@pytest.mark.parametrize("n", [30, 3000])
+def test_completing_a_few_discrete_nodes_restores_the_model(model, n):
+    rng, order, places = np.random.default_rng(0), model.forest.order, [4, 0, 3]
+    statistics, local = DiscreteStatistics(model, order, n), model.joint_at(order[places].tolist())
+    tables = rng.multinomial(n, local.ravel(), 1500).reshape(-1, *local.shape)
+    completed = statistics.keys_given(rng, np.tile(places, (1500, 1)), tables, RUNNING)
+    assert_same_means(completed, statistics.keys(rng, 5000, RUNNING))
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize("n", [5, 40])
+def test_completing_a_few_gaussian_nodes_restores_the_model(noise, n):
+    model = ex.GaussianTree.chain([0.5, -0.8, 0.7, 0.9, 0.3]).with_noise(noise)
+    rng, order, places = np.random.default_rng(0), model.forest.order, [4, 0, 2]
+    statistics = GaussianStatistics(model, order, n)
+    roots = np.linalg.cholesky(model.joint_at(places)) @ white_roots(rng, 10_000, 3, n - 1)
+    completed = statistics.keys_given(rng, np.tile(places, (10_000, 1)), roots, RUNNING)
+    assert_same_means(completed.view(float), statistics.keys(rng, 10_000, RUNNING).view(float))
