@@ -9,14 +9,19 @@ import functools
 import threading
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Namespace: TypeAlias = Any
-Scalar: TypeAlias = Any
+if TYPE_CHECKING:
+    import mpmath
+    import sympy
+
+#: An array of floats or integers, or an object array of many-digit numbers or expressions.
+Array: TypeAlias = np.ndarray
+#: One number of any arithmetic. The names are quoted since SymPy takes long to import.
+Scalar: TypeAlias = Union[float, "mpmath.mpf", "sympy.Expr"]
 
 # With this many digits, the rounding error of a difference of order-one terms is below the
 # smallest float, so the float nearest to the result is right even where it is zero.
@@ -27,15 +32,24 @@ class Arithmetic:
     """Elementwise functions on object arrays. ``number`` takes in a Fraction or an expression."""
 
     def __init__(
-        self, library: Any, number: Callable[[Any], Any], log1p: Callable[[Any], Any]
+        self,
+        library: "mpmath.MPContext | ModuleType",
+        number: Callable[[object], Scalar],
+        log1p: Callable[[Scalar], Scalar],
+        expm1: Callable[[Scalar], Scalar],
     ) -> None:
         self.library = library
         self.number = np.frompyfunc(number, 1, 1)
         self.log1p = np.frompyfunc(log1p, 1, 1)
+        self.expm1 = np.frompyfunc(expm1, 1, 1)
         self.log = np.frompyfunc(library.log, 1, 1)
         self.exp = np.frompyfunc(library.exp, 1, 1)
         self.sqrt = np.frompyfunc(library.sqrt, 1, 1)
         self.tanh = np.frompyfunc(library.tanh, 1, 1)
+
+
+#: The module ``numpy``, or an `Arithmetic`.
+Namespace: TypeAlias = ModuleType | Arithmetic
 
 
 def precise(digits: int) -> Arithmetic:
@@ -54,12 +68,12 @@ def _precise(digits: int, thread: int) -> Arithmetic:
     context = mpmath.MPContext()
     context.dps = digits
 
-    def number(value: Any) -> Any:
+    def number(value: object) -> Scalar:
         if isinstance(value, Fraction):
             return context.mpf(value.numerator) / value.denominator
         return context.mpf(value.evalf(digits + 5) if hasattr(value, "evalf") else value)
 
-    return Arithmetic(context, number, context.log1p)
+    return Arithmetic(context, number, context.log1p, context.expm1)
 
 
 @functools.cache
@@ -67,10 +81,15 @@ def symbols() -> Arithmetic:
     """SymPy expressions, with rationals kept exact."""
     import sympy
 
-    return Arithmetic(sympy, lambda x: sympy.sympify(x, strict=True), lambda x: sympy.log(1 + x))
+    return Arithmetic(
+        sympy,
+        number=lambda x: sympy.sympify(x, strict=True),
+        log1p=lambda x: sympy.log(1 + x),
+        expm1=lambda x: sympy.exp(x) - 1,
+    )
 
 
-def public_mpf(value: Any) -> Any:
+def public_mpf(value: "mpmath.mpf") -> "mpmath.mpf":
     """A number of a private context as an ordinary ``mpmath.mpf``, with all its digits."""
     import mpmath
 
