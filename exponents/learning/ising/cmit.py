@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.elimination import neighbour_sets, plan
 from exponents.learning.bits import overlaps
 from exponents.learning.ising.fit import Graph, fitted_model
 from exponents.learning.ising.levels import best_cut, lowest_level, noise_level
@@ -15,7 +16,6 @@ from exponents.learning.ising.separators import Counts, find_separators, greedy_
 from exponents.learning.ising.spins import Spins, graph_only, read_spins
 from exponents.learning.thresholds import checked_threshold
 from exponents.learning.trials import in_trials
-from exponents.models.ising.elimination import neighbour_sets, plan
 from exponents.models.ising.model import IsingModel
 from exponents.runtime.checks import MAX_DENSE_NODES, whole_number, within_limit
 from exponents.runtime.workers import ordered_map, progress

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.elimination import neighbour_sets
 from exponents.learning.ising.spins import Spins
-from exponents.models.ising.elimination import neighbour_sets
 from exponents.models.ising.sampler import cell_numbers
 from exponents.runtime.checks import SolverError
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Namespace, precise, symbols
+from exponents.formulas.elimination import Step, conditionals
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
-from exponents.models.ising.elimination import Step, eliminate
 from exponents.runtime.checks import MAX_DIGITS, whole_number
 
 _GUARD_DIGITS = 20
@@ -25,7 +25,7 @@ def equal_tree(model: Any, forest: Forest, digits: int | None) -> DiscreteTree:
     parents = forest.parents.tolist()
     leaves_first = forest.order[::-1].tolist()
     steps = [Step(node, tuple(sorted({node, parents[node]} - {-1}))) for node in leaves_first]
-    tables, _ = eliminate(model.factors(leaves_first, xp), steps, xp)
+    tables, _ = conditionals(model.factors(leaves_first, xp), steps, xp)
     roots, transitions = {}, {}
     for step, table in zip(steps, tables, strict=True):
         if step.given:

@@ -12,22 +12,22 @@ import numpy as np
 from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
+from exponents.formulas import elimination
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
+from exponents.formulas.elimination import Factor, Neighbours, Step
 from exponents.models.arguments import one_a_node, read_graph, require_mapping
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
-from exponents.models.ising import elimination
-from exponents.models.ising.elimination import Factor, Neighbours, Step
+from exponents.models.ising.elimination import PRODUCTS, affordable_steps, spin_factors
 from exponents.models.ising.equal_tree import equal_tree
 from exponents.models.ising.moments import mean_products, spin_marginals
 from exponents.models.ising.sampler import Sampler
 from exponents.models.model import DiscreteModel, Seed
 from exponents.models.parameters import Numbers
-from exponents.runtime.checks import MAX_DENSE_NODES, MAX_TABLE_CELLS, within_limit
+from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
 #: Sums of parameters up to this size keep ten digits of every probability.
 MAX_PARAMETER = 10**4
-_MAX_OBJECT_CELLS = 2**20
 # Floats leave an absolute error near 1e-16, so smaller correlations get more digits.
 _SMALL_CORRELATION = 1e-6
 
@@ -249,29 +249,36 @@ class IsingModel(DiscreteModel):
         members = np.array(sorted(nodes), dtype=int)
         rows = np.flatnonzero(np.isin(self.links[:, 0], members))
         fields, couplings = self.node_fields[members], self.link_couplings[rows]
-        return elimination.spin_factors(
+        return spin_factors(
             members.tolist(), fields.values(xp), self.links[rows], couplings.values(xp), xp
         )
 
     def _steps(self, nodes: Iterable[int], keep: Sequence[int], xp: Namespace) -> list[Step]:
-        cells = MAX_TABLE_CELLS if xp is np else _MAX_OBJECT_CELLS
-        graph = {node: self.neighbours[node] for node in nodes}
-        steps = elimination.plan_within(graph, cells, set(keep))
-        if steps is None:
-            raise ValueError(
-                f"this graph is too densely joined for exact sums within {cells:,} table cells; "
-                "walk_tree and walk_correlation give bounds, and sample gives estimates"
-            )
-        return steps
+        return affordable_steps({node: self.neighbours[node] for node in nodes}, keep, xp)
 
-    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+    def _marginal_factor(self, positions: Sequence[int], xp: Namespace) -> Array:
         self.require_table(positions)
-        if not len(positions):
-            return np.ones(())
         nodes, kept = elimination.reachable(self.neighbours, positions), tuple(sorted(positions))
         steps = self._steps(nodes, kept, xp)
-        _, left = elimination.eliminate(self.factors(nodes, xp), steps, xp)
-        return elimination.joint_table(left, kept, xp).transpose([kept.index(p) for p in positions])
+        left = elimination.eliminate(self.factors(nodes, xp), steps, xp)
+        return elimination.normalised(left, kept, xp).transpose([kept.index(p) for p in positions])
+
+    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        if not len(positions):
+            return np.ones(())
+        return elimination.to_weights(self._marginal_factor(positions, xp), xp)
+
+    def log_joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        """The logarithm of `joint_at`, which stays finite where that underflows."""
+        if not len(positions):
+            return np.zeros(())
+        return elimination.to_logs(self._marginal_factor(positions, xp), xp)
+
+    def log_partition(self, xp: Namespace = np) -> Scalar:
+        """``log Z``, for ``log P(x) = sum J_uv x_u x_v + sum h_u x_u - log Z``."""
+        steps = self._steps(self.neighbours, (), xp)
+        total = elimination.total(self.factors(self.neighbours, xp), steps, xp)
+        return elimination.to_logs(total, xp)
 
     def _float_information(self, positions: Sequence[int]) -> float | None:
         u, v, *given = positions
@@ -297,9 +304,9 @@ class IsingModel(DiscreteModel):
             rows = [self.link_numbers[link] for link in itertools.pairwise(path or ())]
             steps = xp.tanh(self.link_couplings[np.array(rows, dtype=int)].values(xp))
             return math.prod(steps.tolist()) if path else 0.0
-        value = (self.joint_at(positions, xp) * elimination.PRODUCTS).sum()
+        value = (self.joint_at(positions, xp) * PRODUCTS).sum()
         if not self.symbolic and abs(value) < _SMALL_CORRELATION:
-            value = (self.joint_at(positions, precise(BEYOND_FLOATS)) * elimination.PRODUCTS).sum()
+            value = (self.joint_at(positions, precise(BEYOND_FLOATS)) * PRODUCTS).sum()
         return value if self.symbolic else float(value)
 
     def correlations(self) -> Array:
@@ -322,7 +329,7 @@ class IsingModel(DiscreteModel):
     def _summed_out(self, task: str) -> tuple[list[Step], list[Array]]:
         self.require_numeric(task)
         steps = self._steps(self.neighbours, (), np)
-        return steps, elimination.eliminate(self.factors(self.neighbours), steps)[0]
+        return steps, elimination.conditionals(self.factors(self.neighbours), steps)[0]
 
     @cached_property
     def _sampler(self) -> Sampler:

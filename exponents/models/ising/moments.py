@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.ising.elimination import SPINS, Scope, Step, spread
+from exponents.formulas.elimination import Scope, Step, spread
+from exponents.models.ising.elimination import SPINS
 from exponents.runtime.checks import within_limit
 
 _MAX_BRANCH_CELLS = 2**27

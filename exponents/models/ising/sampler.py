@@ -12,11 +12,11 @@ from typing import Any, Self
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.ising.elimination import (
+from exponents.formulas.elimination import (
     Factor,
     Neighbours,
     Step,
-    eliminate,
+    conditionals,
     plan,
     plan_within,
     reachable,
@@ -44,8 +44,8 @@ class Sampler:
         return sampler
 
     def _tabulate(self, factors: list[Factor], steps: list[Step]) -> list[Factor]:
-        conditionals, left = eliminate(factors, steps)
-        for step, table in zip(steps, conditionals, strict=True):
+        tables, left = conditionals(factors, steps)
+        for step, table in zip(steps, tables, strict=True):
             self.tables.append((step.node, step.given, table.take(1, step.axis).ravel()))
         return left
 
