@@ -11,7 +11,7 @@ from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.arguments import read_graph, require_mapping
 from exponents.models.forest import Forest
-from exponents.models.model import DiscreteModel
+from exponents.models.model import DiscreteModel, EdgeParameters, ParameterRange
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
 from exponents.models.state_codes import mark_codes
@@ -216,6 +216,17 @@ class DiscreteTree(Tree, DiscreteModel):
             if (rows != (rows[0, 0] if parent < 0 else flip_matrix(flips[-1], size))).any():
                 return None
         return Numbers.read(flips, str)
+
+    @property
+    def one_parameter_edges(self) -> EdgeParameters | None:
+        flips = self.flips
+        return None if flips is None else EdgeParameters("flip", flips, int(self.sizes[0]))
+
+    def parameter_ranges(self) -> list[ParameterRange]:
+        return [ParameterRange(self.given_numbers, 0, 1)]
+
+    def as_discrete_tree(self) -> Self:
+        return self
 
     @property
     def roots(self) -> dict[Node, Array]:

@@ -11,7 +11,7 @@ from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.arguments import one_a_node, read_graph, read_means, require_mapping
 from exponents.models.forest import Forest
-from exponents.models.model import GaussianModel
+from exponents.models.model import EdgeParameters, GaussianModel, ParameterRange
 from exponents.models.parameters import Numbers
 from exponents.models.tree import Tree, chain_edges, star_edges
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
@@ -107,6 +107,16 @@ class GaussianTree(Tree, GaussianModel):
     @cached_property
     def symbolic(self) -> bool:
         return self.rho.symbolic or self._scales.symbolic or self.means.dtype == object
+
+    @property
+    def one_parameter_edges(self) -> EdgeParameters:
+        return EdgeParameters("correlation", self.rho, 0)
+
+    def parameter_ranges(self) -> list[ParameterRange]:
+        return [ParameterRange(self.rho, -1, 1)]
+
+    def as_gaussian_tree(self) -> Self:
+        return self
 
     @property
     def correlations(self) -> dict[Pair, Any]:

@@ -5,7 +5,7 @@ import copy
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from exponents.formulas.information import (
     table_density,
     table_information,
 )
-from exponents.models.forest import Link
+from exponents.models.forest import Forest, Link
+from exponents.models.parameters import Numbers
 from exponents.models.presentation import ModelDisplay
 from exponents.runtime.checks import (
     MAX_DENSE_NODES,
@@ -26,12 +27,36 @@ from exponents.runtime.checks import (
     within_limit,
 )
 
+if TYPE_CHECKING:
+    from exponents.models.discrete_tree import DiscreteTree
+    from exponents.models.gaussian_tree import GaussianTree
+    from exponents.models.noisy import NoisyTree
+    from exponents.models.projection import InformationOrder
+    from exponents.models.tree import Tree
+
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 # Floats give the relative accuracy 1e-16 / sqrt(I), so smaller informations get more digits.
 _SMALL_INFORMATION = 1e-8
 # Callers get these arrays, or views of them, without a copy.
 _SHARED_ARRAYS = {"sizes", "means", "flat"}
+
+
+class EdgeParameters(NamedTuple):
+    """The one number that describes each edge of a tree, stored at the edge's child."""
+
+    kind: Literal["correlation", "flip"]
+    values: Numbers
+    #: The number of states of every node; 0 for Gaussians.
+    states: int
+
+
+class ParameterRange(NamedTuple):
+    """Parameters, and the limits between which any symbol in them must keep them."""
+
+    values: Numbers
+    least: float
+    most: float
 
 
 class Model(ModelDisplay, abc.ABC):
@@ -42,6 +67,10 @@ class Model(ModelDisplay, abc.ABC):
     """
 
     family: ClassVar[str]
+    is_discrete: ClassVar[bool] = False
+    is_gaussian: ClassVar[bool] = False
+    #: Whether this is a `ForestModel`.
+    has_forest_truth: ClassVar[bool] = False
     nodes: tuple[Node, ...]
     hidden: tuple[Node, ...] = ()
     #: How the model was learnt from data; None for a model that was written down.
@@ -69,10 +98,78 @@ class Model(ModelDisplay, abc.ABC):
     def _parameters(self) -> Hashable:
         """What, beside nodes and edges, makes two models of one class equal."""
 
+    @property
+    def markov_tree(self) -> "Tree | None":
+        """The model itself, if it is held as a tree or forest on which it is Markov."""
+        return None
+
+    @property
+    def noisy_tree(self) -> "NoisyTree | None":
+        """The model itself, if it is a Markov tree seen through noise of its own family."""
+        return None
+
+    @property
+    def accepts_any_projection(self) -> bool:
+        """Whether no truth was declared, so that every optimal tree projection is right."""
+        return False
+
+    @property
+    def one_parameter_edges(self) -> EdgeParameters | None:
+        """The edges' parameters, if the model is a Gaussian or a symmetric Markov tree."""
+        return None
+
+    def parameter_ranges(self) -> list[ParameterRange]:
+        """The limits that the model sets on its parameters."""
+        return []
+
+    def latent_form(self) -> "tuple[Tree, int] | None":
+        """A Markov tree with this model as a marginal, and the position of our first node in it."""
+        return None
+
+    def simplest(self, digits: int | None = None) -> "Model":
+        """The equal Markov tree, good to ``digits`` digits, if there is one; else the model."""
+        return self
+
+    def as_forest_model(self, digits: int | None = None) -> "ForestModel":
+        """The model as Chow-Liu's theory takes it; a ValueError if its truth is no forest."""
+        raise ValueError(f"the true graph of this {type(self).__name__} is not a tree or forest")
+
+    def as_discrete(self, task: str = "this") -> "DiscreteModel":
+        """The model itself; a ValueError that names ``task`` unless it is discrete."""
+        raise ValueError(f"{task} needs a discrete model, not a {type(self).__name__}")
+
+    def as_gaussian(self, task: str = "this") -> "GaussianModel":
+        """The model itself; a ValueError that names ``task`` unless it is Gaussian."""
+        raise ValueError(f"{task} needs a Gaussian model, not a {type(self).__name__}")
+
+    def as_discrete_tree(self) -> "DiscreteTree":
+        """The model itself; a ValueError unless it is a `DiscreteTree`."""
+        raise ValueError(f"this needs a DiscreteTree, not a {type(self).__name__}")
+
+    def as_gaussian_tree(self) -> "GaussianTree":
+        """The model itself; a ValueError unless it is a `GaussianTree`."""
+        raise ValueError(f"this needs a GaussianTree, not a {type(self).__name__}")
+
+    @abc.abstractmethod
+    def projected_onto(self, forest: Forest) -> "Tree":
+        """The tree in floats that has this model's marginals on the edges of ``forest``."""
+
+    @abc.abstractmethod
+    def with_joint_at(self, positions: Sequence[int], joint: Array, xp: Namespace = np) -> "Model":
+        """Another law of some nodes, given as `joint_at` gives it, in our labels and units."""
+
     @cached_property
     def edges(self) -> tuple[Pair, ...]:
         """The true edges, each in ``nodes`` order."""
         return tuple((self.nodes[u], self.nodes[v]) for u, v in self.links.tolist())
+
+    @cached_property
+    def information_order(self) -> "InformationOrder":
+        """The pairs' mutual informations, for comparing with each other and with 0."""
+        from exponents.models.projection import InformationOrder
+
+        self.require_numeric("ranking the pairs by information")
+        return InformationOrder(self)
 
     @cached_property
     def observed(self) -> tuple[Node, ...]:
@@ -179,6 +276,9 @@ class Model(ModelDisplay, abc.ABC):
             attributes[name].flags.writeable = False
         self.__dict__.update(attributes)
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "information_order"}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)
 
@@ -206,10 +306,25 @@ class Model(ModelDisplay, abc.ABC):
         return hash((self.nodes, self.edges))
 
 
+class ForestModel(Model):
+    """A model whose true edges form a tree or forest. It need not be Markov on them."""
+
+    has_forest_truth = True
+    forest: Forest
+
+    @property
+    def links(self) -> Array:
+        return self.forest.links
+
+    def as_forest_model(self, digits: int | None = None) -> Self:
+        return self
+
+
 class DiscreteModel(Model):
     """A model whose nodes take finitely many states, coded from 0."""
 
     family = "discrete"
+    is_discrete = True
     #: The number of states of each node.
     sizes: Array
 
@@ -219,10 +334,34 @@ class DiscreteModel(Model):
         codes = {size: tuple(range(size)) for size in np.unique(self.sizes).tolist()}
         return dict(zip(self.nodes, map(codes.__getitem__, self.sizes.tolist()), strict=True))
 
+    def as_discrete(self, task: str = "this") -> Self:
+        return self
+
+    def table_cells(self, positions: Sequence[int]) -> int:
+        """The number of cells in the joint table of some nodes."""
+        return math.prod(self.sizes[list(positions)].tolist())
+
     def require_table(self, positions: Sequence[int]) -> None:
         """Refuse a joint table that is too large to hold."""
-        cells = math.prod(self.sizes[list(positions)].tolist())
-        within_limit(cells, MAX_TABLE_CELLS, "table cells")
+        within_limit(self.table_cells(positions), MAX_TABLE_CELLS, "table cells")
+
+    def projected_onto(self, forest: Forest) -> "Tree":
+        from exponents.models.discrete_tree import DiscreteTree
+
+        conditionals = []
+        for child, parent in enumerate(forest.parents.tolist()):
+            joint = np.atleast_2d(self.joint_at([child] if parent < 0 else [parent, child]))
+            # A parent state that never occurs gets the child's margin.
+            joint = np.where(joint.any(1, keepdims=True), joint, joint.sum(0))
+            conditionals.append((joint / joint.sum(1, keepdims=True)).ravel())
+        flat = np.concatenate(conditionals)
+        return DiscreteTree.from_arrays(self.nodes, forest, self.sizes, flat, self.states)
+
+    def with_joint_at(self, positions: Sequence[int], joint: Array, xp: Namespace = np) -> Model:
+        from exponents.models.joint_table import JointTable
+
+        states = {self.nodes[node]: self.states[self.nodes[node]] for node in sorted(positions)}
+        return JointTable(joint.transpose(np.argsort(positions)), nodes=states, states=states)
 
     def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:
         return table_information(self.joint_at(positions, xp), xp)
@@ -236,11 +375,31 @@ class GaussianModel(Model):
     """A multivariate normal model."""
 
     family = "gaussian"
+    is_gaussian = True
     means: Array
 
     @abc.abstractmethod
     def scales_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         """The standard deviations of some nodes."""
+
+    def as_gaussian(self, task: str = "this") -> Self:
+        return self
+
+    def projected_onto(self, forest: Forest) -> "Tree":
+        from exponents.models.gaussian_tree import GaussianTree
+
+        rho = np.zeros(len(forest))
+        for child in forest.children.tolist():
+            rho[child] = self.joint_at([int(forest.parents[child]), child])[0, 1]
+        return GaussianTree.from_arrays(self.nodes, forest, rho, self.means, self.scales)
+
+    def with_joint_at(self, positions: Sequence[int], joint: Array, xp: Namespace = np) -> Model:
+        from exponents.models.gaussian import Gaussian
+
+        order, kept = np.argsort(positions), sorted(positions)
+        scales = self.scales_at(kept, xp)
+        covariance = joint[np.ix_(order, order)] * np.outer(scales, scales)
+        return Gaussian(covariance, nodes=[self.nodes[i] for i in kept], means=self.means[kept])
 
     @property
     def scales(self) -> Array:

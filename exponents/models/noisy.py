@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from exponents.models.arguments import one_a_node
 from exponents.models.discrete_tree import DiscreteTree, flip_matrix
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import DiscreteModel, GaussianModel, Model
+from exponents.models.model import DiscreteModel, GaussianModel, Model, ParameterRange
 from exponents.models.parameters import Numbers
 from exponents.models.projection import Projected
 from exponents.models.tree import Tree
@@ -32,8 +32,9 @@ class NoisyTree(Projected):
     To ``joint_at``, the position ``d + i`` stands for the clean value of node ``i``.
     """
 
-    clean: Any
+    clean: Tree
     levels: Numbers
+    highest_level: ClassVar[float]
 
     def __init__(self, clean: Tree, levels: Numbers) -> None:
         self._set(clean=clean, levels=levels, nodes=clean.nodes, hidden=clean.hidden)
@@ -42,6 +43,16 @@ class NoisyTree(Projected):
     @cached_property
     def symbolic(self) -> bool:
         return self.clean.symbolic or self.levels.symbolic
+
+    @property
+    def noisy_tree(self) -> Self:
+        return self
+
+    def parameter_ranges(self) -> list[ParameterRange]:
+        return [*self.clean.parameter_ranges(), ParameterRange(self.levels, 0, self.highest_level)]
+
+    def latent_form(self) -> tuple[Tree, int]:
+        return self.latent, len(self.nodes)
 
     @cached_property
     def latent(self) -> Tree:
@@ -85,6 +96,9 @@ class NoisyTree(Projected):
 class NoisyDiscreteTree(NoisyTree, DiscreteModel):
     """A discrete tree whose node ``i`` changes state with probability ``levels[i]``."""
 
+    clean: DiscreteTree
+    highest_level = 1
+
     def __init__(self, clean: DiscreteTree, levels: Numbers) -> None:
         super().__init__(clean, levels)
         self._set(sizes=clean.sizes, states=clean.states)
@@ -116,6 +130,9 @@ class NoisyDiscreteTree(NoisyTree, DiscreteModel):
 
 class NoisyGaussianTree(NoisyTree, GaussianModel):
     """A Gaussian tree with noise of variance ``levels[i]`` added to node ``i``."""
+
+    clean: GaussianTree
+    highest_level = np.inf
 
     def __init__(self, clean: GaussianTree, levels: Numbers) -> None:
         super().__init__(clean, levels)

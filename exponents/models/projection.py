@@ -10,7 +10,7 @@ import numpy as np
 from exponents.data.labels import Node, distinct
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, precise
 from exponents.models.forest import Forest, Link
-from exponents.models.model import GaussianModel, Model
+from exponents.models.model import ForestModel, Model
 
 
 class InformationOrder:
@@ -24,7 +24,7 @@ class InformationOrder:
     def weights(self) -> Array:
         """A symmetric matrix that rises with the information, right to about 1e-15."""
         size = len(self.model.nodes)
-        if isinstance(self.model, GaussianModel):
+        if self.model.is_gaussian:
             return np.abs(self.model.joint_at(range(size))) - np.eye(size)
         weights = np.zeros((size, size))
         for u, v in itertools.combinations(range(size), 2):
@@ -76,7 +76,7 @@ class InformationOrder:
         return tree
 
 
-class Projected(Model):
+class Projected(ForestModel):
     """A model whose ``edges`` are ``truth`` if that is given, else its first optimal tree."""
 
     #: The shape that the user declared true. With None, any optimal tree projection is right.
@@ -92,20 +92,12 @@ class Projected(Model):
             self._set(truth=Forest.from_links(labels, links))
 
     @cached_property
-    def information_order(self) -> InformationOrder:
-        self.require_numeric("ranking the pairs by information")
-        return InformationOrder(self)
-
-    @cached_property
-    def forest(self) -> Forest:
+    def forest(self) -> Forest:  # type: ignore[override]
         """The shape of ``edges``. The model need not be Markov on it."""
         if self.truth is not None:
             return self.truth
         return Forest.from_links(self.nodes, self.information_order.first_optimal_tree())
 
     @property
-    def links(self) -> Array:
-        return self.forest.links
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "information_order"}
+    def accepts_any_projection(self) -> bool:
+        return self.truth is None

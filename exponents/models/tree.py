@@ -1,23 +1,23 @@
 """What Gaussian and discrete trees share."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from exponents.data.labels import Node, Pair
 from exponents.formulas.arithmetic import Array
-from exponents.models.forest import Forest
-from exponents.models.model import Model
+from exponents.models.model import ForestModel, Model
 from exponents.runtime.checks import MAX_NODES, within_limit
 
 
-class Tree(Model):
+class Tree(ForestModel):
     """A model that is Markov on a tree or forest."""
 
-    forest: Forest
-
     @property
-    def links(self) -> Array:
-        return self.forest.links
+    def markov_tree(self) -> Self:
+        return self
+
+    def latent_form(self) -> tuple[Self, int]:
+        return self, 0
 
     def _hide(self, hidden: Iterable[Node]) -> None:
         positions = sorted(self.positions([hidden] if isinstance(hidden, str) else hidden))
