@@ -1,34 +1,45 @@
-"""Compile a loop with Numba, and cache it on disk without going stale."""
+"""Compile a loop with Numba, cache it on disk, and keep Ctrl-C safe around it."""
 
-import functools
-import hashlib
-import re
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+import _signal  # type: ignore[import-not-found]  # `signal` without its enums, ten times as fast
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from types import FrameType
+from typing import ClassVar, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from exponents.runtime.kernel_cache import KernelCache
+from exponents.runtime.progress import QUIET_SECONDS, notice
 
-_PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(r"^(?:from|import) exponents\.([\w.]+)", re.MULTILINE)
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# Once small jobs have run uncompiled for this long, more are likely to follow, and compiling pays.
+_UNCOMPILED_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 
 
 def kernel(function: Function) -> Function:
-    """Compile ``function`` on its first call; it runs serially and releases the GIL."""
-    return _compile(function)
+    """Compile ``function`` on its first call; it runs serially and releases the GIL.
+
+    Ctrl-C is heard when it returns, so one call should take well under a second.
+    """
+    return _kernel(function)
 
 
 def inlined(function: Function) -> Function:
     """Like `kernel`, for a small helper of a hot loop: Numba pastes it into its callers."""
-    return _compile(function, inline="always")
+    return _kernel(function, inline="always")
 
 
 def reordering_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered so that they vectorise."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _kernel(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def dual_use(function: Function) -> Function:
@@ -36,33 +47,98 @@ def dual_use(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    # Numba watches only the kernel's own file, and names its cache after the function. With a
-    # digest of every imported source in that name, an edit to a helper compiles afresh.
-    function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
-    jit = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
+def _kernel(function: Function, **options: object) -> Function:
+    if numba.config.DISABLE_JIT:
+        return function
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "boundscheck": None}
+    dispatcher = Kernel(function, targetoptions=options)
+    with contextlib.suppress(RuntimeError):  # No folder is writable.
+        dispatcher._cache = KernelCache(function, options)
+    return cast(Function, dispatcher)
+
+
+class _ThreadState(threading.local):
+    in_small_job = False
+    #: Whether Ctrl-C was pressed during the kernel that is running.
+    interrupted = False
+
+
+_thread = _ThreadState()
+
+
+@contextlib.contextmanager
+def small_job(is_small: bool = True) -> Iterator[None]:
+    """Spare a newcomer's first calls the compiler: run kernels that were never compiled as Python.
+
+    A job is small if it takes a fraction of a second that way. Its kernels must mean the same in
+    Python, so they may not rely on intrinsics or on the overflow of plain integers.
+    """
+    if not is_small or _thread.in_small_job or Kernel.seconds_uncompiled > _UNCOMPILED_SECONDS:
+        yield
+        return
+    _thread.in_small_job = True
     try:
-        return cast(Function, jit(cache=True)(function))
-    except RuntimeError:  # No folder is writable.
-        return cast(Function, jit()(function))
+        yield
+    finally:
+        _thread.in_small_job = False
 
 
-@functools.cache
-def source_digest(file: Path) -> str:
-    """A digest of ``file`` and of the package's files that it imports, however indirectly."""
-    found, waiting = {file}, [file]
-    while waiting:
-        new = _read(waiting.pop())[1] - found
-        found |= new
-        waiting += new
-    return hashlib.sha256(b"".join(_read(each)[0] for each in sorted(found))).hexdigest()[:12]
+class Kernel(CPUDispatcher):
+    """A compiled function, as Python calls it.
+
+    Numba runs Python code to wrap the arrays and tuples that a kernel returns, and crashes if that
+    code raises KeyboardInterrupt. So Ctrl-C is held back until the call is over.
+    """
+
+    #: Totals over this process.
+    seconds_uncompiled: ClassVar[float] = 0.0
+    seconds_compiling: ClassVar[float] = 0.0
+    _on_disk: bool | None = None
+
+    def __call__(self, *arguments: object, **keywords: object) -> object:
+        if _thread.in_small_job and not self._is_compiled():
+            return self._run_uncompiled(arguments, keywords)
+        handler = _signal.getsignal(_signal.SIGINT)
+        if threading.get_ident() != threading.main_thread().ident or not callable(handler):
+            return super().__call__(*arguments, **keywords)
+        try:
+            _signal.signal(_signal.SIGINT, _note_interrupt)
+            return super().__call__(*arguments, **keywords)
+        finally:
+            _signal.signal(_signal.SIGINT, handler)
+            if _thread.interrupted:
+                _thread.interrupted = False
+                handler(_signal.SIGINT, None)
+
+    def _is_compiled(self) -> bool:
+        if self._on_disk is None:
+            self._on_disk = isinstance(self._cache, KernelCache) and self._cache.entries.any()
+        return self._on_disk or bool(self.overloads)
+
+    def _run_uncompiled(self, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
+        # Kernels call one another, so the total is set and not added to.
+        origin = time.perf_counter() - Kernel.seconds_uncompiled
+        with np.errstate(all="ignore"):
+            result = self.py_func(*arguments, **keywords)
+        Kernel.seconds_uncompiled = time.perf_counter() - origin
+        return result
+
+    def _compile_for_args(self, *arguments: object) -> object:
+        """Compile on another thread, so that this one can hear Ctrl-C and say why it waits."""
+        with contextlib.ExitStack() as cleanup:
+            compiler = ThreadPoolExecutor(1)
+            cleanup.callback(compiler.shutdown, wait=False)
+            compiled, shown = compiler.submit(super()._compile_for_args, *arguments), False
+            while not wait([compiled], _POLL_SECONDS).done:
+                if _thread.interrupted:
+                    _thread.interrupted = False
+                    raise KeyboardInterrupt
+                if self._cache_misses and not shown:
+                    Kernel.seconds_compiling += _POLL_SECONDS
+                    if shown := Kernel.seconds_compiling > QUIET_SECONDS:
+                        cleanup.enter_context(notice("compiling for this machine, once only ..."))
+            return compiled.result()
 
 
-@functools.cache
-def _read(file: Path) -> tuple[bytes, set[Path]]:
-    source = file.read_bytes()
-    imported: set[Path] = set()
-    for name in _IMPORT.findall(source.decode()):
-        path = _PACKAGE.joinpath(*name.split("."))
-        imported.update(path.glob("*.py") if path.is_dir() else [path.with_suffix(".py")])
-    return source, imported
+def _note_interrupt(number: int, frame: FrameType | None) -> None:
+    _thread.interrupted = True

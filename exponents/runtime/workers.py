@@ -1,18 +1,23 @@
-"""Run independent pieces of work on threads or an executor, in order, with a progress bar."""
+"""Run independent pieces of work on threads or an executor, in order and within a limit."""
 
 import collections
-import contextlib
+import functools
+import importlib
 import itertools
 import os
-import time
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
+from threadpoolctl import LibController, ThreadpoolController
+
+from exponents.runtime.progress import progress as progress
+
+Arguments = ParamSpec("Arguments")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_QUIET_SECONDS = 2.0
 # An executor does not tell its size; this many pieces in flight keep a cluster busy.
 _EXECUTOR_BACKLOG = 256
 
@@ -63,23 +68,48 @@ def _in_order(
             future.cancel()
 
 
-@contextlib.contextmanager
-def progress(total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
-    """Give a function that counts finished work; a bar appears once the run proves long."""
-    start, done, bar = time.monotonic(), 0, None
+def limits_blas(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """While ``function`` runs, let ``NUMBA_NUM_THREADS`` limit the threads of BLAS too."""
 
-    def advance(amount: int) -> None:
-        nonlocal done, bar
-        done += amount
-        if bar is not None:
-            bar.update(amount)
-        elif time.monotonic() - start > _QUIET_SECONDS:
-            from tqdm import tqdm
+    @functools.wraps(function)
+    def limited(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
+        if "NUMBA_NUM_THREADS" not in os.environ:
+            return function(*arguments, **keywords)
+        with _BLAS_LIMIT:
+            return function(*arguments, **keywords)
 
-            bar = tqdm(total=total, initial=done, unit=f" {unit}", unit_scale=True, leave=False)
+    return limited
 
-    try:
-        yield advance
-    finally:
-        if bar is not None:
-            bar.close()
+
+class _BlasLimit:
+    """BLAS has one setting a process, so the first call in sets it and the last out restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._calls = threading.Lock(), 0
+        self._lowered: list[tuple[LibController, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._calls == 0:
+                limit = thread_count()
+                settings = ((each, each.get_num_threads()) for each in _blas_libraries())
+                self._lowered = [(each, threads) for each, threads in settings if threads > limit]
+                for library, _ in self._lowered:
+                    library.set_num_threads(limit)
+            self._calls += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._calls -= 1
+            if self._calls == 0:
+                for library, threads in self._lowered:
+                    library.set_num_threads(threads)
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+@functools.cache
+def _blas_libraries() -> list[LibController]:
+    importlib.import_module("scipy.linalg")  # It brings a BLAS of its own, which kernels call too.
+    return ThreadpoolController().select(user_api="blas").lib_controllers
