@@ -16,12 +16,13 @@ from exponents.display.numbers import (
 )
 from exponents.display.pictures import Picture
 from exponents.display.text import html_block, html_text, joined, latex_text
+from exponents.results.operators import ValueOperators
 
 # Bounds on a probability and approximations to it are far looser than their rounding.
 _LOOSE_DIGITS = 3
 
 
-class ResultDisplay:
+class ResultDisplay(ValueOperators):
     """Text, notebook, LaTeX and plots for `Result`."""
 
     #: Names the column or axis that holds results of this class.
@@ -40,7 +41,7 @@ class ResultDisplay:
         """Plain phrases that follow the number, such as the weakest swap."""
         return []
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, object]:
         """Further cells for this result's row in a list of results."""
         return {}
 
@@ -110,7 +111,9 @@ class ResultDisplay:
         if not specification:
             return repr(self)
         underflows = self.log10_range() is not None and self.value < sys.float_info.min
-        return format(self.quantity().value if underflows else self.value, specification)
+        many_digits = hasattr(self.value, "_mpf_")  # An mpf takes no format specification.
+        number = self.quantity().value if underflows or many_digits else self.value
+        return format(number, specification)
 
     def _repr_latex_(self) -> str:
         return latex_text(self._sentence())

@@ -1,10 +1,12 @@
 """Probabilities of error, and the sample sizes that keep them small."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from exponents.formulas.arithmetic import Scalar
 from exponents.results.result import Kind, Result
 
 
@@ -31,9 +33,10 @@ class Probability(Result):
     heading: ClassVar[str] = "error probability"
 
     n: int
-    log10: float
-    log10_low: float
-    log10_high: float
+    # Where these are not given, they are worked out from the value and its limits.
+    log10: float = math.nan
+    log10_low: float = math.nan
+    log10_high: float = math.nan
     errors: int | None = None
     trials: int | None = None
     effective_samples: float | None = None
@@ -43,13 +46,25 @@ class Probability(Result):
     #: Computes the error exponent, for a plot against ``n``.
     decay: Callable[[], float] | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, p in ("log10", self.value), ("log10_low", self.low), ("log10_high", self.high):
+            if math.isnan(getattr(self, name)):
+                object.__setattr__(self, name, math.log10(min(p, 1)) if p > 0 else -math.inf)
+        self._require_order(self.log10_low, self.log10, self.log10_high)
+
+    def _operand(self) -> Scalar:
+        if self.value >= sys.float_info.min or self.log10 == -math.inf:
+            return self.value
+        import mpmath
+
+        return mpmath.power(10, self.log10)
+
     @classmethod
     def between(
         cls, value: float, low: float, high: float, kind: Kind, method: str, **fields: Any
     ) -> Self:
         """From a probability and its limits."""
-        log10, below, above = (math.log10(p) if p > 0 else -math.inf for p in (value, low, high))
-        fields |= {"log10": log10, "log10_low": below, "log10_high": above}
         return cls(value=value, low=low, high=high, kind=kind, method=method, **fields)
 
     @classmethod
@@ -78,7 +93,7 @@ class Probability(Result):
     def decay_rate(self) -> float | None:
         return None if self.decay is None else self.decay()
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, object]:
         names = ["trials", "errors" if self.effective_samples is None else "effective_samples"]
         if self.too_few or self.too_many:
             names += ["too_few", "too_many", "misplaced"]
@@ -101,23 +116,35 @@ class Probability(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SampleSize(Result):
-    """The number of samples from which the probability of error stays at or below a target.
+    """A number of samples. It serves wherever an int does.
 
-    ``value`` is ``high``, the safe end of the interval. It serves wherever an int does.
+    From `sample_size` it is the size from which the probability of error stays at or below a
+    target, and ``value`` is ``high``, the safe end of the interval. A necessary or a sufficient
+    size is a bound.
 
     Attributes
     ----------
-    error : float
-        The target.
+    error : float or None
+        The target, where there is one.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> chain = ex.GaussianTree.chain([0.5, 0.6])
+    >>> n = ex.sample_size(chain, 0.05, rng=0)
+    >>> len(chain.sample(n)) == n
+    True
     """
 
     heading: ClassVar[str] = "sample size"
 
-    error: float
+    error: float | None = None
     unit: str = "samples"
 
     def __index__(self) -> int:
-        return self.value
+        if self.value == math.inf:
+            raise ValueError("no number of samples is enough, so this sample size is not an int")
+        return int(self.value)
 
     def details(self) -> list[str]:
-        return [f"for an error of at most {self.error:g}"]
+        return [] if self.error is None else [f"for an error of at most {self.error:g}"]
