@@ -3,12 +3,11 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.formulas.information import divergence_term
+from exponents.formulas.information import flat_informations
 from exponents.learning.bits import BLOCK, PANEL, count_block, popcount
-from exponents.runtime.checks import MAX_STATES
-from exponents.runtime.kernels import dual_use, inlined, kernel
+from exponents.runtime.kernels import inlined, kernel
 
-dual_use(divergence_term)
+table_informations = flat_informations
 
 
 @kernel
@@ -184,31 +183,3 @@ def row_tables(columns: Array, weights: Array, sizes: Array, links: Array, flat:
             if (first[i] | second[i]) >= 0:
                 table[np.uint32(first[i] * width + second[i])] += weights[i]
         start += sizes[u] * width
-
-
-@kernel
-def table_informations(flat: Array, heights: Array, widths: Array) -> Array:
-    """The information of each table of counts, to full relative precision; NaN if it is empty."""
-    informations, start = np.empty(len(heights)), 0
-    down, across = np.empty(MAX_STATES), np.empty(MAX_STATES)
-    for index in range(len(heights)):
-        height, width = heights[index], widths[index]
-        total = 0.0
-        for b in range(width):
-            across[b] = 0.0
-        for a in range(height):
-            down[a] = 0.0
-            for b in range(width):
-                down[a] += flat[start + a * width + b]
-                across[b] += flat[start + a * width + b]
-            total += down[a]
-        information = 0.0
-        for a in range(height):
-            for b in range(width):
-                expected = down[a] / total * across[b]
-                if expected > 0:
-                    excess = (flat[start + a * width + b] - expected) / expected
-                    information += expected * divergence_term(excess)
-        informations[index] = information / total
-        start += height * width
-    return informations

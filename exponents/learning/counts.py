@@ -7,6 +7,7 @@ import numpy as np
 
 from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.information import count_informations, flat_informations
 from exponents.learning import count_kernels
 from exponents.learning.bits import as_panels, pack_states
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
@@ -43,7 +44,7 @@ class Counts(PairStatistics):
         informations = np.empty(len(links))
         for start in range(0, len(links), step):
             some = links[start : start + step]
-            informations[start : start + step] = count_kernels.table_informations(
+            informations[start : start + step] = flat_informations(
                 self.tables(some)[0], sizes[some[:, 0]], sizes[some[:, 1]]
             )
         return informations
@@ -86,10 +87,7 @@ class WeightedCounts(RowCounts):
         np.maximum(cells, 0, out=flat)
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
-        tables = self._padded_tables(rows, lanes)
-        sizes = np.full(len(rows) * len(lanes), tables.shape[-1])
-        informations = count_kernels.table_informations(tables.ravel(), sizes, sizes)
-        return _rounded(informations).reshape(len(rows), len(lanes))
+        return _rounded(count_informations(self._padded_tables(rows, lanes)))
 
     def _padded_tables(self, rows: Array, lanes: Array) -> Array:
         dataset, size = self.dataset, int(self.dataset.sizes.max())

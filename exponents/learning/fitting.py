@@ -73,7 +73,7 @@ def _discrete_tree(pairs: Counts, forest: Forest, pseudocount: float) -> Discret
     counts = family_tables(pairs.tables, parents, sizes)
 
     def tree_of(counts: Array, pseudocount: float) -> DiscreteTree:
-        flat = normalised_rows(counts, parents, sizes, pseudocount)
+        flat = conditional_tables(counts, parents, sizes, pseudocount)
         return DiscreteTree.from_arrays(dataset.nodes, forest, sizes, flat, dataset.states)
 
     tree = tree_of(counts, pseudocount)
@@ -114,7 +114,7 @@ def _with_roots_summed(tables: Array, starts: Array, offsets: Array) -> Array:
 
 
 @kernel
-def normalised_rows(counts: Array, parents: Array, sizes: Array, pseudocount: float) -> Array:
+def conditional_tables(counts: Array, parents: Array, sizes: Array, pseudocount: float) -> Array:
     """Conditional probabilities from counts laid out like a tree's ``flat``.
 
     ``pseudocount`` is added to every cell. A row that is still empty gets the node's margin.
@@ -135,3 +135,6 @@ def normalised_rows(counts: Array, parents: Array, sizes: Array, pseudocount: fl
                 flat[start + cell] = margin[cell % size] / total if total > 0 else 1 / size
         start += height * size
     return flat
+
+
+normalised_rows = conditional_tables
