@@ -1,24 +1,11 @@
 """How a built-in learner tells the simulator what it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from exponents.learning.rule import ChowLiuRule as ChowLiuRule
+
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-@dataclass(frozen=True)
-class ChowLiuRule:
-    """A learner that the simulator runs from sufficient statistics, without drawing samples.
-
-    It takes the maximum spanning tree of the empirical informations, and keeps the edges with at
-    least ``threshold`` nats: one number, or a matrix with one for each pair of columns. With
-    ``raw_products`` it takes Gaussian means and variances as known, and ranks pairs by the size
-    of their mean product.
-    """
-
-    threshold: Any = 0.0
-    raw_products: bool = False
 
 
 def in_trials(adapt: Callable[..., Any]) -> Callable[[Function], Function]:

@@ -1,14 +1,14 @@
 """A model, a learner and a meaning of "error", checked once and turned into trials at any ``n``."""
 
 import functools
-from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import checked_pair
-from exponents.learning.trials import ChowLiuRule
+from exponents.learning.protocol import FunctionLearner, Learner, as_learner
+from exponents.learning.rule import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.ising.model import IsingModel
@@ -84,38 +84,36 @@ class Setting:
         self.notes += ("the learner is latent_tree, as some nodes are hidden",)
         return latent_tree
 
-    def _adapted(self, n: int) -> tuple[ChowLiuRule | Callable[..., Any], bool]:
-        """What to run at ``n``, and whether it is built in."""
+    def _adapted(self, n: int) -> ChowLiuRule | Learner:
+        """What to run at ``n``."""
         base, keywords = self.learner, {}
         if isinstance(self.learner, functools.partial) and not self.learner.args:
             base, keywords = self.learner.func, self.learner.keywords
-        # A wrapper copies the attributes of what it wraps, but need not learn the same edges.
         if not hasattr(base, "in_trials") or hasattr(base, "__wrapped__"):
-            return self.learner, False
+            learner = as_learner(self.learner)
+            rule = learner.rule(self.source)
+            return rule if rule is not None and self._direct else learner
         adapted = base.in_trials(self.source, n, **keywords)
         if isinstance(adapted, ChowLiuRule) and not self._direct:
             adapted = functools.partial(base, **{"family": self.source.family, **keywords})
-        return adapted, True
+        return adapted if isinstance(adapted, ChowLiuRule) else FunctionLearner(adapted, True)
 
     @functools.cached_property
     def is_chow_liu(self) -> bool:
         """Whether the theory of crossovers describes these trials."""
-        rule = self._adapted(1000)[0]
-        plain = isinstance(rule, ChowLiuRule) and not (np.any(rule.threshold) or rule.raw_products)
-        return plain and self._direct
+        rule = self._adapted(1000)
+        return isinstance(rule, ChowLiuRule) and rule.spans and rule.by_information and self._direct
 
     def trials(self, n: int) -> Experiment:
         """Plain trials with ``n`` samples each."""
-        learner, built_in = self._adapted(n)
-        if isinstance(learner, ChowLiuRule):
+        learner = self._adapted(n)
+        if isinstance(learner, ChowLiuRule) and self._direct:
             if self.crossover is not None:
                 return CrossoverTrials(self.model, n, learner, self.ties, *self.crossover)
-            if not self._direct:
-                raise ValueError("a ChowLiuRule needs a model whose truth is an observed forest")
             return TreeTrials(self.model, n, learner, self.ties, self.wrong_edges, self.record)
         if self.crossover is not None or self.ties != "random":
             raise ValueError(
                 "crossover and ties='fail' concern Chow-Liu's ranking of pairs; this learner "
                 "shows only its edges, and settles its own ties"
             )
-        return LearnerTrials(self.source, n, learner, self.wrong_edges, self.record, built_in)
+        return LearnerTrials(self.source, n, learner, self.wrong_edges, self.record)

@@ -1,11 +1,12 @@
 """What is kept of many trials, and the probability that it estimates."""
 
 import dataclasses
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
-from scipy.special import betaincinv
+from scipy.special import betainc, betaincinv, ndtri
 
 from exponents.models.forest import Link
 from exponents.results.probabilities import Probability
@@ -14,6 +15,10 @@ from exponents.results.probabilities import Probability
 Mistake: TypeAlias = tuple[tuple[Link, ...], tuple[Link, ...]]
 
 Z95 = 1.959964
+_TAIL = 0.025
+_LEVEL_TOLERANCE = 1e-9
+# From here the skew of a beta law moves its quantiles by under 1e-10 of their value.
+_NORMAL_COUNT = 1e10
 # Memory must not grow with the trials, so only the commonest wrong graphs are remembered.
 _MOST_MISTAKES = 20_000
 
@@ -93,7 +98,31 @@ class Tally:
 
 
 def binomial_interval(hits: float, trials: float) -> tuple[float, float]:
-    """Clopper and Pearson's 95% interval, which covers at least 95% of the time."""
-    low = betaincinv(hits, trials - hits + 1, 0.025) if hits > 0 else 0.0
-    high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
-    return float(low), float(high)
+    """Clopper and Pearson's 95% interval, which covers at least 95% of the time.
+
+    It always holds ``hits / trials``. The counts need not be whole.
+    """
+    share, misses = hits / trials, trials - hits
+    if hits > misses:  # Floats resolve a share near 0, but not one near 1.
+        low, high = binomial_interval(misses, trials)
+        return min(1 - high, share), max(1 - low, share)
+    low = _beta_quantile(hits, misses + 1, _TAIL) if hits > 0 else 0.0
+    return min(low, share), max(_beta_quantile(hits + 1, misses, 1 - _TAIL), share)
+
+
+def _beta_quantile(a: float, b: float, level: float) -> float:
+    """SciPy's inverse, checked: for some large counts it is wrong by a factor of 2 or more."""
+    a, b = float(a), float(b)
+    mean = a / (a + b)
+    deviation = math.sqrt(mean * (1 - mean) / (a + b + 1))
+    if min(a, b) > _NORMAL_COUNT:
+        return mean + float(ndtri(level)) * deviation
+    quantile = float(betaincinv(a, b, level))
+    if abs(betainc(a, b, quantile) - level) <= _LEVEL_TOLERANCE:
+        return quantile
+    # Cantelli's inequality keeps either quantile within this distance of the mean.
+    reach = deviation / math.sqrt(_TAIL)
+    low, high = max(mean - reach, 0.0), min(mean + reach, 1.0)
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if betainc(a, b, middle) < level else (low, middle)
+    return low if level < 0.5 else high

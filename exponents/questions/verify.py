@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from exponents.data.labels import Pair
-from exponents.learning.trials import ChowLiuRule
+from exponents.learning.rule import ChowLiuRule
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import Model, Seed, checked_model
 from exponents.models.projection import Projected

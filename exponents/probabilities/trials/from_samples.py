@@ -1,12 +1,13 @@
 """Trials that hand real samples to any learner."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import checked_pair
 from exponents.formulas.arithmetic import Array
+from exponents.learning.protocol import Learner, Sample
 from exponents.models.forest import Link
 from exponents.models.hidden import RecoveryJudge
 from exponents.models.model import Model
@@ -69,15 +70,14 @@ class LearnerTrials:
         self,
         source: Any,
         n: int,
-        learner: Callable[[Array], Any],
+        learner: Learner,
         wrong_edges: int,
         record: bool,
-        thread_safe: bool,
     ) -> None:
         within_limit(n * len(source.nodes), MOST_CELLS, "values in one sample for a learner")
         self.source, self.n, self.learner, self.wrong_edges = source, n, learner, wrong_edges
         self.seconds = 3e-4 + 3e-8 * n * len(source.nodes)
-        self.threaded = thread_safe and n * len(source.nodes) >= _THREADED_CELLS
+        self.threaded = learner.thread_safe and n * len(source.nodes) >= _THREADED_CELLS
         self._marker = Marker(source, record) if isinstance(source, Model) else None
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
@@ -90,4 +90,7 @@ class LearnerTrials:
     def _trial(self, rng: np.random.Generator, tally: Tally) -> tuple[int, int]:
         model = self.source if self._marker else self.source.draw(rng)
         marker = self._marker or Marker(model, record=False)
-        return marker.mark(self.learner(model.sample(self.n, rng=rng)), tally)
+        rows, sizes = model.sample(self.n, rng=rng), getattr(model, "sizes", None)
+        sizes = None if sizes is None else sizes[model.positions(model.observed)]
+        sample = Sample(rows, np.arange(rows.shape[1]), model.family, sizes)
+        return marker.mark(self.learner.edges(sample), tally)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.trials import ChowLiuRule
+from exponents.learning.rule import ChowLiuRule
+from exponents.learning.thresholds import edge_threshold
 from exponents.models.forest import Link
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
@@ -43,8 +44,12 @@ class TreeTrials:
         # Ties go against the truth, or are left to chance.
         self._priorities = -truth.levels[None] * (ties == "fail")
         self._floors = None
-        if np.any(rule.threshold):
-            nats = np.broadcast_to(rule.threshold, (len(model.nodes),) * 2)
+        if not rule.spans:
+            d, sizes = len(model.nodes), getattr(model, "sizes", None)
+            nats = rule.fixed_thresholds(d)
+            if rule.thresholds_at_chance or rule.beta is not None:
+                ends = None if sizes is None else (sizes[:, None], sizes)
+                nats = nats + edge_threshold(n, d, ends, beta=rule.beta)
             self._floors = self.statistics.key(nats[tuple(truth.pairs.T)].astype(float))
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
