@@ -28,7 +28,7 @@ class Cells:
         records = isinstance(data, list) and data and isinstance(data[0], Mapping)
         fields = isinstance(data, np.ndarray) and data.dtype.names
         if records or fields or isinstance(data, Mapping) or hasattr(data, "columns"):
-            frame = _as_frame(data)
+            frame = as_frame(data)
             cells = cls(distinct(frame.columns.tolist(), "column"), _simplified(frame), True)
         else:
             source = _as_grid(data)
@@ -65,7 +65,7 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def _as_frame(data: Any) -> Any:
+def as_frame(data: Any) -> Any:
     import pandas as pd
 
     if isinstance(data, pd.DataFrame):
@@ -93,7 +93,7 @@ def _as_grid(data: Any) -> Any:
         )
     if grid.dtype.kind in "biuf":
         return _native(grid)
-    return _simplified(_as_frame(grid).infer_objects())
+    return _simplified(as_frame(grid).infer_objects())
 
 
 def _simplified(frame: Any) -> Any:

@@ -34,6 +34,15 @@ class Dataset:
         columns: Array = np.ascontiguousarray(codes.T, dtype=code_type(max(sizes)))
         return cls("discrete", tuple(range(len(labels))), columns, labels)
 
+    @classmethod
+    def from_measurements(cls, nodes: tuple[Node, ...], columns: Array) -> "Dataset":
+        """Wrap floats, one row a variable, without checking them."""
+        return cls("gaussian", nodes, columns)
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.family == "gaussian"
+
     @property
     def values(self) -> Array:
         """One row a sample."""
@@ -62,6 +71,33 @@ class Dataset:
         return self.rows if self.weights is None else float(self.weights.sum())
 
     @cached_property
+    def sample_worth(self) -> float:
+        """The samples that one unit of weight is worth.
+
+        Whole weights count repeated rows. Others have no natural unit, so together they are worth
+        Kish's effective sample size, ``(sum w)^2 / sum w^2``.
+        """
+        weights = self.weights
+        if weights is None or (weights == np.rint(weights)).all():
+            return 1.0
+        return 1 / float((weights / weights.sum()) @ weights)
+
+    @property
+    def samples(self) -> float:
+        return self.total * self.sample_worth
+
+    @cached_property
+    def is_distribution(self) -> bool:
+        """Whether the rows list combinations of states with their shares, and are no sample.
+
+        A sample that filled a quarter of the combinations would repeat some.
+        """
+        if self.is_gaussian or self.sample_worth == 1:
+            return False
+        filled = np.log(self.sizes).sum() <= np.log(4 * self.rows_given)
+        return bool(filled) and len(self.distinct_rows()[1]) == self.rows
+
+    @cached_property
     def sizes(self) -> Array:
         return np.fromiter(map(len, self.labels), np.int64, len(self.labels))
 
@@ -82,7 +118,10 @@ class Dataset:
     @property
     def present(self) -> Array:
         """Which cells of ``columns`` are not gaps."""
-        return self.columns >= 0 if self.family == "discrete" else ~np.isnan(self.columns)
+        return self.holds_value(self.columns)
+
+    def holds_value(self, cells: Array) -> Array:
+        return cells >= 0 if self.family == "discrete" else ~np.isnan(cells)
 
     @cached_property
     def constant(self) -> Array:

@@ -38,6 +38,7 @@ def read_data(
     bins: Any = None,
     missing: str = "pairwise",
     states: Any = None,
+    allow_ranks: bool = False,
 ) -> Dataset:
     """Check a table and code it for a learner. `chow_liu` describes the arguments."""
     if isinstance(data, Dataset):

@@ -11,8 +11,7 @@ from exponents.data.reader import GAP_RULES, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.fitting import checked_pseudocount, fit_forest
 from exponents.learning.pairs import pair_statistics
-from exponents.learning.spanning import strongest_links
-from exponents.learning.statistics import PairStatistics
+from exponents.learning.ranking import Penalty, best_links
 from exponents.learning.trials import ChowLiuRule, in_trials
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
@@ -29,8 +28,8 @@ def _in_trials(model: Any, n: int, **options: Any) -> Any:
     return functools.partial(_structure, **options)
 
 
-def _structure(data: Array, **options: Any) -> SimpleNamespace:
-    links = best_links(pair_statistics(read_data(data, **options)))
+def _structure(data: Array, penalty: Penalty = "chance", **options: Any) -> SimpleNamespace:
+    links = best_links(pair_statistics(read_data(data, **options)), penalty)
     return SimpleNamespace(edges=[(u, v) for u, v in links.tolist()])
 
 
@@ -44,6 +43,7 @@ def chow_liu(
     missing: str = "pairwise",
     pseudocount: float = 0,
     states: Any = None,
+    penalty: Penalty = "chance",
 ) -> DiscreteTree | GaussianTree:
     """Fit the tree of greatest likelihood: it maximises the sum of ``I(X_u; X_v)`` over edges.
 
@@ -94,15 +94,10 @@ def chow_liu(
     )
     checked_pseudocount(pseudocount, dataset.family)
     pairs = pair_statistics(dataset)
-    links = best_links(pairs)
+    links = best_links(pairs, penalty)
     if (parts := np.count_nonzero(~dataset.constant) - len(links)) > 1:
         warn_of_data(
             f"the columns fall into {parts:,} groups with too few rows in common to join them, "
             "so the result is a forest"
         )
     return fit_forest(pairs, links, pseudocount=pseudocount)
-
-
-def best_links(pairs: PairStatistics) -> Array:
-    """The Chow-Liu edges among the columns that vary, strongest first."""
-    return strongest_links(pairs, np.flatnonzero(~pairs.dataset.constant))

@@ -8,6 +8,7 @@ from exponents.data.reader import Dataset, read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.cross_validation import cross_validated_beta
 from exponents.learning.forest_path import ForestPath
+from exponents.learning.ranking import Penalty
 from exponents.learning.thresholds import edge_threshold
 from exponents.learning.trials import ChowLiuRule, in_trials
 from exponents.models.model import Seed
@@ -38,7 +39,10 @@ def _as_trial(model: Any, n: int, **keywords: Any) -> Any:
 def _trial_links(keywords: dict[str, Any], samples: Array) -> Array:
     """The forest's edges alone. Samples come in random order, so fixed folds lose nothing."""
     dataset = read_data(samples, **{name: keywords[name] for name in keywords.keys() & _READING})
-    threshold, path = keywords.get("threshold"), ForestPath(dataset)
+    threshold, path = (
+        keywords.get("threshold"),
+        ForestPath(dataset, 0, keywords.get("penalty", "chance")),
+    )
     beta = _chosen_beta(dataset, keywords.get("beta"), threshold, keywords.get("folds", _FOLDS), 0)
     return path.links[path.informations >= path.thresholds(beta=beta, threshold=threshold)]
 
@@ -69,6 +73,7 @@ def clthres(
     missing: str = "pairwise",
     pseudocount: float = 0,
     states: Any = None,
+    penalty: Penalty = "chance",
 ) -> Tree:
     """Fit a forest: the Chow-Liu edges whose empirical information is at least ``eps_n``.
 
@@ -111,7 +116,7 @@ def clthres(
         data, family=family, weights=weights, bins=bins, missing=missing, states=states
     )
     chosen = _chosen_beta(dataset, beta, threshold, folds, rng)
-    return ForestPath(dataset, pseudocount).at(beta=chosen, threshold=threshold)
+    return ForestPath(dataset, pseudocount, penalty).at(beta=chosen, threshold=threshold)
 
 
 def clthres_path(
@@ -123,6 +128,7 @@ def clthres_path(
     missing: str = "pairwise",
     pseudocount: float = 0,
     states: Any = None,
+    penalty: Penalty = "chance",
 ) -> ForestPath:
     """Every forest that `clthres` can cut from the data's Chow-Liu tree, which is found once.
 
@@ -149,4 +155,4 @@ def clthres_path(
         data, family=family, weights=weights, bins=bins, missing=missing, states=states
     )
     dataset.warn_of_constants()
-    return ForestPath(dataset, pseudocount)
+    return ForestPath(dataset, pseudocount, penalty)

@@ -89,6 +89,10 @@ class Correlations(PairStatistics):
     def informations(self, links: Array) -> Array:
         return self._as_informations(self.correlations(links))
 
+    def information_tile(self, rows: Array, lanes: Array) -> Array:
+        strengths = self.strengths(rows, lanes)
+        return np.where(strengths < 0, strengths, self._as_informations(np.maximum(strengths, 0)))
+
     def _as_informations(self, strengths: Array) -> Array:
         return gaussian_information(np.minimum(strengths, NEARLY_ONE) ** 2, np)
 

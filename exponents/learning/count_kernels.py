@@ -99,7 +99,7 @@ def plane_informations(
 
 
 @kernel
-def binary_contenders(
+def binary_candidates(
     halves: Array,
     chosen: Array,
     panels: Array,

@@ -9,7 +9,7 @@ from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import count_informations, flat_informations
 from exponents.learning import count_kernels
-from exponents.learning.bits import as_panels, pack_states
+from exponents.learning.bits import as_panels, overlaps, pack_states
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
 from exponents.learning.statistics import PairStatistics, as_links
 
@@ -25,6 +25,15 @@ class Counts(PairStatistics):
 
     @abc.abstractmethod
     def _fill_tables(self, links: Array, flat: Array) -> None: ...
+
+    @cached_property
+    def alphabets(self) -> Array:
+        return self._states_seen()
+
+    def _states_seen(self) -> Array:
+        weights = self.dataset.weights
+        counts = (np.bincount(codes + np.int16(1), weights)[1:] for codes in self.dataset.columns)
+        return np.fromiter(map(np.count_nonzero, counts), np.int64)
 
     def tables(self, links: Array) -> tuple[Array, Array]:
         """``flat, offsets``: link ``i``'s table, row by row, starts at ``flat[offsets[i]]``."""
@@ -150,6 +159,14 @@ class BitCounts(Counts):
     def _fill_tables(self, links: Array, flat: Array) -> None:
         count_kernels.plane_tables(self._planes, self._starts, self.dataset.sizes, links, flat)
 
+    def _states_seen(self) -> Array:
+        return np.add.reduceat(self._planes.any(1), self._starts, dtype=np.int64)
+
+    def row_tile(self, rows: Array, lanes: Array) -> Array:
+        if not self.dataset.has_gaps:
+            return np.full((len(rows), len(lanes)), self._samples)
+        return overlaps(self._halves[self._starts[rows]], self._halves[self._starts[lanes]])
+
     def strengths(self, rows: Array, lanes: Array) -> Array:
         if self._samples > MOST_TABULATED:
             return super().strengths(rows, lanes)
@@ -176,12 +193,12 @@ class BitCounts(Counts):
         # Floors rise fast at first, so the first stretches are short.
         return min(2 * done + 64, _SCREENED_ROWS)
 
-    def contenders(self, rows: Array, lanes: Array, floors: Array) -> tuple[Array, Array]:
+    def candidates(self, rows: Array, lanes: Array, floors: Array) -> tuple[Array, Array]:
         if self._moments is None:
-            return super().contenders(rows, lanes, floors)
+            return super().candidates(rows, lanes, floors)
         # The floors are lowered by more than single precision can lose.
         floors = (floors * (1 - 1e-4) - 1e-10).astype(np.float32)
-        return count_kernels.binary_contenders(
+        return count_kernels.binary_candidates(
             self._halves.take(self._starts[rows] + 1, 0),
             np.arange(len(rows)),
             as_panels(self._halves, self._starts[lanes] + 1),
@@ -199,7 +216,7 @@ class BitCounts(Counts):
 
     @cached_property
     def _moments(self) -> Array | None:
-        """What `binary_contenders` needs of each variable, or None where it does not apply."""
+        """What `binary_candidates` needs of each variable, or None where it does not apply."""
         dataset, n = self.dataset, self._samples
         if dataset.has_gaps or dataset.sizes.max() > 2 or n > _MOST_SCREENED_SAMPLES:
             return None

@@ -12,9 +12,9 @@ from exponents.data.labels import Pair
 from exponents.display.curves import Curve, plot_curves
 from exponents.display.numbers import number_text
 from exponents.formulas.arithmetic import Array
-from exponents.learning.chow_liu import best_links
 from exponents.learning.fitting import checked_pseudocount, fit_forest
 from exponents.learning.pairs import pair_statistics
+from exponents.learning.ranking import Penalty, best_links
 from exponents.learning.thresholds import edge_threshold
 from exponents.models.fit import Fit
 from exponents.models.tree import Tree
@@ -50,15 +50,7 @@ class ThresholdFit(Fit):
 
 
 def sample_worth(dataset: Dataset) -> float:
-    """The samples that one unit of weight is worth.
-
-    Whole weights count repeated rows. Others have no natural unit, so together they are worth
-    Kish's effective sample size, ``(sum w)^2 / sum w^2``.
-    """
-    weights = dataset.weights
-    if weights is None or (weights == np.rint(weights)).all():
-        return 1.0
-    return 1 / float((weights / weights.sum()) @ weights)
+    return dataset.sample_worth
 
 
 class ForestPath(Tabular, Sequence[Tree]):
@@ -72,10 +64,12 @@ class ForestPath(Tabular, Sequence[Tree]):
         Their empirical mutual informations, in nats.
     """
 
-    def __init__(self, dataset: Dataset, pseudocount: float = 0) -> None:
+    def __init__(
+        self, dataset: Dataset, pseudocount: float = 0, penalty: Penalty = "chance"
+    ) -> None:
         self.dataset, self.pseudocount = dataset, checked_pseudocount(pseudocount, dataset.family)
         self.pairs = pair_statistics(dataset)
-        self.links = best_links(self.pairs)
+        self.links = best_links(self.pairs, penalty)
         self.informations = self.pairs.informations(self.links)
         self.samples = self.pairs.rows(self.links) * sample_worth(dataset)
 
@@ -102,9 +96,8 @@ class ForestPath(Tabular, Sequence[Tree]):
 
     def thresholds(self, *, beta: float | None = None, threshold: float | None = None) -> Array:
         """The information that each of ``edges`` must reach."""
-        dataset = self.dataset
-        sizes = None if dataset.family == "gaussian" else tuple(dataset.sizes[self.links.T])
-        d = len(dataset.nodes)
+        seen, d = self.pairs.alphabets, len(self.dataset.nodes)
+        sizes = None if seen is None else tuple(seen[self.links.T])
         return edge_threshold(self.samples, d, sizes, beta=beta, threshold=threshold)
 
     def at(self, *, beta: float | None = None, threshold: float | None = None) -> Tree:

@@ -16,8 +16,9 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.spanning_kernels import NO_KEY, advance, kruskal, prim
-from exponents.learning.statistics import PairStatistics
-from exponents.runtime.workers import ordered_map, progress, thread_count
+from exponents.learning.statistics import PairRanking
+from exponents.runtime.progress import progress
+from exponents.runtime.workers import ordered_map, thread_count
 
 _DENSE_NODES = 256
 _LANES = 512
@@ -45,7 +46,7 @@ def sparse_spanning_links(links: Array, weights: Array, size: int) -> Array:
     return _links(tree.weights, tree.keys)
 
 
-def strongest_links(pairs: PairStatistics, nodes: Array) -> Array:
+def strongest_links(pairs: PairRanking, nodes: Array) -> Array:
     """Like `maximum_spanning_links`, for the strengths of some variables' pairs."""
     if len(nodes) < 2:
         return np.empty((0, 2), np.int64)
@@ -67,7 +68,7 @@ def _links(weights: Array, keys: Array) -> Array:
     return _ends(keys[order[weights[order] > -np.inf]])
 
 
-def _by_halves(pairs: PairStatistics, nodes: Array, count: Callable[[int], None]) -> _Tree:
+def _by_halves(pairs: PairRanking, nodes: Array, count: Callable[[int], None]) -> _Tree:
     if len(nodes) <= _DENSE_NODES:
         count(len(nodes) * (len(nodes) - 1) // 2)
         return _merged(nodes, [prim(pairs.strengths(nodes, nodes), nodes)])
@@ -94,7 +95,7 @@ def _merged(nodes: Array, edges: list[tuple[Array, Array]]) -> _Tree:
     return _Tree(weights[order[kept]], keys[order[kept]], nodes[line], joints)
 
 
-def _walk(pairs: PairStatistics, tree: _Tree, lanes: Array) -> tuple[Array, Array]:
+def _walk(pairs: PairRanking, tree: _Tree, lanes: Array) -> tuple[Array, Array]:
     """The edges from ``lanes`` to the tree's nodes that no cycle through the tree rules out."""
     weights, keys = np.full(len(lanes), -np.inf), np.full(len(lanes), NO_KEY)
     own, edges, start = np.zeros(len(lanes), dtype=bool), [], 0
@@ -102,7 +103,7 @@ def _walk(pairs: PairStatistics, tree: _Tree, lanes: Array) -> tuple[Array, Arra
         stretch = slice(start, start + pairs.stretch(start))
         rows, joints = tree.line[stretch], tree.joints[stretch]
         floors = np.minimum(weights, tree.weights[joints.max()])
-        places, tile = pairs.contenders(rows, lanes, floors)
+        places, tile = pairs.candidates(rows, lanes, floors)
         # Rows that are passed over leave only their weakest joint.
         ranks = np.maximum.reduceat(joints, np.append(0, places[:-1] + 1))
         joint = tree.weights[ranks], tree.keys[ranks]

@@ -1,4 +1,8 @@
-"""What the pair statistics of discrete and of Gaussian data share."""
+"""What the pair statistics of discrete and of Gaussian data share.
+
+A *link* is a row of two positions of variables. A *tile* is a matrix with an entry for each
+variable of one list, the ``rows``, and each of another, the ``lanes``.
+"""
 
 import abc
 
@@ -8,30 +12,41 @@ from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
+# A tile of this many rows stays in the cache.
+_TILE_ROWS = 512
+# Samples are taken in pieces of about this many cells, so that copies of them stay small.
+_CELLS_AT_ONCE = 2**20
 
-class PairStatistics(abc.ABC):
-    """Each pair of variables, over the rows that hold both. ``links`` are rows of two positions."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+class PairRanking(abc.ABC):
+    """The weights that a maximum spanning tree is found for, computed a tile at a time."""
 
     @abc.abstractmethod
     def strengths(self, rows: Array, lanes: Array) -> Array:
-        """A matrix for two lists of variables that rises with their information.
-
-        It is -inf where a pair has too few samples in common.
-        """
+        """A tile of weights; -inf where a pair has too few samples in common."""
 
     def stretch(self, done: int) -> int:
-        """How many rows to give `contenders` next, when the lanes have met ``done`` rows."""
-        return 512
+        """How many rows to give `candidates` next, when the lanes have met ``done`` rows."""
+        return _TILE_ROWS
 
-    def contenders(self, rows: Array, lanes: Array, floors: Array) -> tuple[Array, Array]:
+    def candidates(self, rows: Array, lanes: Array, floors: Array) -> tuple[Array, Array]:
         """Some places in ``rows``, the last among them, and their strengths.
 
         A strength below its lane's floor may be given as -inf, and a row of those left out.
         """
         return np.arange(len(rows)), self.strengths(rows, lanes)
+
+
+class PairStatistics(PairRanking):
+    """Each pair of variables, over the rows that hold both. Strengths rise with information."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    @property
+    def alphabets(self) -> Array | None:
+        """How many states each variable shows in the data; None for measurements."""
+        return None
 
     @abc.abstractmethod
     def informations(self, links: Array) -> Array:
@@ -41,13 +56,27 @@ class PairStatistics(abc.ABC):
     def rows(self, links: Array) -> Array:
         """For each link, the summed weight of the rows that hold both its ends."""
 
+    def information_tile(self, rows: Array, lanes: Array) -> Array:
+        """A tile of informations; -inf where a pair has too few samples in common."""
+        return self.strengths(rows, lanes)
+
+    def row_tile(self, rows: Array, lanes: Array) -> Array:
+        """A tile of the summed weights of the rows that hold both variables."""
+        dataset, tile = self.dataset, np.zeros((len(rows), len(lanes)))
+        step = max(1, _CELLS_AT_ONCE // (len(rows) + len(lanes)))
+        for start in range(0, dataset.rows, step):
+            some = slice(start, start + step)
+            first = dataset.holds_value(dataset.columns[rows, some]) * dataset.row_weights[some]
+            tile += first @ dataset.holds_value(dataset.columns[lanes, some]).T.astype(float)
+        return tile
+
     def information_matrix(self) -> Array:
         """All informations: 0 on the diagonal, NaN where too few samples are in common."""
         nodes = self._all_nodes()
-        matrix = self.strengths(nodes, nodes)
+        matrix = self.information_tile(nodes, nodes)
         matrix[matrix == -np.inf] = np.nan
         np.fill_diagonal(matrix, 0)
-        return self._as_informations(matrix)
+        return matrix
 
     def _as_informations(self, strengths: Array) -> Array:
         return strengths

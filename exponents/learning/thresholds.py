@@ -1,13 +1,18 @@
-"""The information that an edge must reach to stay in a CLThres forest."""
+"""The information that chance reaches, and that an edge must reach to stay in a forest."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtri, stdtrit
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import real_number
 
+#: The numbers of states at the two ends of pairs; None for Gaussian columns.
+Alphabets: TypeAlias = tuple[ArrayLike, ArrayLike] | None
+
+# Half of the 1% that is promised, since the chi-squared law is only a limit.
 _GREATEST_LEVEL = 0.005
 # A cell adds 1 to the mean of 2 n I when it is well filled, but up to 1.16 when it expects about
 # one sample. Without this allowance, independent columns with many states would be joined.
@@ -15,20 +20,14 @@ _SPARSE_CELL_EXCESS = 0.16
 
 
 def edge_threshold(
-    n: Any,
+    n: ArrayLike,
     d: int,
-    sizes: tuple[Any, Any] | None = None,
+    sizes: Alphabets = None,
     *,
     beta: float | None = None,
     threshold: float | None = None,
 ) -> Array:
-    """``eps_n`` in nats for pairs seen in ``n`` rows, among ``d`` columns.
-
-    ``sizes`` holds the numbers of states at the two ends, and is None for Gaussian columns. It
-    broadcasts with ``n``. With neither ``beta`` nor ``threshold``, the value is the one that
-    any of the ``d (d - 1) / 2`` pairs would reach with probability `false_edge_level`, were all
-    independent.
-    """
+    """``eps_n`` in nats: ``n^-beta``, or ``threshold``, or else the `chance_level`."""
     if beta is not None and threshold is not None:
         raise ValueError("give beta or threshold, not both: beta sets the threshold to n^-beta")
     n = np.asarray(n, dtype=float)
@@ -36,10 +35,21 @@ def edge_threshold(
         return np.asarray(np.maximum(n, 1) ** -real_number(beta, "beta", 0, 1))
     if threshold is not None:
         return np.full(n.shape, checked_threshold(threshold))
+    return chance_level(n, d, sizes)
+
+
+def chance_level(n: ArrayLike, d: int, sizes: Alphabets = None) -> Array:
+    """The information that chance alone gives a pair seen in ``n`` rows, among ``d`` columns.
+
+    Were all ``d (d - 1) / 2`` pairs independent, any would pass it with probability
+    `false_edge_level`. ``sizes`` holds the numbers of states that the two ends show, and is None
+    for Gaussian columns. It broadcasts with ``n``.
+    """
+    n = np.asarray(n, dtype=float)
     return chance_information(n, false_edge_level(n) / max(1, d * (d - 1) // 2), sizes)
 
 
-def checked_threshold(threshold: Any) -> float:
+def checked_threshold(threshold: object) -> float:
     """A threshold on information, in nats."""
     if (nats := real_number(threshold, "threshold")) < 0:
         raise ValueError(f"threshold is an information, so at least 0, not {threshold!r}")
@@ -57,7 +67,7 @@ def false_edge_level(n: Array) -> Array:
 
 
 def chance_information(
-    n: Array, level: Any, sizes: tuple[Any, Any] | None, strata: Any = 1
+    n: Array, level: float | Array, sizes: Alphabets, strata: float | Array = 1
 ) -> Array:
     """The empirical information that an independent pair exceeds with probability ``level``.
 

@@ -13,8 +13,8 @@ import exponents as ex
 from exponents.data.reader import read_data
 from exponents.learning import counts, spanning
 from exponents.learning.bits import overlaps, pack_states
-from exponents.learning.chow_liu import best_links
 from exponents.learning.pairs import pair_statistics
+from exponents.learning.ranking import best_links
 
 CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -50,7 +50,7 @@ def test_the_tree_has_the_greatest_information(sizes, gaps, weighting):
     rows = dependent_rows(700, sizes, rng)
     rows[rng.random(rows.shape) < gaps] = np.nan
     weights = {"none": None, "whole": rng.integers(4, size=700), "real": rng.random(700)}[weighting]
-    fitted = ex.chow_liu(rows, weights=weights)
+    fitted = ex.chow_liu(rows, weights=weights, penalty=None)
     matrix = pair_statistics(read_data(rows, weights=weights)).information_matrix()
     weights, graph = np.ones(700) if weights is None else weights, nx.Graph()
     for u, v in itertools.combinations(fitted.nodes, 2):
@@ -91,7 +91,7 @@ def test_halving_finds_the_tree_of_the_whole_matrix(shape, threads, monkeypatch)
     pairs = pair_statistics(read_data(wide_rows(shape, np.random.default_rng(threads))))
     nodes = np.flatnonzero(~pairs.dataset.constant)
     expected = nodes[spanning.maximum_spanning_links(pairs.strengths(nodes, nodes))]
-    assert np.array_equal(best_links(pairs), expected)
+    assert np.array_equal(best_links(pairs, None), expected)
     matrix = pairs.information_matrix()
     assert pairs.informations(expected) == pytest.approx(matrix[tuple(expected.T)], abs=1e-11)
 
