@@ -10,6 +10,8 @@ from exponents.formulas.arithmetic import Array, Scalar
 FLOAT_DIGITS = 10
 #: Below this, the squares inside a formula may have underflowed.
 RELIABLE_FLOATS = 1e-100
+#: The default of `Effort.starts`.
+FULL_SEARCH = 64
 
 
 class Effort(NamedTuple):
@@ -18,10 +20,14 @@ class Effort(NamedTuple):
     digits: int = FLOAT_DIGITS
     #: A rate proven to lie above this is of no further interest.
     ceiling: float = math.inf
-    #: The number of starts of the global search where the certificate does not close.
-    starts: int = 64
-    #: Whether to look for other local optima even where it does.
+    #: The size of the global search where the convexity certificate fails: `FULL_SEARCH` for
+    #: all of it, less for that share of its bounded effort, and 0 for the convex bound alone.
+    starts: int = FULL_SEARCH
+    #: Whether every local optimum is wanted, rather than a proof that the best one is global.
     explore: bool = False
+    #: Whether only `Solution.beyond` is wanted, the bound for the pairs further out. It is then
+    #: the least ``D + max(I_e - I_f, 0)``, which is the rate itself if the multiplier is below 1.
+    outward: bool = False
 
 
 class Optimum(NamedTuple):
