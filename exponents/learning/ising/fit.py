@@ -3,9 +3,9 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -86,6 +86,14 @@ class IsingFit(Fit):
     statistic: str
     threshold: float
     separators: Separators | None = field(repr=False)
+
+    def on_edges(self, kept: Array) -> Self:
+        """The record without the edges that the mask ``kept`` leaves out."""
+        separators = self.separators
+        if separators is not None:
+            separators = replace(separators, links=separators.links[kept])
+        per_edge = {name: getattr(self, name)[kept] for name in ("informations", "edge_rows")}
+        return replace(self, separators=separators, **per_edge)
 
     def __str__(self) -> str:
         return f"{super().__str__()}; threshold {self.threshold:.4g} on {self.statistic}"

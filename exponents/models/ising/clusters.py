@@ -29,19 +29,26 @@ class ClusterChain(PastChain):
     @classmethod
     def from_links(cls, links: Array, couplings: Array, fields: Array) -> Self | None:
         """The chain, or None if no state satisfies every coupling and field."""
-        (pulled,) = np.nonzero(fields)
-        links = np.vstack([links, np.column_stack([pulled, np.full(len(pulled), len(fields))])])
-        couplings, graph = np.append(couplings, fields[pulled]), adjacency(links, len(fields) + 1)
+        (biased,) = np.nonzero(fields)
+        links = np.vstack([links, np.column_stack([biased, np.full(len(biased), len(fields))])])
+        couplings, graph = np.append(couplings, fields[biased]), adjacency(links, len(fields) + 1)
         if (turned := _turned_nodes(graph, couplings)) is None:
             return None
         chances = -np.expm1(-2 * np.abs(couplings))
         return cls(graph=graph, links=links, chances=chances, turned=turned)
 
-    def run(self, keys: Array, sweeps: int) -> tuple[Array, Array]:
-        codes = np.empty((len(self.graph.starts) - 1, len(keys)), dtype=np.uint8)
-        met = np.empty(len(keys), dtype=bool)
-        _sweep_links(self.graph, self.links, self.chances, keys, sweeps, codes, met)
-        return (codes ^ self.turned[:, None])[:-1], met
+    def _extreme_states(self, rows: int) -> Array:
+        bounds = np.zeros((rows, 2, len(self.links)), dtype=np.bool_)
+        bounds[:, 1] = True
+        return bounds
+
+    def _sweep(self, keys: Array, bounds: Array, oldest: int, newest: int) -> None:
+        _sweep_links(self.graph, self.links, self.chances, keys, bounds, oldest, newest)
+
+    def _at_time_zero(self, keys: Array, bounds: Array) -> tuple[Array, Array]:
+        codes = np.empty((len(self.turned), len(keys)), dtype=np.uint8)
+        _assign_spins(self.graph, keys, bounds, codes)
+        return (codes ^ self.turned[:, None])[:-1], (bounds[:, 0] == bounds[:, 1]).all(1)
 
 
 def _turned_nodes(graph: Adjacency, couplings: Array) -> Array | None:
@@ -62,7 +69,9 @@ def _turned_nodes(graph: Adjacency, couplings: Array) -> Array | None:
 
 
 @kernel
-def _search(graph: Adjacency, is_open: Array, marks: Array, queue: Array, seeds: np.int64) -> int:
+def _spread_marks(
+    graph: Adjacency, is_open: Array, marks: Array, queue: Array, seeds: np.int64
+) -> int:
     """Spread the marks of ``queue[:seeds]`` along open links, to nodes with older marks.
 
     Return how many nodes are in the queue, or 0 if two seeds meet. It stops as soon as the marks
@@ -94,16 +103,16 @@ def _sweep_links(
     links: Array,
     chances: Array,
     keys: Array,
-    sweeps: int,
-    codes: Array,
-    met: Array,
+    all_bounds: Array,
+    oldest: int,
+    newest: int,
 ) -> None:
-    size, stride = len(codes), max(len(codes), len(links))
-    bounds = np.empty((2, len(links)), dtype=np.bool_)
+    size = len(graph.starts) - 1
+    stride = max(size, len(links))
     marks, queue, mark = np.zeros(size, dtype=np.int64), np.empty(size, dtype=np.int64), 0
     for row, key in enumerate(keys):
-        bounds[0], bounds[1] = False, True
-        for age in range(sweeps, 0, -1):
+        bounds = all_bounds[row]
+        for age in range(oldest, newest, -1):
             for link, chance in enumerate(chances):
                 uniform = replayed_uniform(key, age * stride + link)
                 # Joining two clusters halves the number of ways to give them spins.
@@ -115,15 +124,22 @@ def _sweep_links(
                     for end in range(2):
                         mark += 1
                         queue[end], marks[links[link, end]] = links[link, end], mark
-                    if not _search(graph, bounds[bound], marks, queue, np.int64(2)):
+                    if not _spread_marks(graph, bounds[bound], marks, queue, np.int64(2)):
                         bounds[bound, link] = bounds[1, link] = True
                         break
-        met[row], painted = True, mark
-        for link in range(len(links)):
-            met[row] &= bounds[0, link] == bounds[1, link]
+
+
+@kernel
+def _assign_spins(graph: Adjacency, keys: Array, all_bounds: Array, codes: Array) -> None:
+    """Give each cluster of the lower state one uniform spin, and the fixed node's cluster +1."""
+    size = len(codes)
+    marks, queue, mark = np.zeros(size, dtype=np.int64), np.empty(size, dtype=np.int64), 0
+    for row, key in enumerate(keys):
+        last_row_mark = mark
         for node in range(size - 1, -1, -1):
-            if marks[node] <= painted:
+            if marks[node] <= last_row_mark:
                 mark += 1
                 queue[0], marks[node] = node, mark
-                for member in queue[: _search(graph, bounds[0], marks, queue, np.int64(1))]:
+                members = _spread_marks(graph, all_bounds[row, 0], marks, queue, np.int64(1))
+                for member in queue[:members]:
                     codes[member, row] = node == size - 1 or replayed_uniform(key, node) < 0.5

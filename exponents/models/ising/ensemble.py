@@ -1,17 +1,18 @@
 """Ising models on Erdős-Rényi random graphs."""
 
+import itertools
 import math
-import numbers
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.ising.model import MAX_PARAMETER, IsingModel
+from exponents.models.ising.model import IsingModel
+from exponents.models.ising.parameters import MAX_PARAMETER
 from exponents.models.model import Seed
 from exponents.models.parameters import Numbers
-from exponents.runtime.checks import MAX_NODES, whole_number, within_limit
+from exponents.runtime.checks import MAX_NODES, real_number, whole_number, within_limit
 
 MAX_EDGES = 10**7
 
@@ -46,10 +47,14 @@ class IsingEnsemble:
 
     d: int
     mean_degree: float
-    coupling: Any
+    coupling: float | tuple[float, float]
     _: KW_ONLY
     mixed: bool = False
     family: ClassVar[str] = "discrete"
+    is_discrete: ClassVar[bool] = True
+    is_gaussian: ClassVar[bool] = False
+    has_forest_truth: ClassVar[bool] = False
+    hidden: ClassVar[tuple[()]] = ()
 
     def __post_init__(self) -> None:
         d = whole_number(self.d, "d", 1, MAX_NODES)
@@ -66,33 +71,58 @@ class IsingEnsemble:
     def sizes(self) -> Array:
         return np.full(self.d, 2)
 
+    @property
+    def coupling_range(self) -> tuple[float, float]:
+        return coupling_limits(self.coupling, "coupling")
+
+    def simplest(self, digits: int | None = None) -> Self:
+        """The ensemble itself: no one tree stands for it."""
+        return self
+
     def draw(self, rng: Seed = None) -> IsingModel:
-        """One model, in time proportional to its size."""
+        """One model, in time proportional to its size.
+
+        Parameters
+        ----------
+        rng : int or Generator, optional
+
+        Returns
+        -------
+        IsingModel
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.IsingEnsemble(3, 3, 0.3).draw(rng=0).edges
+        ((0, 1), (0, 2), (1, 2))
+        """
         rng, pairs = np.random.default_rng(rng), math.comb(self.d, 2)
         count = rng.binomial(pairs, self.mean_degree / self.d)
         # Pair u < v has the number v (v - 1) / 2 + u.
         chosen, firsts = rng.choice(pairs, count, replace=False), np.arange(self.d).cumsum()
         later = np.searchsorted(firsts, chosen, side="right")
         links = np.column_stack([chosen - firsts[later - 1], later])
-        low, high = self.coupling
+        low, high = self.coupling_range
         couplings = rng.uniform(low, high, size=count)
         if self.mixed:
             couplings *= rng.choice([-1, 1], size=count)
         return IsingModel.from_arrays(self.nodes, links, couplings, np.zeros(self.d))
 
 
-def checked_mean_degree(value: Any, d: int) -> float:
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and 0 <= float(value) <= d):
+def checked_mean_degree(value: object, d: int) -> float:
+    if not 0 <= (mean_degree := real_number(value, "mean_degree")) <= d:
         raise ValueError(
             f"mean_degree must be a number from 0 to d = {d:,}, as a pair is an edge with "
             f"probability (mean degree) / d, not {value!r}"
         )
-    return float(value)
+    return mean_degree
 
 
-def coupling_limits(value: Any, name: str) -> tuple[float, float]:
+def coupling_limits(value: object, name: str) -> tuple[float, float]:
     """A number or a range as ``(low, high)``."""
-    ends = list(value) if np.iterable(value) and not isinstance(value, str) else [value, value]
+    ends = [value, value]
+    if np.iterable(value) and not isinstance(value, str):
+        ends = list(itertools.islice(value, 3))
     limits = Numbers.read(ends, lambda _: name)
     if len(ends) != 2 or not limits.floats[0] <= limits.floats[1]:
         raise ValueError(f"{name} must be a number or a range (low, high), not {value!r}")

@@ -1,7 +1,7 @@
 """An Ising model on a forest, rewritten as root distributions and transitions."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,15 +9,20 @@ from exponents.formulas.arithmetic import Namespace, precise, symbols
 from exponents.formulas.elimination import Step, conditionals
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
-from exponents.runtime.checks import MAX_DIGITS, whole_number
+from exponents.models.ising.parameters import nonzero
 
+if TYPE_CHECKING:
+    from exponents.models.ising.model import IsingModel
+
+_FLOAT_DIGITS = 17
+# These absorb the rounding that piles up along the longest chain.
 _GUARD_DIGITS = 20
 
 
-def equal_tree(model: Any, forest: Forest, digits: int | None) -> DiscreteTree:
+def equal_tree(model: "IsingModel", forest: Forest, digits: int | None) -> DiscreteTree:
     """The `DiscreteTree` equal to the Ising ``model``, whose graph is ``forest``."""
     xp, nodes = _arithmetic(model, digits), model.nodes
-    if not model.has_fields:
+    if not model.has_field.any():
         flips = 1 / (1 + xp.exp(2 * model.link_couplings.values(xp)))
         tree = DiscreteTree.symmetric(dict(zip(model.edges, flips, strict=True)), nodes=nodes)
         tree._set(states=model.states)
@@ -35,11 +40,16 @@ def equal_tree(model: Any, forest: Forest, digits: int | None) -> DiscreteTree:
     return DiscreteTree(roots, transitions, nodes=nodes, states=model.states)
 
 
-def _arithmetic(model: Any, digits: int | None) -> Namespace:
+def _arithmetic(model: "IsingModel", digits: int | None) -> Namespace:
     """Enough digits that no probability loses its distance from 0, 1/2 or 1."""
     if model.symbolic:
         return symbols()
-    wanted = 17 if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)
-    sizes = np.abs(np.concatenate([model.link_couplings.floats, model.node_fields.floats]))
-    lost = 2 * sizes.max() / math.log(10) - math.log10(sizes[sizes > 0].min(initial=1))
-    return precise(wanted + _GUARD_DIGITS + math.ceil(lost))
+    parameters = model.link_couplings, model.node_fields
+    sizes = np.abs(np.concatenate([each.floats for each in parameters]))
+    smallest = math.log10(sizes[sizes > 0].min(initial=1))
+    rough = precise(_FLOAT_DIGITS)
+    for each in parameters:  # An exact parameter may be too small for a float.
+        for value in each[nonzero(each) & (each.floats == 0)].exact():
+            smallest = min(smallest, float(rough.library.log10(abs(rough.number(value)))))
+    lost = 2 * model.largest_parameter / math.log(10) - smallest
+    return precise((digits or _FLOAT_DIGITS) + _GUARD_DIGITS + math.ceil(lost))

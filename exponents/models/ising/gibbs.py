@@ -10,7 +10,7 @@ from exponents.models.ising.past import LANES, PastChain, adjacency, replayed_un
 from exponents.runtime.kernels import kernel
 
 # Within this total coupling at a node, its product of odds neither overflows nor underflows.
-_MAX_PULL = 300.0
+_MAX_TOTAL_COUPLING = 300.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,18 +23,26 @@ class GibbsChain(PastChain):
     @classmethod
     def from_links(cls, links: Array, couplings: Array, fields: Array) -> Self | None:
         """The chain, or None if the couplings are too strong for floats."""
-        if np.bincount(links.ravel(), np.abs(couplings).repeat(2)).max() > _MAX_PULL:
+        if np.bincount(links.ravel(), np.abs(couplings).repeat(2)).max() > _MAX_TOTAL_COUPLING:
             return None
         graph = adjacency(links, len(fields))
         with np.errstate(over="ignore"):
             field_odds = np.exp(-2 * fields)
         return cls(graph=graph, field_odds=field_odds, link_odds=np.exp(2 * couplings[graph.rows]))
 
-    def run(self, keys: Array, sweeps: int) -> tuple[Array, Array]:
-        codes = np.empty((len(self.field_odds), len(keys)), dtype=np.uint8)
-        met, (starts, others, _) = np.empty(len(keys), dtype=bool), self.graph
-        _sweep_rows(starts, others, self.field_odds, self.link_odds, keys, sweeps, codes, met)
-        return codes, met
+    def _extreme_states(self, rows: int) -> Array:
+        bounds = np.zeros((-(-rows // LANES), 2, len(self.field_odds), LANES), dtype=np.uint8)
+        bounds[:, 1] = 1
+        return bounds
+
+    def _sweep(self, keys: Array, bounds: Array, oldest: int, newest: int) -> None:
+        starts, others, _ = self.graph
+        _sweep_rows(starts, others, self.field_odds, self.link_odds, keys, bounds, oldest, newest)
+
+    def _at_time_zero(self, keys: Array, bounds: Array) -> tuple[Array, Array]:
+        lower, upper = bounds[:, 0], bounds[:, 1]
+        codes = lower.transpose(1, 0, 2).reshape(len(self.field_odds), -1)
+        return codes[:, : len(keys)], (lower == upper).all(1).ravel()[: len(keys)]
 
 
 @kernel
@@ -44,19 +52,17 @@ def _sweep_rows(
     field_odds: Array,
     link_odds: Array,
     keys: Array,
-    sweeps: int,
-    codes: Array,
-    met: Array,
+    all_bounds: Array,
+    oldest: int,
+    newest: int,
 ) -> None:
     size = len(field_odds)
-    bounds = np.empty((2, size, LANES), dtype=np.uint8)
     # The odds against spin +1: the greatest decide the lower state, the least the upper one.
     greatest, least = np.empty(LANES), np.empty(LANES)
-    for first in range(0, len(keys), LANES):
-        batch = keys[first : first + LANES]
+    for group in range(len(all_bounds)):
+        bounds, batch = all_bounds[group], keys[group * LANES : (group + 1) * LANES]
         lanes = len(batch)
-        bounds[0], bounds[1] = 0, 1
-        for age in range(sweeps, 0, -1):
+        for age in range(oldest, newest, -1):
             for node in range(size):
                 for lane in range(lanes):
                     greatest[lane] = least[lane] = field_odds[node]
@@ -72,8 +78,3 @@ def _sweep_rows(
                     chance = replayed_uniform(batch[lane], age * size + node)
                     lower[lane] = chance * (1 + greatest[lane]) < 1
                     upper[lane] = chance * (1 + least[lane]) < 1
-        met[first : first + lanes] = True
-        for node in range(size):
-            for lane in range(lanes):
-                codes[node, first + lane] = bounds[0, node, lane]
-                met[first + lane] &= bounds[0, node, lane] == bounds[1, node, lane]

@@ -13,23 +13,27 @@ from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
 from exponents.formulas import elimination
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
-from exponents.formulas.elimination import Factor, Neighbours, Step
-from exponents.models.arguments import one_a_node, read_graph, require_mapping
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.elimination import Factor, Neighbours
+from exponents.formulas.precision import precisions, roundoff
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Forest
 from exponents.models.ising.elimination import PRODUCTS, affordable_steps, spin_factors
 from exponents.models.ising.equal_tree import equal_tree
 from exponents.models.ising.moments import mean_products, spin_marginals
+from exponents.models.ising.parameters import Couplings, nonzero, read_parameters
 from exponents.models.ising.sampler import Sampler
-from exponents.models.model import DiscreteModel, Seed
+from exponents.models.model import DiscreteModel, Model, Seed
 from exponents.models.parameters import Numbers
-from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
+from exponents.runtime.checks import MAX_DENSE_NODES, MAX_DIGITS, checked_digits, within_limit
+from exponents.runtime.workers import limits_blas
 
-#: Sums of parameters up to this size keep ten digits of every probability.
-MAX_PARAMETER = 10**4
-# Floats leave an absolute error near 1e-16, so smaller correlations get more digits.
-_SMALL_CORRELATION = 1e-6
+# A difference that is this many times its rounding error is right to ten digits.
+_RESOLVED = 10**10
+# Rates are differences of informations, so the tree behind them has digits to spare.
+_SPARE_DIGITS = 30
+# What a model has worked out from its edges.
+_FROM_EDGES = ("edges", "neighbours", "link_numbers", "is_forest", "_forest", "_sampler")
 
 
 class IsingModel(DiscreteModel):
@@ -40,10 +44,12 @@ class IsingModel(DiscreteModel):
 
     Parameters
     ----------
-    couplings : dict
-        Maps each edge ``(u, v)`` to its coupling ``J_uv``, of either sign.
+    couplings : dict, array or data frame
+        Maps each edge ``(u, v)`` to its coupling ``J_uv``, of either sign. Or a weights matrix,
+        symmetric or triangular, with 0 on its diagonal; a frame names the nodes. A coupling of 0
+        is no edge.
     nodes : sequence, optional
-        The order of the nodes; it may add isolated ones.
+        The order of the nodes; it may add isolated ones. For an array, the names of its rows.
     fields : number, sequence or dict, optional
         The field ``h_u`` at every node, or one a node. The default is 0.
 
@@ -59,6 +65,8 @@ class IsingModel(DiscreteModel):
     0.3671
     >>> triangle.sample(1000, rng=0).shape
     (1000, 3)
+    >>> ex.IsingModel([[0, 0.3, 0], [0.3, 0, -1], [0, -1, 0]], nodes="abc").couplings
+    {('a', 'b'): 0.3, ('b', 'c'): -1.0}
     """
 
     #: One coupling a row of ``links``, and one field a node.
@@ -67,17 +75,9 @@ class IsingModel(DiscreteModel):
     _links: Array
 
     def __init__(
-        self,
-        couplings: Mapping[Pair, Any],
-        *,
-        nodes: Iterable[Node] | None = None,
-        fields: Any = None,
+        self, couplings: Couplings, *, nodes: Iterable[Node] | None = None, fields: object = None
     ) -> None:
-        require_mapping(couplings, "couplings", "{('a', 'b'): 0.3}")
-        labels, pairs = read_graph(couplings, nodes)
-        strengths = _read(couplings.values(), "the coupling of edge", list(couplings))
-        biases = _read(one_a_node(fields, labels, "fields", 0.0), "the field at node", labels)
-        self._lay_out(labels, np.array(pairs, dtype=np.int64).reshape(-1, 2), strengths, biases)
+        self._lay_out(*read_parameters(couplings, nodes, fields))
         self._require_simple_graph()
 
     def _lay_out(
@@ -85,8 +85,18 @@ class IsingModel(DiscreteModel):
     ) -> None:
         links = np.sort(links, axis=1)
         order = np.lexsort(links.T[::-1])
+        order = order[nonzero(couplings)[order]]
         self._set(nodes=nodes, sizes=np.full(len(nodes), 2), _links=links[order])
         self._set(link_couplings=couplings[order], node_fields=fields)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored model may list couplings of 0 among its edges."""
+        if not (kept := nonzero(state["link_couplings"])).all():
+            state = {name: value for name, value in state.items() if name not in _FROM_EDGES}
+            state |= {name: state[name][kept] for name in ("_links", "link_couplings")}
+            if (fit := state.get("fit")) is not None:
+                state["fit"] = fit.on_edges(kept)
+        super().__setstate__(state)
 
     def _require_simple_graph(self) -> None:
         links = self.links
@@ -113,9 +123,25 @@ class IsingModel(DiscreteModel):
 
     @classmethod
     def erdos_renyi(
-        cls, d: int, mean_degree: float, coupling: Any, *, mixed: bool = False, rng: Seed = None
+        cls,
+        d: int,
+        mean_degree: float,
+        coupling: float | tuple[float, float],
+        *,
+        mixed: bool = False,
+        rng: Seed = None,
     ) -> "IsingModel":
         """A model without fields on a random graph: one draw from `IsingEnsemble`.
+
+        Parameters
+        ----------
+        d, mean_degree, coupling, mixed
+            As for `IsingEnsemble`.
+        rng : int or Generator, optional
+
+        Returns
+        -------
+        IsingModel
 
         Examples
         --------
@@ -129,11 +155,20 @@ class IsingModel(DiscreteModel):
 
     @classmethod
     def from_binary(
-        cls, weights: Mapping[Pair, Any], *, nodes: Iterable[Node] | None = None, biases: Any = None
+        cls, weights: Couplings, *, nodes: Iterable[Node] | None = None, biases: object = None
     ) -> Self:
         """The model ``P(y) ~ exp(sum w_uv y_u y_v + sum b_u y_u)`` on 0 and 1, as spins.
 
         With ``x = 2y - 1``, ``J_uv = w_uv / 4`` and ``h_u = b_u / 2 + sum over v of w_uv / 4``.
+
+        Parameters
+        ----------
+        weights, nodes, biases
+            In the forms that `IsingModel` takes for ``couplings``, ``nodes`` and ``fields``.
+
+        Returns
+        -------
+        IsingModel
 
         Examples
         --------
@@ -172,8 +207,18 @@ class IsingModel(DiscreteModel):
         return dict(zip(self.nodes, self.node_fields.values(self.arithmetic).tolist(), strict=True))
 
     @cached_property
-    def has_fields(self) -> bool:
-        return bool((self.node_fields.floats != 0).any())
+    def has_field(self) -> Array:
+        """Which nodes have a field other than 0."""
+        return nonzero(self.node_fields)
+
+    def least_resolved(self, xp: Namespace = np) -> Scalar:
+        """The least difference of this model's probabilities that keeps ten digits in ``xp``."""
+        return _RESOLVED * roundoff(xp) * (1 + self.largest_parameter)
+
+    @cached_property
+    def largest_parameter(self) -> float:
+        """The greatest size of a coupling or a field."""
+        return float(np.abs(np.append(self.link_couplings.floats, self.node_fields.floats)).max())
 
     @cached_property
     def neighbours(self) -> Neighbours:
@@ -195,12 +240,21 @@ class IsingModel(DiscreteModel):
     def _forest(self) -> Forest:
         return Forest.from_links(self.nodes, self.links.tolist())
 
-    def edge_parameters(self, links: Array) -> tuple[str, list[Any]]:
+    def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
         rows = np.array([self.link_numbers[u, v] for u, v in links.tolist()], dtype=int)
         return "couplings", self.link_couplings[rows].values(self.arithmetic).tolist()
 
     def separator(self, u: Node, v: Node) -> tuple[Node, ...]:
         """Nodes that separate a non-edge: those that `cmit` found, or else a smallest exact set.
+
+        Parameters
+        ----------
+        u, v : node
+            Two nodes that no edge joins.
+
+        Returns
+        -------
+        tuple of nodes
 
         Examples
         --------
@@ -218,7 +272,22 @@ class IsingModel(DiscreteModel):
         return tuple(self.nodes[position] for position in sorted(cut))
 
     def separator_picture(self, u: Node, v: Node) -> Picture:
-        """The graph with `separator` of ``u`` and ``v`` dashed, to plot or to write as TikZ."""
+        """The graph with `separator` of ``u`` and ``v`` dashed, to plot or to write as TikZ.
+
+        Parameters
+        ----------
+        u, v : node
+
+        Returns
+        -------
+        Picture
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.IsingModel({(0, 1): 0.5, (1, 2): 0.5}).separator_picture(0, 2).hidden
+        (1,)
+        """
         given = self.separator(u, v)
         legend = f"{pair_text((u, v))}, separated by {', '.join(map(str, given)) or 'no nodes'}"
         return replace(self.picture(marks=[Mark((u, v), "rival", legend)]), hidden=given)
@@ -226,7 +295,14 @@ class IsingModel(DiscreteModel):
     def to_tree(self, digits: int | None = None) -> DiscreteTree:
         """The equal `DiscreteTree`, for a model on a tree or forest; code 0 is spin -1.
 
-        Its probabilities are irrational, so they are kept well past ``digits`` digits.
+        Parameters
+        ----------
+        digits : int, optional
+            The probabilities are irrational, so they are kept well past this many digits.
+
+        Returns
+        -------
+        DiscreteTree
 
         Examples
         --------
@@ -242,24 +318,28 @@ class IsingModel(DiscreteModel):
                 f"this Ising model is not a tree: {error}. On a loopy graph use "
                 "corr_thres_exponent, or simulate with learner=cmit"
             ) from None
-        return equal_tree(self, forest, digits)
+        return equal_tree(self, forest, checked_digits(digits))
+
+    def as_forest_model(self, digits: int | None = None) -> DiscreteTree:
+        digits = None if digits is None else min(digits + _SPARE_DIGITS, MAX_DIGITS)
+        return self.to_tree(digits).with_fit(self.fit)
+
+    def simplest(self, digits: int | None = None) -> Model:
+        return self.as_forest_model(digits) if self.is_forest else self
 
     def factors(self, nodes: Iterable[int], xp: Namespace = np) -> list[Factor]:
-        """The factors of some whole components."""
+        """The factors of some nodes, and of the links among them."""
         members = np.array(sorted(nodes), dtype=int)
-        rows = np.flatnonzero(np.isin(self.links[:, 0], members))
+        rows = np.flatnonzero(np.isin(self.links, members).all(1))
         fields, couplings = self.node_fields[members], self.link_couplings[rows]
         return spin_factors(
             members.tolist(), fields.values(xp), self.links[rows], couplings.values(xp), xp
         )
 
-    def _steps(self, nodes: Iterable[int], keep: Sequence[int], xp: Namespace) -> list[Step]:
-        return affordable_steps({node: self.neighbours[node] for node in nodes}, keep, xp)
-
     def _marginal_factor(self, positions: Sequence[int], xp: Namespace) -> Array:
         self.require_table(positions)
         nodes, kept = elimination.reachable(self.neighbours, positions), tuple(sorted(positions))
-        steps = self._steps(nodes, kept, xp)
+        steps = affordable_steps({node: self.neighbours[node] for node in nodes}, kept, xp)
         left = elimination.eliminate(self.factors(nodes, xp), steps, xp)
         return elimination.normalised(left, kept, xp).transpose([kept.index(p) for p in positions])
 
@@ -276,7 +356,7 @@ class IsingModel(DiscreteModel):
 
     def log_partition(self, xp: Namespace = np) -> Scalar:
         """``log Z``, for ``log P(x) = sum J_uv x_u x_v + sum h_u x_u - log Z``."""
-        steps = self._steps(self.neighbours, (), xp)
+        steps = affordable_steps(self.neighbours, (), xp)
         total = elimination.total(self.factors(self.neighbours, xp), steps, xp)
         return elimination.to_logs(total, xp)
 
@@ -291,6 +371,14 @@ class IsingModel(DiscreteModel):
 
         On a forest without fields it is the product of ``tanh J`` along the path.
 
+        Parameters
+        ----------
+        u, v : node
+
+        Returns
+        -------
+        float, or a SymPy expression for a model with symbols
+
         Examples
         --------
         >>> import exponents as ex, sympy
@@ -299,23 +387,54 @@ class IsingModel(DiscreteModel):
         tanh(a)*tanh(b)
         """
         positions, xp = self.positions([u, v]), self.arithmetic
-        if self.is_forest and not self.has_fields:
+        if self.is_forest and not self.has_field.any():
             path = self._forest.path(*positions)
             rows = [self.link_numbers[link] for link in itertools.pairwise(path or ())]
             steps = xp.tanh(self.link_couplings[np.array(rows, dtype=int)].values(xp))
             return math.prod(steps.tolist()) if path else 0.0
-        value = (self.joint_at(positions, xp) * PRODUCTS).sum()
-        if not self.symbolic and abs(value) < _SMALL_CORRELATION:
-            value = (self.joint_at(positions, precise(BEYOND_FLOATS)) * PRODUCTS).sum()
-        return value if self.symbolic else float(value)
+        if self.uncorrelated_at(*positions):
+            return 0.0
+        if self.symbolic:
+            return (self.joint_at(positions, xp) * PRODUCTS).sum()
+        for xp in precisions():
+            value = (self.joint_at(positions, xp) * PRODUCTS).sum()
+            if abs(value) >= self.least_resolved(xp):
+                break
+        return float(value)
 
+    def uncorrelated_at(self, u: int, v: int) -> bool:
+        """Whether two positions lie in different components, of which one has no field."""
+        first, second = (list(elimination.reachable(self.neighbours, [end])) for end in (u, v))
+        return v not in first and not (self.has_field[first].any() and self.has_field[second].any())
+
+    @limits_blas
     def correlations(self) -> Array:
-        """The matrix of every ``E[X_u X_v]`` in ``nodes`` order, exact up to float rounding."""
+        """The matrix of every ``E[X_u X_v]``, in ``nodes`` order.
+
+        Small entries keep their relative precision, except on a wide graph, or one of several
+        hundred nodes with fields or on cycles. Their error is then about 1e-15 in absolute terms.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.IsingModel({(0, 1): 0.5, (1, 2): -0.5}).correlations()[0].round(3)
+        array([ 1.   ,  0.462, -0.214])
+        """
+        self.require_numeric("the matrix of correlations")
         within_limit(len(self.nodes), MAX_DENSE_NODES, "nodes in a matrix of correlations")
-        return mean_products(*self._summed_out("the matrix of correlations"))
+        return mean_products(self, refine=True)
 
     def marginals(self) -> Array:
-        """The exact chances of -1 and +1, one row a node.
+        """The exact distribution of each spin.
+
+        Returns
+        -------
+        ndarray
+            One row a node, with the chances of -1 and +1.
 
         Examples
         --------
@@ -324,12 +443,8 @@ class IsingModel(DiscreteModel):
         array([[0.119, 0.881],
                [0.324, 0.676]])
         """
-        return spin_marginals(*self._summed_out("the table of marginals"))
-
-    def _summed_out(self, task: str) -> tuple[list[Step], list[Array]]:
-        self.require_numeric(task)
-        steps = self._steps(self.neighbours, (), np)
-        return steps, elimination.conditionals(self.factors(self.neighbours), steps)[0]
+        self.require_numeric("the table of marginals")
+        return spin_marginals(self)
 
     @cached_property
     def _sampler(self) -> Sampler:
@@ -348,17 +463,8 @@ class IsingModel(DiscreteModel):
         return self.link_couplings.key(), self.node_fields.key(), tuple(self.states.values())
 
 
-def checked_ising(model: Any, task: str) -> IsingModel:
+def checked_ising(model: object, task: str) -> IsingModel:
     if not isinstance(model, IsingModel):
         raise TypeError(f"{task} needs an IsingModel, not {type(model).__name__}")
     model.require_numeric(task)
     return model
-
-
-def _read(values: Iterable[Any], what: str, owners: Sequence[Any]) -> Numbers:
-    def describe(index: int) -> str:
-        return f"{what} {owners[index]!r}"
-
-    numbers = Numbers.read(values, describe)
-    numbers.require(describe, -MAX_PARAMETER, MAX_PARAMETER)
-    return numbers

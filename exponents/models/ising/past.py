@@ -2,10 +2,11 @@
 
 The chain starts in the past from two states that bound all others. Where they agree at time 0,
 every start leads to that one row, which is therefore an exact draw. Other rows start again from
-twice as far back, with the same random numbers.
+twice as far back, with the same random numbers. The method is Propp and Wilson's.
 """
 
 import abc
+import functools
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -13,14 +14,21 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import inlined
+from exponents.runtime.progress import progress
 from exponents.runtime.random_bits import random_word
-from exponents.runtime.workers import ordered_map, progress
+from exponents.runtime.workers import ordered_map, thread_count
 
 #: Rows advance side by side in batches of this many, so that inner loops vectorise.
 LANES = 128
-_VISITS_A_TASK = 10**8
+# One kernel call makes about this many visits to links, so that Ctrl-C is heard soon.
+_VISITS_A_CALL = 10**8
+# A chain is given up once a trial row has cost this much, after at least so many sweeps.
 _MAX_VISITS_A_TRIAL_ROW = 2 * 10**7
 _SWEEPS_ALWAYS_TRIED = 256
+# Real rows first start where all but this share of the trial rows met.
+_SHARE_RESTARTED = 0.2
+# Each thread gets several batches at a time, so that few threads wait for the last.
+_BATCHES_A_THREAD = 4
 
 
 class Adjacency(NamedTuple):
@@ -48,8 +56,36 @@ class PastChain(abc.ABC):
     visit_cost: ClassVar[int] = 1
 
     @abc.abstractmethod
+    def _extreme_states(self, rows: int) -> Array:
+        """The lower and upper states of so many rows, which bound every start."""
+
+    @abc.abstractmethod
+    def _sweep(self, keys: Array, bounds: Array, oldest: int, newest: int) -> None:
+        """Move ``bounds`` from ``oldest`` sweeps before time 0 to ``newest`` sweeps before it."""
+
+    @abc.abstractmethod
+    def _at_time_zero(self, keys: Array, bounds: Array) -> tuple[Array, Array]:
+        """State codes, a column a key, and for which keys the two bounds met."""
+
     def run(self, keys: Array, sweeps: int) -> tuple[Array, Array]:
-        """State codes at time 0, a column a key, and for which keys the two bounds met."""
+        """`_at_time_zero`, for rows that start ``sweeps`` sweeps back."""
+        rows = self._batch_rows(sweeps)
+        batches = [keys[start : start + rows] for start in range(0, len(keys), rows)]
+        states = [(batch, self._extreme_states(len(batch))) for batch in batches]
+        span = max(1, _VISITS_A_CALL // (len(batches[0]) * self._sweep_cost))
+
+        def advance(oldest: int, state: tuple[Array, Array]) -> None:
+            self._sweep(*state, oldest, max(0, oldest - span))
+
+        for oldest in range(sweeps, 0, -span):
+            list(ordered_map(functools.partial(advance, oldest), states))
+        codes, met = zip(*(self._at_time_zero(*state) for state in states), strict=True)
+        return np.hstack(codes), np.concatenate(met)
+
+    def _batch_rows(self, sweeps: int) -> int:
+        """The rows whose whole past fits one call; at least `LANES`, if a sweep of those fits."""
+        swept_once = max(1, _VISITS_A_CALL // self._sweep_cost)
+        return max(min(LANES, swept_once), swept_once // sweeps // LANES * LANES)
 
     @property
     def _sweep_cost(self) -> int:
@@ -64,7 +100,7 @@ class PastChain(abc.ABC):
         keys, sweeps, enough = _keys(LANES, np.random.default_rng(0)), 4, []
         while sweeps <= min(max_sweeps, affordable):
             keys = keys[~self.run(keys, sweeps)[1]]
-            if len(keys) < LANES / 5:
+            if len(keys) < LANES * _SHARE_RESTARTED:
                 enough.append(sweeps)
             if not len(keys):
                 return replace(self, sweeps=enough[0])
@@ -73,14 +109,12 @@ class PastChain(abc.ABC):
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         """``n`` exact and independent columns of state codes."""
-        keys = _keys(n, rng)
-        rows = LANES * max(1, _VISITS_A_TASK // (LANES * self.sweeps * self._sweep_cost))
-        batches = (keys[start : start + rows] for start in range(0, n, rows))
-        drawn = []
+        keys, drawn = _keys(n, rng), []
+        rows = self._batch_rows(self.sweeps) * thread_count() * _BATCHES_A_THREAD
         with progress(n, "rows") as advance:
-            for codes in ordered_map(self._finish, batches):
-                drawn.append(codes)
-                advance(codes.shape[1])
+            for start in range(0, n, rows):
+                drawn.append(self._finish(keys[start : start + rows]))
+                advance(drawn[-1].shape[1])
         return np.hstack(drawn)
 
     def _finish(self, keys: Array) -> Array:

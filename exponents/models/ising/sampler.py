@@ -7,7 +7,7 @@ the past. The nodes that were summed out then follow from their conditionals, in
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from exponents.formulas.elimination import (
 )
 from exponents.runtime.checks import MAX_TABLE_CELLS, SolverError
 
+if TYPE_CHECKING:
+    from exponents.models.ising.past import PastChain
+
 # Table cells and then sweeps to allow: first the cheap form of each route, then the costly one.
 _EFFORTS = ((2**16, 64), (MAX_TABLE_CELLS, 2**14))
 
@@ -32,7 +35,7 @@ class Sampler:
     """Cores with their Markov chains, then ``(node, given, P(+1 | given))`` in reverse order."""
 
     size: int
-    chains: list[tuple[list[int], Any]] = field(default_factory=list)
+    chains: list[tuple[list[int], "PastChain"]] = field(default_factory=list)
     tables: list[tuple[int, tuple[int, ...], Array]] = field(default_factory=list)
 
     @classmethod
@@ -97,7 +100,9 @@ def _components(
             yield {node: graph[node] for node in nodes}, own
 
 
-def _chains(nodes: list[int], factors: list[Factor], clusters: bool) -> Iterator[Any]:
+def _chains(
+    nodes: list[int], factors: list[Factor], clusters: bool
+) -> Iterator["PastChain | None"]:
     """The chains to try, None where one does not apply. Only these need Numba."""
     from exponents.models.ising.clusters import ClusterChain
     from exponents.models.ising.gibbs import GibbsChain
