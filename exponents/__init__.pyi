@@ -11,7 +11,7 @@ from .learning.ising.corr_thres import corr_thres as corr_thres
 from .learning.latent.from_distances import information_distances as information_distances
 from .learning.latent.from_distances import tree_from_distances as tree_from_distances
 from .learning.latent.learner import latent_tree as latent_tree
-from .learning.trials import ChowLiuRule as ChowLiuRule
+from .learning.rule import ChowLiuRule as ChowLiuRule
 from .learning.weighted_tree import tree_from_weights as tree_from_weights
 from .models.conversions import from_networkx as from_networkx
 from .models.conversions import from_pgmpy as from_pgmpy

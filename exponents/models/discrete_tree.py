@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.models.arguments import read_graph, require_mapping
 from exponents.models.forest import Forest
 from exponents.models.model import DiscreteModel, EdgeParameters, ParameterRange
@@ -19,6 +19,8 @@ from exponents.models.tree import Tree, chain_edges, star_edges
 from exponents.runtime.checks import MAX_STATES, whole_number, within_limit
 
 _MAX_PARAMETERS = 10**8
+# Up to this depth, multiplying along the path is quicker than loading a kernel.
+_SHORT_PATH = 16
 
 
 class DiscreteTree(Tree, DiscreteModel):
@@ -170,9 +172,7 @@ class DiscreteTree(Tree, DiscreteModel):
         numbers.require(describe, 0, 1)
         tree._set(nodes=labels, forest=forest, _flips=numbers)
         tree._lay_out(np.full(len(labels), size))
-        matrices = flip_matrix(numbers.floats[:, None, None], size)
-        for node in np.flatnonzero(numbers.floats > 0.999).tolist():  # 1 - flip has lost digits.
-            matrices[node] = tree.conditional_at(node, None)
+        matrices = flip_matrices(numbers, size, np)
         matrices[forest.parents < 0] = 1 / size
         kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
         tree._set(flat=matrices[kept].ravel())
@@ -213,7 +213,8 @@ class DiscreteTree(Tree, DiscreteModel):
         for node, parent in enumerate(self.forest.parents.tolist()):
             rows = self.conditional_at(node, None)
             flips.append(0 if parent < 0 else 1 - rows[0, 0])
-            if (rows != (rows[0, 0] if parent < 0 else flip_matrix(flips[-1], size))).any():
+            alike = np.where(np.eye(len(rows), size, dtype=bool), rows[0, 0], rows[0, 1])
+            if (rows != (rows[0, 0] if parent < 0 else alike)).any():
                 return None
         return Numbers.read(flips, str)
 
@@ -221,6 +222,10 @@ class DiscreteTree(Tree, DiscreteModel):
     def one_parameter_edges(self) -> EdgeParameters | None:
         flips = self.flips
         return None if flips is None else EdgeParameters("flip", flips, int(self.sizes[0]))
+
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return (self.given_numbers,)
 
     def parameter_ranges(self) -> list[ParameterRange]:
         return [ParameterRange(self.given_numbers, 0, 1)]
@@ -255,18 +260,17 @@ class DiscreteTree(Tree, DiscreteModel):
 
         return node_margins(*self.arrays)
 
-    def conditional_at(self, node: int, xp: Namespace = np) -> Array:
+    def conditional_at(self, node: int, xp: Namespace | None = np) -> Array:
         """``P(node | parent)``, a row a parent state. ``xp=None`` gives exact Fractions."""
         cells, size = slice(self.offsets[node], self.offsets[node + 1]), int(self.sizes[node])
         if xp is np:
             return self.flat[cells].reshape(-1, size)
         numbers = self.given_numbers[cells if self._flips is None else slice(node, node + 1)]
-        values = numbers.exact() if xp is None else numbers.values(xp)
         if self._flips is None:
-            return normalised(values.reshape(-1, size))
+            return normalised(numbers.values(xp).reshape(-1, size))
         if self.forest.parents[node] < 0:
-            return np.full((1, size), (values[0] + 1) / size)
-        return flip_matrix(values[0], size)
+            return np.full((1, size), numbers.complements(xp)[0] / size)  # A root's flip is 0.
+        return flip_matrices(numbers, size, xp)[0]
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         """Sum-product from the deepest of the nodes up to where their paths meet."""
@@ -302,7 +306,9 @@ class DiscreteTree(Tree, DiscreteModel):
 
     def _margin_at(self, node: int, xp: Namespace) -> Array:
         """A node's distribution, as one row."""
-        if xp is np and self.forest.depths[node] > 16:
+        if self._flips is not None:  # Every node is uniform, as the first root is.
+            return self.conditional_at(int(self.forest.order[0]), xp)
+        if xp is np and self.forest.depths[node] > _SHORT_PATH:
             return self.margins[node, None, : self.sizes[node]]
         path = [node]
         while (parent := int(self.forest.parents[path[-1]])) >= 0:
@@ -334,6 +340,11 @@ def flat_offsets(parents: Array, sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(table_heights(parents, sizes) * sizes)]).astype(np.int64)
 
 
-def flip_matrix(flip: Any, size: int) -> Array:
+def flip_matrix(flip: Scalar | Array, size: int, kept: Array | None = None) -> Array:
     """The channel that changes a state with probability ``flip``, to each other state alike."""
-    return np.where(np.eye(size, dtype=bool), 1 - flip, flip / (size - 1))
+    return np.where(np.eye(size, dtype=bool), 1 - flip if kept is None else kept, flip / (size - 1))
+
+
+def flip_matrices(flips: Numbers, size: int, xp: Namespace | None) -> Array:
+    """A `flip_matrix` for each flip probability, with every entry to full relative precision."""
+    return flip_matrix(flips.values(xp)[:, None, None], size, flips.complements(xp)[:, None, None])

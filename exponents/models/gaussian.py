@@ -1,19 +1,32 @@
 """Any multivariate normal distribution, from its covariance matrix."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, precise
+from exponents.formulas.arithmetic import Arithmetic, Array, Namespace, Scalar, precise
+from exponents.formulas.linear_algebra import cholesky, invert
 from exponents.models.arguments import read_means
+from exponents.models.forest import Link
 from exponents.models.model import GaussianModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid
 from exponents.models.projection import Projected
+from exponents.models.rounding import EPSILON, amplified
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
+
+# Two correlations that should be equal may differ by this much, or by their type's rounding.
+_ASYMMETRY = 1e-9
+# A pivot is a standard deviation, so floats leave it an error near 1e-8.
+_SMALL_PIVOT, _LEAST_FLOAT_PIVOT = 1e-6, 1e-7
+# A factorisation in many digits takes about a second at this size.
+_MOST_PRECISE_NODES = 50
+# The error of a computed correlation, and the backward error of an inverse, in units of epsilon.
+_UNITS = 4
 
 
 class Gaussian(Projected, GaussianModel):
@@ -78,7 +91,8 @@ class Gaussian(Projected, GaussianModel):
             unequal = matrix != matrix.T
         else:
             matrix = self._entries.floats.reshape(size, size)
-            unequal = np.abs(matrix - matrix.T) > 1e-9 * np.outer(self.scales, self.scales)
+            tolerance = max(_ASYMMETRY, amplified(self.input_epsilon))
+            unequal = np.abs(matrix - matrix.T) > tolerance * np.outer(self.scales, self.scales)
         for u, v in np.argwhere(unequal)[:1]:
             raise ValueError(
                 f"a covariance must be symmetric, but nodes {self.pair((u, v))!r} have "
@@ -86,15 +100,17 @@ class Gaussian(Projected, GaussianModel):
             )
 
     def _factorise(self) -> Array:
-        from scipy.linalg.lapack import dpotrf
-
         everything = range(len(self.nodes))
-        factor, failed = dpotrf(self.joint_at(everything), lower=True)
+        factor, failed = cholesky(self.joint_at(everything))
         # Floats cannot tell a tiny pivot from none, so more digits decide.
-        if (failed or factor.diagonal().min() < 1e-6) and len(everything) <= 50:
-            factor, failed = _precise_factor(self.joint_at(everything, precise(BEYOND_FLOATS)))
-        elif not failed and factor.diagonal().min() < 1e-7:
-            failed = factor.diagonal().argmin() + 1
+        if (failed or factor.diagonal().min() < _SMALL_PIVOT) and len(
+            factor
+        ) <= _MOST_PRECISE_NODES:
+            xp = precise(self.resolving_digits)
+            factor, failed = cholesky(self.joint_at(everything, xp), xp)
+            factor = factor.astype(float)
+        elif not failed and factor.diagonal().min() < _LEAST_FLOAT_PIVOT:
+            failed = int(factor.diagonal().argmin()) + 1
         if failed:
             raise ValueError(
                 f"the covariance must be positive definite, but node {self.nodes[failed - 1]!r} "
@@ -106,21 +122,98 @@ class Gaussian(Projected, GaussianModel):
     def symbolic(self) -> bool:
         return self._entries.symbolic or self.means.dtype == object
 
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return (self._entries,)
+
     def scales_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         diagonal = np.array(positions, dtype=int) * (len(self.nodes) + 1)
         return xp.sqrt(self._entries[diagonal].values(xp))
 
     def _in_own_units(self, positions: Sequence[int], xp: Namespace) -> Array:
-        rows = np.array(positions, dtype=int)
-        cells = (rows[:, None] * len(self.nodes) + rows).ravel()
-        matrix = self._entries[cells].values(xp).reshape(len(rows), len(rows))
+        matrix = self._block(positions).values(xp).reshape(len(positions), len(positions))
         return (matrix + matrix.T) / 2
+
+    def _block(self, positions: Sequence[int]) -> Numbers:
+        rows = np.array(positions, dtype=int)
+        return self._entries[(rows[:, None] * len(self.nodes) + rows).ravel()]
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         scales = self.scales_at(positions, xp)
         matrix = self._in_own_units(positions, xp) / np.outer(scales, scales)
         np.fill_diagonal(matrix, scales / scales)
         return matrix
+
+    def rounding_at(self, positions: Sequence[int]) -> Array:
+        """A computed correlation has an absolute error, and one that was typed a relative one."""
+        typed, computed = self._epsilons(positions)
+        seen = (computed > 0) * min(self._asymmetry, amplified(self.input_epsilon))
+        return _UNITS * (typed * np.abs(self.joint_at(positions)) + computed) + seen
+
+    @cached_property
+    def _asymmetry(self) -> float:
+        """Error that can be seen: how far the two triangles disagree, as correlations."""
+        matrix = self._entries.floats.reshape(len(self.nodes), -1)
+        return float((np.abs(matrix - matrix.T) / self.scales / self.scales[:, None]).max())
+
+    def _epsilons(self, positions: Sequence[int]) -> tuple[Array, Array]:
+        """The epsilons of the entries that were typed, and of those that were computed."""
+        block = self._block(positions)
+        is_short = np.array(list(map(_is_short, block.floats.tolist(), block.epsilons)))
+        epsilons = block.epsilons * (block.rounding > 0)
+        shape = len(positions), len(positions)
+        return (epsilons * is_short).reshape(shape), (epsilons * ~is_short).reshape(shape)
+
+    def plainly_ties(self, first: Link, second: Link) -> bool:
+        """Equal entries tie, and so do computed correlations that are within one unit."""
+        if self._entries.rationals is None:
+            correlations = self._correlations
+            one, other = abs(correlations[first]), abs(correlations[second])
+            if abs(one - other) > EPSILON:
+                return False
+            if self._is_computed(first) or self._is_computed(second):
+                return True
+        return self._pair_entries(first) == self._pair_entries(second)
+
+    def _is_computed(self, link: Link) -> bool:
+        entry = self._entries.floats[link[0] * len(self.nodes) + link[1]]
+        return not _is_short(float(entry), EPSILON)
+
+    def _pair_entries(self, link: Link) -> tuple[object, ...]:
+        """The entries that settle a pair's information."""
+        (u, v), size, entries = link, len(self.nodes), self._entries
+        given = entries.floats if entries.rationals is None else entries.rationals
+        between = given[u * size + v], given[v * size + u]
+        return (*between, given[u * size + u], given[v * size + v]) if any(between) else ()
+
+    def gap_rounding(
+        self, first: Sequence[int], second: Sequence[int] | None, xp: Arithmetic
+    ) -> Scalar:
+        """The entries' own rounding, and what an inversion that gave them may have added.
+
+        A computed inverse is the exact inverse of a precision matrix ``K`` whose entries are off
+        by a few units. With ``A`` the gap's gradient in the covariance ``S``, its gradient in
+        ``K`` is ``-S A S``.
+        """
+        nodes = list(dict.fromkeys([*first, *(second or ())]))
+        matrix = self.joint_at(nodes, xp)
+        gradient = _information_gradient(matrix, [nodes.index(p) for p in first], xp)
+        if second is not None:
+            gradient -= _information_gradient(matrix, [nodes.index(p) for p in second], xp)
+        bound, size = (np.abs(gradient) * self.rounding_at(nodes)).sum(), np.abs(gradient).sum()
+        if (epsilon := self._epsilons(nodes)[1].max()) and size:
+            rows, precisions = self._correlations[nodes], self._precision_sizes
+            slopes = np.abs(rows.T @ (gradient / size).astype(float) @ rows)
+            bound += size * min(_UNITS * epsilon * np.vdot(slopes, precisions), amplified(epsilon))
+        return bound
+
+    @cached_property
+    def _correlations(self) -> Array:
+        return self.joint_at(range(len(self.nodes)))
+
+    @cached_property
+    def _precision_sizes(self) -> Array:
+        return np.nan_to_num(np.abs(invert(self._correlations).matrix))
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         return rng.standard_normal((n, len(self.nodes))) @ self.factor.T * self.scales + self.means
@@ -129,13 +222,17 @@ class Gaussian(Projected, GaussianModel):
         return self._entries.key(), tuple(self.means), self.truth is None
 
 
-def _precise_factor(matrix: Array) -> tuple[Array, int]:
-    """The Cholesky factor in floats, and the number of the first pivot that fails, or 0."""
-    factor = np.zeros(matrix.shape)
-    for column in range(len(factor)):
-        if matrix[0, 0] < 1e-300:
-            return factor, column + 1
-        scaled = matrix[:, 0] / matrix[0, 0] ** 0.5
-        factor[column:, column] = scaled
-        matrix = (matrix - np.outer(scaled, scaled))[1:, 1:]
-    return factor, 0
+def _is_short(value: float, epsilon: float) -> bool:
+    """Whether a float prints in half its digits, as one that was typed does."""
+    return 100.0 ** len(Decimal(repr(value)).normalize().as_tuple().digits) * epsilon <= 1
+
+
+def _information_gradient(matrix: Array, positions: list[int], xp: Arithmetic) -> Array:
+    """The gradient of ``I(u; v | s) = log(|us| |vs| / (|uvs| |s|)) / 2`` in the covariance."""
+    u, v, *given = positions
+    gradient = matrix * 0
+    for sign, nodes in ((1, [u, *given]), (1, [v, *given]), (-1, positions), (-1, given)):
+        if nodes:
+            block = np.ix_(nodes, nodes)
+            gradient[block] += invert(matrix[block], xp).matrix * sign / 2
+    return gradient

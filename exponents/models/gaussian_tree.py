@@ -112,6 +112,10 @@ class GaussianTree(Tree, GaussianModel):
     def one_parameter_edges(self) -> EdgeParameters:
         return EdgeParameters("correlation", self.rho, 0)
 
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return self.rho, self._scales
+
     def parameter_ranges(self) -> list[ParameterRange]:
         return [ParameterRange(self.rho, -1, 1)]
 

@@ -1,18 +1,29 @@
 """Any small discrete distribution, as a full table."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.arithmetic import Arithmetic, Array, Namespace, Scalar
+from exponents.formulas.information import table_density
 from exponents.models.model import DiscreteModel
 from exponents.models.parameters import Numbers
 from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
 from exponents.models.projection import Projected
 from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
+
+# A cell is taken to be a normalised product of a factor or two for each node.
+_CELL_UNITS = 16
+# How much a complement may have magnified the rounding of a small probability.
+_COMPLEMENT_UNITS = 2**12
+# In a larger table the densities are subtracted in floats, which blurs gaps below about 1e-30.
+_MOST_PRECISE_CELLS = 4096
 
 
 class JointTable(Projected, DiscreteModel):
@@ -76,12 +87,59 @@ class JointTable(Projected, DiscreteModel):
     def _exact(self) -> Array:
         return normalised(self._cells.exact())
 
+    @cached_property
+    def _numerators(self) -> Array | None:
+        """Cells given as floats, over a common denominator: integers add faster than Fractions."""
+        if self._cells.rationals is not None:
+            return None
+        distinct, where = np.unique(self._cells.floats, return_inverse=True)
+        ratios = [Decimal(repr(cell)).as_integer_ratio() for cell in distinct.tolist()]
+        common = math.lcm(*{denominator for _, denominator in ratios})
+        return np.array([top * (common // bottom) for top, bottom in ratios], dtype=object)[where]
+
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return (self._cells,)
+
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        if xp is np:
+            return self._summed(self._floats, positions)
+        if self._numerators is None:
+            table = self._summed(self._exact, positions)
+        else:
+            table = self._summed(self._numerators, positions)
+            table = table * Fraction(1, table.sum())
+        return table if xp is None else xp.number(table)
+
+    def _summed(self, cells: Array, positions: Sequence[int]) -> Array:
         kept = sorted(positions)
         others = tuple(set(range(len(self.nodes))) - set(kept))
-        table = (self._floats if xp is np else self._exact).reshape(self.sizes)
-        table = np.asarray(table.sum(others)).transpose([kept.index(p) for p in positions])
-        return table if xp is np or xp is None else xp.number(table)
+        table = np.asarray(cells.reshape(self.sizes).sum(others), dtype=cells.dtype)
+        return table.transpose([kept.index(position) for position in positions])
+
+    def rounding_at(self, positions: Sequence[int]) -> Array:
+        table, epsilon = self.joint_at(positions), self.input_epsilon
+        # The exponential of a sum has the sum's absolute error as its relative error.
+        relative = epsilon * (_CELL_UNITS - np.log(np.where(table > 0, table, 1)))
+        # A factor 1 - x has an absolute error, however small it is.
+        return table * relative + np.minimum(epsilon / 2, table * epsilon * _COMPLEMENT_UNITS)
+
+    def gap_rounding(
+        self, first: Sequence[int], second: Sequence[int] | None, xp: Arithmetic
+    ) -> Scalar:
+        """The derivative of an information in a cell is its density there, less its mean."""
+        nodes = list(dict.fromkeys([*first, *(second or ())]))
+        exactly = self.table_cells(nodes) <= _MOST_PRECISE_CELLS
+
+        def derivative(positions: Sequence[int]) -> Array:
+            table = self.joint_at(positions, xp)
+            density = table_density(table, xp)
+            density = np.asarray(density - (table * density).sum(), object if exactly else float)
+            density = np.expand_dims(density, tuple(range(density.ndim, len(nodes))))
+            return np.moveaxis(density, range(table.ndim), [nodes.index(p) for p in positions])
+
+        slopes = derivative(first) - (0 if second is None else derivative(second))
+        return (np.abs(slopes) * self.rounding_at(nodes)).sum()
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         cells = rng.choice(len(self._floats), size=n, p=self._floats)

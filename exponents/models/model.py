@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -10,18 +11,29 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, Type
 import numpy as np
 
 from exponents.data.labels import Node, Pair, checked_pair, locate
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise, symbols
+from exponents.formulas.arithmetic import (
+    BEYOND_FLOATS,
+    Arithmetic,
+    Array,
+    Namespace,
+    Scalar,
+    precise,
+    symbols,
+)
 from exponents.formulas.information import (
     gaussian_information,
     squared_partial_correlation,
     table_density,
     table_information,
 )
+from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.forest import Forest, Link
 from exponents.models.parameters import Numbers
 from exponents.models.presentation import ModelDisplay
+from exponents.models.rounding import propagated_rounding
 from exponents.runtime.checks import (
     MAX_DENSE_NODES,
+    MAX_DIGITS,
     MAX_TABLE_CELLS,
     whole_number,
     within_limit,
@@ -212,6 +224,10 @@ class Model(ModelDisplay, abc.ABC):
         rows = self._draw(whole_number(n, "n"), np.random.default_rng(rng))
         return self._for_users(rows[:, self.positions(self.observed)] if self.hidden else rows)
 
+    def draw_codes(self, n: int, rng: np.random.Generator) -> Array:
+        """``n`` rows of values or state codes over all nodes, for the other layers."""
+        return self._draw(n, rng)
+
     def _for_users(self, rows: Array) -> Array:
         """Freshly drawn rows, in the form that `sample` returns."""
         return rows
@@ -254,8 +270,44 @@ class Model(ModelDisplay, abc.ABC):
             return self.information_at(positions, symbols())
         information = self._float_information(positions)
         if information is None:
-            information = self.information_at(positions, precise(BEYOND_FLOATS))
+            information = self.information_at(positions, precise(self.resolving_digits))
         return max(0.0, float(information))
+
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        """The parameters that `joint_at` reads, as they were given."""
+        return ()
+
+    @cached_property
+    def input_epsilon(self) -> float:
+        """The relative spacing of the coarsest float among the parameters; 0 if all are exact."""
+        return max((float(each.epsilons.max(initial=0)) for each in self.inputs), default=0.0)
+
+    @cached_property
+    def resolving_digits(self) -> int:
+        """Digits that resolve any float, and the square of any exact parameter's last digit."""
+        longest = max((each.longest for each in self.inputs), default=0)
+        return min(max(BEYOND_FLOATS, 2 * longest + FIRST_DIGITS), MAX_DIGITS)
+
+    def rounding_at(self, positions: Sequence[int]) -> Array:
+        """A bound on the error that float parameters put on each entry of `joint_at`."""
+        joint = functools.partial(self.joint_at, positions)
+        return np.asarray(propagated_rounding(joint, precise(FIRST_DIGITS)), dtype=float)
+
+    def plainly_ties(self, first: Link, second: Link) -> bool:
+        """True if two pairs' informations can be seen to tie without working them out."""
+        return first == second
+
+    def gap_rounding(
+        self, first: Sequence[int], second: Sequence[int] | None, xp: Arithmetic
+    ) -> Scalar:
+        """A bound on the error that float parameters put on ``I(first) - I(second)``."""
+
+        def gap(xp: Namespace) -> Scalar:
+            behind = 0 if second is None else self.information_at(second, xp)
+            return self.information_at(first, xp) - behind
+
+        return propagated_rounding(gap, xp)
 
     @abc.abstractmethod
     def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:

@@ -10,7 +10,7 @@ import numpy as np
 from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.arguments import one_a_node
-from exponents.models.discrete_tree import DiscreteTree, flip_matrix
+from exponents.models.discrete_tree import DiscreteTree, flip_matrices
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import DiscreteModel, GaussianModel, Model, ParameterRange
@@ -47,6 +47,10 @@ class NoisyTree(Projected):
     @property
     def noisy_tree(self) -> Self:
         return self
+
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return *self.clean.inputs, self.levels
 
     def parameter_ranges(self) -> list[ParameterRange]:
         return [*self.clean.parameter_ranges(), ParameterRange(self.levels, 0, self.highest_level)]
@@ -103,26 +107,24 @@ class NoisyDiscreteTree(NoisyTree, DiscreteModel):
         super().__init__(clean, levels)
         self._set(sizes=clean.sizes, states=clean.states)
 
-    def _channel(self, node: int, xp: Namespace) -> Array:
+    def channel_at(self, node: int, xp: Namespace | None = np) -> Array:
+        """``P(seen | clean)``, a row a clean state. ``xp=None`` gives exact Fractions."""
         if self.sizes[node] == 1:
             return np.ones((1, 1), dtype=int)
-        level = self.levels[node : node + 1]
-        return flip_matrix(
-            (level.exact() if xp is None else level.values(xp))[0], int(self.sizes[node])
-        )
+        return flip_matrices(self.levels[node : node + 1], int(self.sizes[node]), xp)[0]
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         size = len(self.nodes)
         table = self.clean.joint_at([node % size for node in positions], xp)
         for node in positions:  # Each step moves the first axis to the end.
             table = table.transpose([*range(1, table.ndim), 0])
-            table = table @ self._channel(node, xp) if node < size else table
+            table = table @ self.channel_at(node, xp) if node < size else table
         return table
 
     def _attach_copies(
         self, nodes: tuple[Node, ...], forest: Forest, hidden: tuple[Node, ...]
     ) -> Tree:
-        channels = [self._channel(node, np).ravel() for node in range(len(self.nodes))]
+        channels = [self.channel_at(node, np).ravel() for node in range(len(self.nodes))]
         flat, sizes = np.concatenate([self.clean.flat, *channels]), np.tile(self.sizes, 2)
         states = dict(zip(nodes, 2 * list(self.states.values()), strict=True))
         return DiscreteTree.from_arrays(nodes, forest, sizes, flat, states, hidden)
