@@ -1,5 +1,6 @@
 """The ``exponents`` command: a thin shell over the public names."""
 
+import io
 import os
 import signal
 import sys
@@ -12,8 +13,11 @@ from exponents.runtime.checks import SolverError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, 1 where a solver fails."""
-    # KeyboardInterrupt would be printed and swallowed if it fell in a callback of the compiler.
+    # Leave at once: Python would otherwise wait for a kernel that is still compiling.
     previous = signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A code page cannot hold every node's name.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         print(COMMANDS[options.command](options).rstrip("\n"), flush=True)

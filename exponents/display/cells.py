@@ -1,16 +1,16 @@
 """What a table cell holds: a quantity that says what it is, or anything else as text."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from exponents.display import numbers
-from exponents.display.text import Markup, formula, joined, pair_text
+from exponents.display.formulas import Formula
+from exponents.display.text import Markup, joined, pair_text
 
 KIND_PHRASES = {
     "exact": "exact",
@@ -36,10 +36,15 @@ class Quantity:
     whole: bool = False
     #: Digits that were asked for are all shown, trailing zeros too.
     padded: bool = False
+    #: Whether the three numbers are logarithms, of a probability too small to have any digit right.
+    logarithmic: bool = False
 
     def rounded(self, digits: int | None = None) -> "Figures":
         """The figures to print; limits and bounds are rounded outwards."""
-        digits = min(self.digits, digits or self.digits)
+        figures = self._rounded(min(self.digits, digits or self.digits))
+        return replace(figures, logarithmic=self.logarithmic)
+
+    def _rounded(self, digits: int) -> "Figures":
         value, low, high = self.value, self.low, self.high
         if self.kind in ("exact", "approximation"):
             cut = numbers.significant if self.padded else numbers.shortened
@@ -68,15 +73,20 @@ class Figures:
     limits: tuple[Decimal, Decimal] | None = None
     #: Whether to write a power of ten; None leaves that to the size of the number.
     scientific: bool | None = None
+    logarithmic: bool = False
 
     @property
     def number(self) -> Markup:
+        if self.logarithmic:
+            return joined([self.sign, numbers.written_power(self.value)])
         return joined([self.sign, numbers.written(self.value, self.scientific)])
 
     @property
     def interval(self) -> str:
         if self.limits is None:
             return ""
+        if self.logarithmic:
+            return joined(["[", joined(map(numbers.written_power, self.limits), ", "), "]"])
         if self.scientific is None and numbers.needs_exponent(self.value):
             return numbers.written_interval(*self.limits, True)
         return numbers.written_interval(*self.limits, self.scientific)
@@ -88,7 +98,7 @@ class Figures:
 
 def in_one_notation(cells: list[Figures | str]) -> list[Figures | str]:
     """Give all of a column's fractions a power of ten if one of them needs it, or else none."""
-    figures = [cell for cell in cells if isinstance(cell, Figures)]
+    figures = [cell for cell in cells if isinstance(cell, Figures) and not cell.logarithmic]
     if not any(numbers.needs_exponent(cell.value) for cell in figures):
         return cells
     # Beside 0.57, it is plainer to write 0.00051 than to make both 5.7e-1 and 5.1e-4.
@@ -97,7 +107,7 @@ def in_one_notation(cells: list[Figures | str]) -> list[Figures | str]:
     return [replace(c, scientific=scientific) if isinstance(c, Figures) else c for c in cells]
 
 
-def cell_text(value: Any, digits: int = numbers.DIGITS, most_items: int | None = 12) -> str:
+def cell_text(value: object, digits: int = numbers.DIGITS, most_items: int | None = 12) -> str:
     """Any value on one line. An object says how it wants to look through ``_cell_text``."""
     if isinstance(value, str):
         return value
@@ -106,7 +116,7 @@ def cell_text(value: Any, digits: int = numbers.DIGITS, most_items: int | None =
     if hasattr(value, "_cell_text"):
         return value._cell_text()
     if numbers.is_formula(value):
-        return formula(value)
+        return Formula(value).markup()
     if isinstance(value, Fraction) and value.denominator < 1000:
         return str(value)
     if numbers.is_number(value):
@@ -120,11 +130,11 @@ def cell_text(value: Any, digits: int = numbers.DIGITS, most_items: int | None =
     return str(value)
 
 
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str | int | np.integer)
+def _is_name(value: object) -> bool:
+    return isinstance(value, str | int | np.integer) or getattr(value, "is_Symbol", False)
 
 
-def _listed(values: Any, digits: int, most_items: int | None) -> Markup:
+def _listed(values: Collection[object], digits: int, most_items: int | None) -> Markup:
     items = []
     for item in itertools.islice(values, most_items):
         text = cell_text(item, digits, most_items)

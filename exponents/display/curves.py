@@ -1,15 +1,23 @@
 """Curves with intervals, on axes that reach below the smallest float."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from exponents.display.text import plain_text
 
-#: Keyword arguments under which Matplotlib leaves ``$`` and ``\`` alone.
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.legend import Legend
+    from matplotlib.lines import Line2D
+    from matplotlib.text import Text
+
+LineStyle: TypeAlias = Literal["line", "dashed", "dotted", "points"]
 
 _STYLES: dict[str, dict[str, Any]] = {
     "line": {"linestyle": "-", "marker": "."},
@@ -19,20 +27,24 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 # Matplotlib's logarithmic axis overflows when its margins and ticks near the end of the floats.
 _MOST_DECADES = 200
+# Names longer than this in all are slanted, so that they do not overlap.
+_LEVEL_TICK_CHARACTERS = 50
 
 
 @dataclass(frozen=True)
 class Curve:
     """Values of ``y``, with limits if they have any. With ``log10``, all three are logarithms."""
 
-    x: Sequence[Any]
+    x: Sequence[float | str]
     y: Sequence[float]
     low: Sequence[float] | None = None
     high: Sequence[float] | None = None
     label: str = ""
-    style: Literal["line", "dashed", "dotted", "points"] = "line"
+    style: LineStyle = "line"
     log10: bool = False
     color: str | None = None
+    #: Curves of one key share their colour.
+    color_key: str | None = None
 
     def heights(self, log10: bool) -> np.ndarray:
         """The rows ``y``, ``low`` and ``high``, as logarithms or not."""
@@ -44,7 +56,20 @@ class Curve:
             return np.log10(np.maximum(heights, 0)) if log10 else 10**heights
 
 
-def axes(ax: Any = None, size: tuple[float, float] | None = None) -> Any:
+def write(artist: Text, text: str) -> None:
+    """Show ``text`` as it stands: only a formula in it is set as mathematics."""
+    from matplotlib.mathtext import MathTextParser
+
+    mathtext = getattr(text, "mathtext", None)
+    if mathtext:
+        try:
+            MathTextParser("path").parse(mathtext)
+        except ValueError:  # Matplotlib knows only part of LaTeX.
+            mathtext = None
+    artist.set(text=mathtext or str(plain_text(text)), parse_math=bool(mathtext), usetex=False)
+
+
+def axes(ax: Axes | None = None, size: tuple[float, float] | None = None) -> Axes:
     """``ax``, or the axes of a new figure."""
     if ax is not None:
         return ax
@@ -55,14 +80,14 @@ def axes(ax: Any = None, size: tuple[float, float] | None = None) -> Any:
 
 def plot_curves(
     curves: Iterable[Curve],
-    ax: Any = None,
+    ax: Axes | None = None,
     *,
     xlabel: str = "",
     ylabel: str = "",
     logx: bool = False,
     logy: bool = False,
     title: str = "",
-) -> Any:
+) -> Axes:
     """Draw curves and return the axes.
 
     Where values lie beyond the floats, the axis holds their logarithms and its ticks read as
@@ -85,39 +110,67 @@ def plot_curves(
         whole = all(isinstance(x, float | int) and x % 1 == 0 for c in curves for x in c.x)
         ax.locator_params(axis="x", nbins=6, integer=whole)
     names = list(dict.fromkeys(x for curve in curves for x in curve.x if isinstance(x, str)))
-    places = {name: place for place, name in enumerate(names)}
-    drawn = [_draw(ax, curve, [places.get(x, x) for x in curve.x], in_decades) for curve in curves]
-    _draw_intervals(ax, drawn)
+    _draw_intervals(ax, _draw_lines(ax, curves, names, in_decades))
     if names:
-        slant = {"rotation": 40, "ha": "right"} if len("".join(names)) > 50 else {}
-        ax.set_xticks(range(len(names)), list(map(plain_text, names)), **slant, **LITERAL)
-    for setter, text in (ax.set_xlabel, xlabel), (ax.set_ylabel, ylabel), (ax.set_title, title):
+        ax.set_xticks(
+            range(len(names)), list(map(plain_text, names)), parse_math=False, usetex=False
+        )
+        if len("".join(names)) > _LEVEL_TICK_CHARACTERS:
+            for tick in ax.get_xticklabels():
+                tick.set(rotation=40, ha="right")
+    for artist, text in (ax.xaxis.label, xlabel), (ax.yaxis.label, ylabel), (ax.title, title):
         if text:
-            setter(plain_text(text), wrap=setter == ax.set_title, **LITERAL)
+            write(artist, text)
+    ax.title.set_wrap(True)
     ax.grid(alpha=0.25)
-    named = [line for line in ax.lines if not line.get_label().startswith(("_child", "_nolegend_"))]
-    if handles := list(dict.fromkeys([*named, *ax.get_legend_handles_labels()[0]])):
-        add_legend(ax, handles)
+    if entries := _legend_entries(ax):
+        add_legend(ax, entries)
     return ax
 
 
-def add_legend(ax: Any, handles: Sequence[Any], **options: Any) -> None:
+def _legend_entries(ax: Axes) -> dict[str, Artist]:
+    """Each name on the axes once, with the first artist that has it."""
+    entries: dict[str, Artist] = {}
+    for artist in [*ax.lines, *ax.get_legend_handles_labels()[0]]:
+        name = getattr(artist, "exponents_label", None) or str(artist.get_label())
+        if not name.startswith(("_child", "_nolegend_")):
+            entries.setdefault(name, artist)
+    return entries
+
+
+def add_legend(ax: Axes, entries: Mapping[str, Artist], **placing: Any) -> Legend:
     # Labels are set afterwards, since Matplotlib drops one that starts with an underscore.
-    legend = ax.legend(handles, ["."] * len(handles), frameon=False, fontsize="small", **options)
-    for text, handle in zip(legend.get_texts(), handles, strict=True):
-        text.set(text=plain_text(handle.get_label()), **LITERAL)
+    handles = list(entries.values())
+    legend = ax.legend(handles, ["."] * len(handles), frameon=False, fontsize="small", **placing)
+    for artist, text in zip(legend.get_texts(), entries, strict=True):
+        write(artist, text)
+    return legend
 
 
-def _draw(ax: Any, curve: Curve, x: list[Any], in_decades: bool) -> tuple[Any, np.ndarray]:
-    heights = curve.heights(in_decades)
-    if ax.get_yscale() == "log":
-        heights[heights <= 0] = -np.inf
-    y = np.where(np.isfinite(heights[0]), heights[0], np.nan)
-    (line,) = ax.plot(x, y, label=curve.label or None, color=curve.color, **_STYLES[curve.style])
-    return line, heights
+def _draw_lines(
+    ax: Axes, curves: list[Curve], names: list[str], in_decades: bool
+) -> list[tuple[Line2D, np.ndarray]]:
+    """Each curve's line and heights. A name that is on the axes already keeps its colour."""
+    places = {name: place for place, name in enumerate(names)}
+    colors = {line.get_label(): line.get_color() for line in ax.lines}
+    drawn = []
+    for curve in curves:
+        heights = curve.heights(in_decades)
+        if ax.get_yscale() == "log":
+            heights[heights <= 0] = -np.inf
+        x = [places[x] if isinstance(x, str) else x for x in curve.x]
+        y = np.where(np.isfinite(heights[0]), heights[0], np.nan)
+        key = curve.color_key or curve.label
+        color = curve.color or colors.get(curve.label) or colors.get(key)
+        (line,) = ax.plot(x, y, label=curve.label or None, color=color, **_STYLES[curve.style])
+        vars(line)["exponents_label"] = curve.label  # Matplotlib's own label loses the markup.
+        if key:
+            colors[key] = line.get_color()
+        drawn.append((line, heights))
+    return drawn
 
 
-def _draw_intervals(ax: Any, drawn: list[tuple[Any, np.ndarray]]) -> None:
+def _draw_intervals(ax: Axes, drawn: list[tuple[Line2D, np.ndarray]]) -> None:
     """Bars from ``low`` to ``high``. A limit off the axis runs to the data's edge, uncapped."""
     heights = np.concatenate([[], *(rows.ravel() for _, rows in drawn)])
     finite = heights[np.isfinite(heights)]
@@ -125,22 +178,22 @@ def _draw_intervals(ax: Any, drawn: list[tuple[Any, np.ndarray]]) -> None:
         x, color = np.asarray(line.get_xdata(), dtype=float), line.get_color()
         if (bars := (low < high) & np.isfinite(y)).any():
             ends = np.column_stack([low, high, np.full(len(x), np.nan)])[bars].ravel()
-            style = {"color": color, "linewidth": 1, "markevery": np.isfinite(ends).tolist()}
-            ax.plot(np.repeat(x[bars], 3), ends.clip(finite.min(), finite.max()), "-_", **style)
+            capped, ends = np.isfinite(ends).tolist(), ends.clip(finite.min(), finite.max())
+            ax.plot(np.repeat(x[bars], 3), ends, "-_", color=color, linewidth=1, markevery=capped)
         # No error seen: the value is off a logarithmic axis, but its upper limit is not.
         if (unseen := (y == -np.inf) & np.isfinite(high)).any():
             ax.plot(x[unseen], high[unseen], "v", color=color, fillstyle="none")
 
 
-def _power_of_ten(exponent: float, _: Any) -> str:
+def _power_of_ten(exponent: float, _: object) -> str:
     return f"$10^{{{exponent:.10g}}}$"
 
 
-def _counts_decades(ax: Any) -> bool:
+def _counts_decades(ax: Axes) -> bool:
     return getattr(ax.yaxis.get_major_formatter(), "func", None) is _power_of_ten
 
 
-def _count_decades(ax: Any) -> None:
+def _count_decades(ax: Axes) -> None:
     """Make the vertical axis hold logarithms, moving the lines that are on it already."""
     if _counts_decades(ax):
         return

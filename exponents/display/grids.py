@@ -10,14 +10,14 @@ from exponents.display.cells import Figures
 from exponents.display.latex import fitted, wrapped
 from exponents.display.text import Markup, html_block, html_text, latex_text, plain_text
 
-_LINES_A_PAGE = 40
-# A line of LaTeX's article class holds about this many digits.
-_CHARACTERS_A_LINE = 64
+_LINES_A_PAGE, _PICTURE_LINES, _FRACTION_LINES = 40, 6.5, 2.5
+# One column of a two-column article holds about this many of the widest letters.
+_CHARACTERS_A_LINE = 30
 _NOTE_WIDTH = 100
 
 
 @dataclass(frozen=True)
-class Column:
+class GridColumn:
     """Numbers line up on their decimal points, and their intervals beside them."""
 
     header: str
@@ -38,7 +38,7 @@ class Column:
 class Grid:
     """Rounded cells, ready to be written in any format."""
 
-    columns: Sequence[Column]
+    columns: Sequence[GridColumn]
     caption: str = ""
     notes: Sequence[str] = ()
 
@@ -63,9 +63,9 @@ class Grid:
 
     def to_latex(self, label: str = "", standalone: bool = False) -> str:
         """A table too wide for the line shrinks to fit, and a long one continues on new pages."""
-        columns = self.columns or [Column("", [])]
-        sides, cells = zip(*map(_latex, columns), strict=True)
-        specification = "".join(sides)
+        columns = self.columns or [GridColumn("", [])]
+        alignments, cells = zip(*map(_latex, columns), strict=True)
+        specification = "".join(alignments)
         header, *rows = (" & ".join(row) + r" \\" for row in zip(*cells, strict=True))
         wide = sum(_width(_text(column)[0]) + 2 for column in columns) > _CHARACTERS_A_LINE
         pages = []
@@ -99,7 +99,7 @@ def _at_point(number: str) -> tuple[str, str]:
     return (number[: point.start()], number[point.start() :]) if point else (number, "")
 
 
-def _text(column: Column) -> list[str]:
+def _text(column: GridColumn) -> list[str]:
     numbers = {
         row: _at_point(cell.number)
         for row, cell in enumerate(column.cells)
@@ -116,7 +116,7 @@ def _text(column: Column) -> list[str]:
     return [header, "-" * _width(header), *cells]
 
 
-def _html(column: Column) -> list[str]:
+def _html(column: GridColumn) -> list[str]:
     style = f'style="text-align:{"right" if column.numeric else "left"}"'
     texts = (cell.number if isinstance(cell, Figures) else cell for cell in column.cells)
     cells = [f"<td {style}>{html_text(text)}</td>" for text in texts]
@@ -127,17 +127,17 @@ def _html(column: Column) -> list[str]:
     return [f"<th {style}>{html_text(column.header)}</th>", *cells]
 
 
-def _latex(column: Column) -> tuple[str, list[str]]:
+def _latex(column: GridColumn) -> tuple[str, list[str]]:
     """The column's alignment, and its header and cells."""
     numbers = [cell.number for cell in column.cells if isinstance(cell, Figures)]
     whole = bool(numbers) and not any(re.search(r"[.e]", number) for number in numbers)
     padded = iter(map(latex_text, numbers) if whole else _on_their_points(numbers))
     cells = [next(padded) if isinstance(c, Figures) else latex_text(c) for c in column.cells]
-    side, header = "r" if whole else "l", latex_text(column.header)
+    alignment, header = "r" if whole else "l", latex_text(column.header)
     if not (intervals := column.intervals):
-        return side, [header, *cells]
+        return alignment, [header, *cells]
     cells = [f"{cell} & {latex_text(text)}" for cell, text in zip(cells, intervals, strict=True)]
-    return side + r"@{\enspace}l", [rf"\multicolumn{{2}}{{l}}{{{header}}}", *cells]
+    return alignment + r"@{\enspace}l", [rf"\multicolumn{{2}}{{l}}{{{header}}}", *cells]
 
 
 def _on_their_points(numbers: Sequence[Markup]) -> Iterator[str]:
@@ -148,7 +148,14 @@ def _on_their_points(numbers: Sequence[Markup]) -> Iterator[str]:
     for number, count in zip(numbers, counts, strict=True):
         fillers = zip((r"{\le}\,", "{-}", "0"), most, count, strict=True)
         missing = "".join(filler * (wanted - found) for filler, wanted, found in fillers)
-        yield rf"\hphantom{{${missing}$}}" * bool(missing) + number.latex
+        yield rf"\hphantom{{${missing}$}}{number.latex}" if missing else number.latex
+
+
+def _height(row: str) -> float:
+    """About how many lines of text a row is high."""
+    if "{tikzpicture}" in row:
+        return _PICTURE_LINES
+    return row.count(r"\\") * (_FRACTION_LINES if r"\frac" in row else 1)
 
 
 def _pages(rows: Sequence[str]) -> list[str]:
@@ -156,9 +163,9 @@ def _pages(rows: Sequence[str]) -> list[str]:
     pages: list[list[str]] = [[]]
     filled = 0.0
     for row in rows:
-        lines = 6.5 if "{tikzpicture}" in row else 2.5 if r"\frac" in row else 1
-        if filled + lines > _LINES_A_PAGE:
+        lines = _height(row)
+        if filled and filled + lines > _LINES_A_PAGE:
             pages, filled = [*pages, []], 0
-        pages[-1].append(r"\addlinespace " * (lines > 1 and filled > 0) + row)
+        pages[-1].append(rf"\addlinespace {row}" if lines > 1 and filled > 0 else row)
         filled += lines
     return ["\n".join(page) for page in pages]

@@ -18,7 +18,7 @@ def wrapped(environment: str, pages: list[str], caption: str, label: str, standa
         raise ValueError(f"a label must be a plain key such as 'tab:rates', not {label!r}")
     body = "\n\n".join(pages)
     if caption or label:
-        first = rf"\caption{{{latex_text(caption)}}}" + rf"\label{{{label}}}" * bool(label)
+        first = rf"\caption{{{latex_text(caption)}}}" + (rf"\label{{{label}}}" if label else "")
         later = rf"\addtocounter{{{environment}}}{{-1}}\caption[]{{(continued)}}"
         floats = (
             _floating(environment, page, later if i else first) for i, page in enumerate(pages)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from exponents.display.stress import stress_layout
 from exponents.display.text import plain_text
 
 Link = tuple[int, int]
@@ -14,8 +15,10 @@ Neighbours = list[list[int]]
 
 NODE_HEIGHT = 0.56
 _ROW = 0.72
-_PAGE = 15.0
+PAGE = 15.0
 _SMALL_TREE, _SHORT_NAME = 12, 1.0
+# With a row for each leaf, a larger tree would not fit a page.
+_LARGE_GRAPH = 60
 
 
 @dataclass
@@ -38,8 +41,11 @@ def text_width(text: str) -> float:
     )
 
 
-def lay_out(widths: Sequence[float], links: Sequence[Link], gap: float) -> Plan:
-    """Place boxes of these ``widths``, leaving ``gap`` along each edge for its label."""
+def lay_out(widths: Sequence[float], links: Sequence[Link], gap: float, page: float = PAGE) -> Plan:
+    """Place boxes of these ``widths``, leaving ``gap`` along each edge for its label.
+
+    A chain turns back at the width of the ``page``.
+    """
     neighbours: Neighbours = [[] for _ in widths]
     for u, v in links:
         neighbours[u].append(v)
@@ -50,7 +56,9 @@ def lay_out(widths: Sequence[float], links: Sequence[Link], gap: float) -> Plan:
             components.append(list(_parents(neighbours, node)))
             seen.update(components[-1])
     components.sort(key=len, reverse=True)
-    return _packed([_component(nodes, neighbours, widths, gap) for nodes in components], widths)
+    return _packed(
+        [_component(nodes, neighbours, widths, gap, page) for nodes in components], widths
+    )
 
 
 def _parents(neighbours: Neighbours, root: int) -> dict[int, int]:
@@ -65,15 +73,18 @@ def _parents(neighbours: Neighbours, root: int) -> dict[int, int]:
 
 
 def _component(
-    nodes: list[int], neighbours: Neighbours, widths: Sequence[float], gap: float
+    nodes: list[int], neighbours: Neighbours, widths: Sequence[float], gap: float, page: float
 ) -> Plan:
     degrees = [len(neighbours[node]) for node in nodes]
     widest = max(widths[node] for node in nodes)
+    if len(nodes) > _LARGE_GRAPH and max(degrees) > 2:
+        start = _radial(_parents(neighbours, _centre(neighbours, nodes[0])))
+        return Plan(stress_layout(start, neighbours, widths, NODE_HEIGHT))
     if sum(degrees) > 2 * (len(nodes) - 1):
         return _spread(_by_springs(nodes, neighbours), neighbours, widths, gap)
     if max(degrees) <= 2:
         end = min(node for node in nodes if len(neighbours[node]) < 2)
-        return _snake(list(_parents(neighbours, end)), widest + gap)
+        return _snake(list(_parents(neighbours, end)), widest + gap, page)
     star = max(degrees) == len(nodes) - 1
     if (star or len(nodes) <= _SMALL_TREE) and widest <= _SHORT_NAME:
         hub = nodes[degrees.index(max(degrees))]
@@ -90,13 +101,15 @@ def _centre(neighbours: Neighbours, start: int) -> int:
     return path[len(path) // 2]
 
 
-def _snake(path: list[int], step: float) -> Plan:
+def _snake(path: list[int], step: float, page: float) -> Plan:
     """A chain, in rows that run to and fro."""
-    across = max(2, int(_PAGE / step) + 1, round(math.sqrt(2 * len(path) / step)))
+    across = max(2, int(page / step) + 1, round(math.sqrt(2 * len(path) / step)))
     points = {}
     for place, node in enumerate(path):
         row, column = divmod(place, across)
-        points[node] = complex((across - 1 - column if row % 2 else column) * step, -1.4 * row)
+        points[node] = complex(
+            (across - 1 - column if row % 2 else column) * step, -min(1.4, step) * row
+        )
     return Plan(points)
 
 
@@ -151,7 +164,7 @@ def _spread(
     )
     room = np.hypot(
         apart.real / ((sizes[first] + sizes[second]) / 2 + margin),
-        apart.imag / (NODE_HEIGHT + margin),
+        apart.imag / (min(NODE_HEIGHT, sizes.max()) + margin),
     )
     # Two nodes that the springs leave on top of one another must not blow up the whole picture.
     scale = 1 / max(room.min(), np.quantile(room, min(1, 0.25 / len(nodes))) / 1.5)
@@ -186,7 +199,7 @@ def _packed(plans: list[Plan], widths: Sequence[float]) -> Plan:
         heights = [point.imag for point in plan.points.values()]
         boxes.append((complex(left, max(heights)), right - left + 0.6, np.ptp(heights) + 1))
     area = sum(width * height for _, width, height in boxes)
-    line = max(0.7 * _PAGE, math.sqrt(1.5 * area), *(width for _, width, _ in boxes))
+    line = max(0.7 * PAGE, math.sqrt(1.5 * area), *(width for _, width, _ in boxes))
     whole, x, top, bottom = Plan(), 0.0, 0.0, 0.0
     for plan, (corner, width, height) in zip(plans, boxes, strict=True):
         if x + width > line:

@@ -3,14 +3,21 @@
 All rounding is done on decimals, whose exponents do not underflow, in a private context.
 """
 
+from __future__ import annotations
+
 import decimal
 import math
 import numbers
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
-from typing import Any
+from typing import TYPE_CHECKING, TypeGuard
 
 from exponents.display.text import Markup
 from exponents.runtime.checks import MAX_DIGITS
+
+if TYPE_CHECKING:
+    import sympy
+
+    from exponents.formulas.arithmetic import Scalar
 
 #: Floats are right to 1e-9 relative, which leaves two digits in hand.
 DIGITS = 7
@@ -26,17 +33,17 @@ def _context(digits: int) -> decimal.Context:
 _WIDE = _context(2 * MAX_DIGITS)
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[Scalar]:
     """Whether ``value`` is a real number of Python, NumPy or mpmath, rather than a formula."""
     real = isinstance(value, numbers.Real | Decimal) or hasattr(value, "_mpf_")
     return real and not isinstance(value, bool) and not is_formula(value)
 
 
-def is_formula(value: Any) -> bool:
+def is_formula(value: object) -> TypeGuard[sympy.Expr]:
     return hasattr(value, "free_symbols")
 
 
-def as_decimal(value: Any) -> Decimal:
+def as_decimal(value: Scalar) -> Decimal:
     """A float gives the decimal that it prints as; an ``mpf`` gives all its digits."""
     if isinstance(value, numbers.Integral):
         return Decimal(int(value))
@@ -78,7 +85,7 @@ def shortened(number: Decimal, digits: int, rounding: str = ROUND_HALF_EVEN) -> 
     return rounded.normalize(_WIDE) if rounded == number else rounded
 
 
-def plain_number(value: Any, digits: int = DIGITS, *, as_typed: bool = True) -> Decimal:
+def plain_number(value: Scalar, digits: int = DIGITS, *, as_typed: bool = True) -> Decimal:
     """A number that has no interval. Rounding never turns a correlation into 1."""
     number = as_decimal(value)
     if isinstance(value, numbers.Integral) or not number.is_finite():
@@ -147,6 +154,15 @@ def written(number: Decimal, scientific: bool | None = None) -> Markup:
     return Markup(_text(*parts), latex=f"${_latex(*parts)}$", html=_html(*parts))
 
 
+def written_power(log10: Decimal) -> Markup:
+    """A number from its rounded logarithm, such as ``10^(-1.77e19)``."""
+    if not log10.is_finite():
+        return written(from_log10(float(log10)))
+    parts = _parts(log10, log10.adjusted() >= DIGITS)
+    latex, html = f"$10^{{{_latex(*parts)}}}$", f"10<sup>{_html(*parts)}</sup>"
+    return Markup(f"10^({_text(*parts)})", latex=latex, html=html)
+
+
 def written_interval(low: Decimal, high: Decimal, scientific: bool | None = None) -> Markup:
     """``[low, high]``; typeset forms write a shared power of ten once."""
     # A lower limit just under 0.001 is still written out, to match the upper one.
@@ -164,7 +180,7 @@ def written_interval(low: Decimal, high: Decimal, scientific: bool | None = None
     )
 
 
-def number_text(value: Any, digits: int = DIGITS) -> Markup:
+def number_text(value: Scalar, digits: int = DIGITS) -> Markup:
     """A number for a phrase or a label.
 
     Examples

@@ -1,17 +1,33 @@
 """A laid-out graph as TikZ, as SVG or on Matplotlib axes. Lengths are in centimetres."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-from exponents.display.curves import LITERAL, add_legend, axes
+import numpy as np
+
+from exponents.display.curves import add_legend, axes, write
 from exponents.display.latex import fitted
 from exponents.display.layout import NODE_HEIGHT, text_width
-from exponents.display.text import html_block, html_text, latex_text, plain_text
+from exponents.display.text import html_block, html_text, latex_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 _POINTS = 28.45  # in a centimetre
 _FONT, _LABEL_FONT = 9.0, 7.0
-_NODE_FILL = "#e8eef5"
-_TEXT_WIDTH = 12.0
+NODE_FILL = "#e8eef5"
+#: Light enough for black text. The first eight stay apart under colour blindness.
+GROUP_FILLS = (
+    *("#99c7ee", "#f5b183", "#a5dcb8", "#f3e48a", "#f4b6cf", "#c6b9e8", "#cfd58a", "#c9c9c9"),
+    *("#7fdbe0", "#f08f8f", "#d7b594", "#e39fe8", "#8fb89b", "#ffd1a8", "#9aa8d6", "#d2f5a0"),
+    *("#c99aa8", "#d0f0ff", "#e6c23d", "#66c99a"),
+)
+# A wider picture may not fit one column of a two-column page.
+_COLUMN_WIDTH = 7.0
+THUMBNAIL_WIDTH = 5.5
+# The longest side of a figure, and the most inches that stand for a centimetre.
+_MOST_INCHES, _MOST_ZOOM = 18.0, 0.55
 
 
 @dataclass(frozen=True)
@@ -21,9 +37,10 @@ class Pen:
     dashed: bool = False
 
 
-#: The two marks differ in more than colour, so they survive print and colour blindness.
+#: The pens differ in more than colour, so they survive print and colour blindness.
 PENS = {
     "edge": Pen("#555555", 0.8),
+    "negative": Pen("#c2185b", 0.8, dashed=True),
     "weak": Pen("#d55e00", 2.2),
     "rival": Pen("#0072b2", 1.4, dashed=True),
 }
@@ -35,6 +52,11 @@ class Box:
     centre: complex
     width: float
     hidden: bool
+    fill: str
+
+    @property
+    def height(self) -> float:
+        return min(self.width, NODE_HEIGHT)
 
 
 @dataclass(frozen=True)
@@ -57,7 +79,7 @@ class Scene:
         """Left, bottom, width and height."""
         points = [point for stroke in self.strokes for point in stroke.points]
         for box in self.boxes:
-            half = complex(box.width, NODE_HEIGHT) / 2
+            half = complex(box.width, box.height) / 2
             points += [box.centre - half, box.centre + half]
         xs, ys = [p.real for p in points], [p.imag for p in points]
         return min(xs) - 0.2, min(ys) - 0.2, max(xs) - min(xs) + 0.4, max(ys) - min(ys) + 0.4
@@ -69,7 +91,7 @@ def to_tikz(scene: Scene, *, compact: bool = False) -> str:
     # Shrinking as it is drawn keeps every length within the range of TeX's arithmetic.
     scale = min(1.0, 18 / height, 40 / width)
     if compact:
-        scale = min(0.7, 6.5 / width, 2.5 / height)
+        scale = min(0.8, THUMBNAIL_WIDTH / width, 2.7 / height)
     options = f"scale={scale:.3g}, transform shape, baseline=(current bounding box.center)"
     lines = [rf"\begin{{tikzpicture}}[{options}]"]
     for stroke in scene.strokes:
@@ -82,15 +104,16 @@ def to_tikz(scene: Scene, *, compact: bool = False) -> str:
             )
             lines.append(_tikz_node(style, stroke.anchor, stroke.label))
     for box in scene.boxes:
-        fill = "dashed, fill=white" if box.hidden else f"fill={_tikz_color(_NODE_FILL)}"
+        fill = ("dashed, " if box.hidden else "") + f"fill={_tikz_color(box.fill)}"
         style = (
-            rf"draw, {fill}, rounded corners={NODE_HEIGHT / 2 * scale:.3f}cm, inner sep=0pt, "
-            rf"minimum width={box.width:.2f}cm, minimum height={NODE_HEIGHT}cm, font=\small"
+            rf"draw, {fill}, rounded corners={box.height / 2 * scale:.3f}cm, inner sep=0pt, "
+            rf"minimum width={box.width:.2f}cm, minimum height={box.height}cm, font=\small"
         )
         lines.append(_tikz_node(style, box.centre, box.name))
     lines += [] if compact else _tikz_key(scene, complex(left + 0.2, bottom - 0.3))
     picture = "\n".join([*lines, r"\end{tikzpicture}"])
-    return fitted(picture) if width * scale > _TEXT_WIDTH else picture
+    may_overflow = not compact and (width * scale > _COLUMN_WIDTH or scene.legend or scene.title)
+    return fitted(picture) if may_overflow else picture
 
 
 def _tikz_key(scene: Scene, at: complex) -> list[str]:
@@ -118,7 +141,8 @@ def _tikz_color(color: str) -> str:
 
 def _tikz_pen(pen: Pen, scale: float) -> str:
     width = max(0.2, pen.width * scale)
-    return f"draw={_tikz_color(pen.color)}, line width={width:.2f}pt" + ", dashed" * pen.dashed
+    style = f"draw={_tikz_color(pen.color)}, line width={width:.2f}pt"
+    return f"{style}, dashed" if pen.dashed else style
 
 
 def to_html(scene: Scene, *, compact: bool = False) -> str:
@@ -147,11 +171,11 @@ def to_html(scene: Scene, *, compact: bool = False) -> str:
             parts.append(f'<rect x="{x}" y="{y}" {size} fill="white"/>')
             parts.append(text(stroke.anchor, stroke.label, _LABEL_FONT))
     for box in scene.boxes:
-        x, y = place(box.centre + complex(-box.width, NODE_HEIGHT) / 2)
-        tall, fill = NODE_HEIGHT * _POINTS, "white" if box.hidden else _NODE_FILL
+        x, y = place(box.centre + complex(-box.width, box.height) / 2)
+        tall = box.height * _POINTS
         parts.append(
             f'<rect x="{x}" y="{y}" width="{box.width * _POINTS:.1f}" height="{tall:.1f}" '
-            f'rx="{tall / 2:.1f}" fill="{fill}" {_svg_pen(Pen("black", 0.5, box.hidden))}/>'
+            f'rx="{tall / 2:.1f}" fill="{box.fill}" {_svg_pen(Pen("black", 0.5, box.hidden))}/>'
         )
         parts.append(text(box.centre, box.name, _FONT))
     svg = (
@@ -168,48 +192,64 @@ def to_html(scene: Scene, *, compact: bool = False) -> str:
 
 
 def _svg_pen(pen: Pen) -> str:
-    dashes = ' stroke-dasharray="4 2.5"' * pen.dashed
+    dashes = ' stroke-dasharray="4 2.5"' if pen.dashed else ""
     return f'stroke="{pen.color}" stroke-width="{pen.width}"{dashes}'
 
 
-def to_axes(scene: Scene, ax: Any = None) -> Any:
-    from matplotlib.lines import Line2D
-    from matplotlib.patches import Circle, FancyBboxPatch
-
+def to_axes(scene: Scene, ax: "Axes | None" = None) -> "Axes":
     left, bottom, width, height = scene.frame
-    inches = min(0.55, 16 / width, 16 / height)
-    margins = 0.35 + 0.25 * len(scene.legend) + 0.35 * bool(scene.title)
-    ax = axes(ax, (max(4.5, width * inches), height * inches + margins))
+    inches = min(_MOST_ZOOM, _MOST_INCHES / width, _MOST_INCHES / height)
+    figure_width = max(4.5, width * inches)
+    legend_columns = 1 if len(scene.legend) < 4 else int(figure_width / 2)
+    legend_rows = -(-len(scene.legend) // legend_columns)
+    margins = 0.35 + 0.25 * legend_rows + (0.35 if scene.title else 0)
+    ax = axes(ax, (figure_width, height * inches + margins))
     # Text is sized in points, so it is scaled by hand to the room that the axes have.
-    room = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi * 72
+    room = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi * 72
     zoom = min(1.5, *(room / (width, height) / _POINTS))
-    centred = {"ha": "center", "va": "center_baseline", "zorder": 4, **LITERAL}
     for stroke in scene.strokes:
-        xs, ys = [p.real for p in stroke.points], [p.imag for p in stroke.points]
-        ax.plot(xs, ys, **_line_style(stroke.pen, max(zoom, 0.5)))
+        ax.add_line(_line(stroke.points, stroke.pen, max(zoom, 0.5)))
         if stroke.label:
-            at, size = stroke.anchor, max(1, _LABEL_FONT * zoom)
-            backing = {"facecolor": "white", "edgecolor": "none", "pad": 2 * zoom}
-            ax.text(at.real, at.imag, plain_text(stroke.label), size=size, bbox=backing, **centred)
+            _draw_text(ax, stroke.anchor, stroke.label, _LABEL_FONT * zoom, padding=2 * zoom)
     for box in scene.boxes:
-        at, shape = box.centre, f"round,pad=0,rounding_size={NODE_HEIGHT / 2}"
-        corner = (at.real - box.width / 2, at.imag - NODE_HEIGHT / 2)
-        patch: Any = FancyBboxPatch(corner, box.width, NODE_HEIGHT, shape)
-        if box.width == NODE_HEIGHT:
-            patch = Circle((at.real, at.imag), NODE_HEIGHT / 2)
-        patch.set(zorder=3, linewidth=0.6, edgecolor="black")
-        patch.set(facecolor="white" if box.hidden else _NODE_FILL, ls="--" if box.hidden else "-")
-        ax.add_artist(patch)
-        ax.text(at.real, at.imag, plain_text(box.name), size=max(1, _FONT * zoom), **centred)
+        _draw_box(ax, box)
+        _draw_text(ax, box.centre, box.name, _FONT * zoom)
     ax.set(xlim=(left, left + width), ylim=(bottom, bottom + height), aspect="equal")
     ax.set_axis_off()
     if scene.title:
-        ax.set_title(plain_text(scene.title), fontsize="medium", wrap=True, **LITERAL)
+        write(ax.set_title("", fontsize="medium", wrap=True), scene.title)
     if scene.legend:
-        handles = [Line2D([], [], label=text, **_line_style(pen, 1)) for pen, text in scene.legend]
-        add_legend(ax, handles, loc="upper center", bbox_to_anchor=(0.5, 0))
+        entries = {text: _line([], pen, 1) for pen, text in scene.legend}
+        add_legend(ax, entries, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=legend_columns)
     return ax
 
 
-def _line_style(pen: Pen, zoom: float) -> dict[str, Any]:
-    return {"color": pen.color, "linewidth": pen.width * zoom, "ls": "--" if pen.dashed else "-"}
+def _line(points: list[complex], pen: Pen, zoom: float) -> "Line2D":
+    from matplotlib.lines import Line2D
+
+    xs, ys = [p.real for p in points], [p.imag for p in points]
+    return Line2D(
+        xs, ys, color=pen.color, linewidth=pen.width * zoom, ls="--" if pen.dashed else "-"
+    )
+
+
+def _draw_text(ax: "Axes", at: complex, text: str, size: float, padding: float = 0) -> None:
+    """With ``padding``, the text stands on a white patch."""
+    artist = ax.text(at.real, at.imag, "", ha="center", va="center_baseline", zorder=4)
+    artist.set(size=max(1, size), in_layout=False)
+    if padding:
+        artist.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": padding})
+    write(artist, text)
+
+
+def _draw_box(ax: "Axes", box: Box) -> None:
+    from matplotlib.patches import Circle, FancyBboxPatch, Patch
+
+    at, shape = box.centre, f"round,pad=0,rounding_size={NODE_HEIGHT / 2}"
+    corner = (at.real - box.width / 2, at.imag - NODE_HEIGHT / 2)
+    patch: Patch = FancyBboxPatch(corner, box.width, NODE_HEIGHT, shape)
+    if box.width == box.height:
+        patch = Circle((at.real, at.imag), box.height / 2)
+    patch.set(zorder=3, linewidth=0.6, edgecolor="black", facecolor=box.fill)
+    patch.set_linestyle("--" if box.hidden else "-")
+    ax.add_artist(patch)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from html import escape
-from typing import Any, Self
+from typing import Self
 
 
 class Markup(str):
@@ -22,6 +22,8 @@ class Markup(str):
 
     latex: str
     html: str
+    #: Matplotlib's form, for text that holds a formula.
+    mathtext: str | None = None
 
     def __new__(cls, text: str, *, latex: str | None = None, html: str | None = None) -> Self:
         self = super().__new__(cls, plain_text(text))
@@ -33,35 +35,47 @@ class Markup(str):
 def joined(parts: Iterable[str], separator: str = "") -> Markup:
     """Join strings, each keeping its own markup."""
     parts = list(parts)
-    return Markup(
+    whole = Markup(
         separator.join(parts),
         latex=latex_text(separator).join(map(latex_text, parts)),
         html=html_text(separator).join(map(html_text, parts)),
     )
+    if any(getattr(part, "mathtext", None) for part in parts):
+        whole.mathtext = _mathtext(separator).join(map(_mathtext, parts))
+    return whole
 
 
-def formula(expression: Any) -> Markup:
-    """A SymPy expression, typeset."""
-    import sympy
-
-    latex = sympy.latex(expression)
-    return Markup(
-        str(expression),
-        latex=rf"$\displaystyle {latex}$",
-        html=rf'<span class="tex2jax_process mathjax_process">$\displaystyle {escape(latex)}$'
-        "</span>",
-    )
+def _mathtext(text: str) -> str:
+    return getattr(text, "mathtext", None) or plain_text(text).replace("$", r"\$")
 
 
-def pair_text(pair: Iterable[Hashable]) -> str:
+def mathematics(text: str, latex: str) -> Markup:
+    """A formula, given as plain text and as LaTeX without its dollar signs."""
+    typeset = rf"$\displaystyle {latex}$" if r"\frac" in latex else f"${latex}$"
+    html = f'<span class="tex2jax_process mathjax_process">{escape(typeset)}</span>'
+    markup = Markup(text, latex=typeset, html=html)
+    markup.mathtext = f"${latex}$"
+    return markup
+
+
+def name_text(name: Hashable) -> str:
+    """A node's label as text, or as mathematics if it is a SymPy symbol."""
+    if hasattr(name, "free_symbols"):
+        from exponents.display.printers import SafeLatexPrinter
+
+        return mathematics(str(name), SafeLatexPrinter().doprint(name))
+    return name if isinstance(name, Markup) else str(name)
+
+
+def pair_text(pair: Iterable[Hashable]) -> Markup:
     """``u-v``, with spaces where a name would blur the hyphen."""
-    names = list(map(str, pair))
-    return (" - " if re.search(r"[^\w.]", "".join(names)) else "-").join(names)
+    names = list(map(name_text, pair))
+    return joined(names, " - " if re.search(r"[^\w.]", "".join(names)) else "-")
 
 
-def swap_text(edge: Iterable[Hashable], pair: Iterable[Hashable]) -> str:
+def swap_text(edge: Iterable[Hashable], pair: Iterable[Hashable]) -> Markup:
     """The loss of ``edge`` to ``pair``, as in ``0-1 -> 1-9``."""
-    return f"{pair_text(edge)} -> {pair_text(pair)}"
+    return joined([pair_text(edge), pair_text(pair)], " -> ")
 
 
 def counted(count: int, noun: str) -> str:
@@ -103,11 +117,13 @@ def _greek_letter(name: str) -> str:
     return unicodedata.lookup(f"GREEK {case} LETTER {name.replace('mbda', 'mda')}")
 
 
+#: Maps each Greek letter that has a LaTeX command to the command's name.
+GREEK_NAMES = {_greek_letter(name): name for name in _GREEK.split()}
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     # Braced, since the command before them would read these as its own options.
     **{char: "{" + char + "}" for char in "[]*"},
-    **{_greek_letter(name): f"$\\{name}$" for name in _GREEK.split()},
+    **{letter: f"$\\{name}$" for letter, name in GREEK_NAMES.items()},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",

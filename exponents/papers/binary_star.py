@@ -1,7 +1,6 @@
 """The four-node binary star of the thesis, section 3.7."""
 
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def binary_star(hundredths: int) -> DiscreteTree:
 
 def rates(quick: bool) -> Section:
     """Figure 3.10: exact against Euclidean rates."""
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, object]] = []
     for hundredths in (1, 10, 20) if quick else (1, *range(2, 21, 2)):
         star = binary_star(hundredths)
         gap = star.mutual_information(*DISJOINT[0]) - star.mutual_information(*DISJOINT[1])
@@ -90,7 +89,9 @@ solves the same problem with the empirical distribution in place of the true one
     return Section("Simulated and plug-in rates", text, exhibits)
 
 
-def _plug_in_rates(star: DiscreteTree, sizes: Any, repeats: int, rng: np.random.Generator) -> Curve:
+def _plug_in_rates(
+    star: DiscreteTree, sizes: np.ndarray, repeats: int, rng: np.random.Generator
+) -> Curve:
     truth = star.joint()
 
     def plug_in(n: int) -> float:
@@ -99,4 +100,4 @@ def _plug_in_rates(star: DiscreteTree, sizes: Any, repeats: int, rng: np.random.
 
     found = [[plug_in(round(n)) for _ in range(repeats)] for n in sizes]
     median, low, high = np.quantile(found, [0.5, 0.25, 0.75], axis=1).tolist()
-    return Curve(sizes, median, low, high, label="plug-in")
+    return Curve(sizes.tolist(), median, low, high, label="plug-in")

@@ -6,7 +6,7 @@ from pathlib import Path
 from exponents.display.latex import document
 from exponents.papers import binary_star, forests, ising, simplex, structures
 from exponents.papers.exhibits import Section
-from exponents.runtime.workers import progress
+from exponents.runtime.progress import progress
 
 _EXPERIMENTS = (
     binary_star.rates,
@@ -51,7 +51,7 @@ def write_papers(outdir: str | os.PathLike[str], *, quick: bool = False) -> list
             files += [file for exhibit in section.exhibits for file in exhibit.write(folder)]
             parts.append(_latex(section))
             advance(1)
-    body = [_OPENING, _QUICK * quick, "\n\\clearpage\n\n".join(parts)]
+    body = [_OPENING, _QUICK if quick else "", "\n\\clearpage\n\n".join(parts)]
     main.write_text(document("\n\n".join(body)), encoding="utf-8")
     return [main, *files]
 

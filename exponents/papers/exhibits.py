@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exponents.display.latex import wrapped
@@ -30,7 +31,8 @@ class Exhibit:
             latex = self.content.to_latex(caption=self.caption, label=self.name)
         else:
             companion = source.with_suffix(".pdf")
-            self.content.savefig(companion, metadata={"CreationDate": None})
+            with matplotlib.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
+                self.content.savefig(companion, metadata={"CreationDate": None})
             share = self.content.get_figwidth() / _WIDTH_INCHES
             graphic = rf"\includegraphics[width={share:.2f}\linewidth]{{{self.name}}}"
             latex = wrapped("figure", [graphic], self.caption, self.name, standalone=False)
@@ -47,8 +49,13 @@ class Section:
     exhibits: list[Exhibit]
 
 
-def panels(mosaic: str, height: float = 3.3) -> tuple[Figure, list[Any]]:
+def panels(mosaic: str, height: float = 3.3) -> tuple[Figure, list[Axes]]:
     """A figure and its axes, laid out like ``"ab"``. Pyplot is not used, so no state is left."""
     width = _WIDTH_INCHES if len(mosaic) > 1 else 0.62 * _WIDTH_INCHES
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, list(figure.subplot_mosaic(mosaic).values())
+
+
+def drop_legend(ax: Axes) -> None:
+    if (legend := ax.get_legend()) is not None:
+        legend.remove()

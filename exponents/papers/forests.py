@@ -1,16 +1,18 @@
 """CLThres on a star of 50 edges among 101 nodes (thesis, section 5.7.1)."""
 
 import functools
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from exponents.display.curves import Curve, plot_curves
 from exponents.display.text import Markup
 from exponents.learning.chow_liu import chow_liu
 from exponents.learning.clthres import clthres
 from exponents.models.discrete_tree import DiscreteTree
-from exponents.papers.exhibits import Exhibit, Section, panels
+from exponents.papers.exhibits import Exhibit, Section, drop_legend, panels
 from exponents.questions.probabilities import simulate
 from exponents.results.table import Table
 
@@ -24,7 +26,8 @@ def thresholds(quick: bool) -> Section:
     forest = DiscreteTree.symmetric({(0, leaf): 0.3 for leaf in range(1, 51)}, nodes=range(101))
     rng, trials = np.random.default_rng(0), 20 if quick else 2000
     sizes = (500, 1000) if quick else (*range(100, 1000, 100), *range(1000, 2501, 250))
-    (figure, axes), columns = panels("abc", 3.0), {}
+    figure, axes = panels("abc", 3.0)
+    columns: dict[str, Sequence[object]] = {"n": sizes}
     for beta in _BETAS:
         learner, label = functools.partial(clthres, beta=beta), f"{_BETA} = {beta}"
         errors = simulate(forest, sizes, trials, learner=learner, rng=rng)
@@ -34,7 +37,7 @@ def thresholds(quick: bool) -> Section:
             plot_curves([Curve(sizes, shares, label=label)], ax, xlabel="n", title=title)
     axes[0].set_ylabel("probability")
     _one_legend(figure, axes)
-    table = Table({"n": sizes, **columns}, digits=2)
+    table = Table(columns, digits=2)
     text = rf"""A star of 50 binary edges with flip probability 0.3 lies among 101 nodes.
 CLThres keeps the Chow--Liu edges whose information reaches $\varepsilon_n = n^{{-\beta}}$ (thesis,
 figures 5.3 and 5.4; here {trials:,} trials a point). It succeeds when the threshold falls between
@@ -52,15 +55,15 @@ the noise and the weakest edge (figure 5.1)."""
     return Section("Forests", text, exhibits)
 
 
-def _one_legend(figure: Any, axes: Any) -> None:
+def _one_legend(figure: Figure, axes: list[Axes]) -> None:
     for ax in axes:
-        ax.get_legend().remove()
+        drop_legend(ax)
         ax.locator_params(axis="x", nbins=3)
     handles, labels = axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
 
 
-def _threshold_picture(forest: DiscreteTree, quick: bool, rng: np.random.Generator) -> Any:
+def _threshold_picture(forest: DiscreteTree, quick: bool, rng: np.random.Generator) -> Figure:
     sizes = np.geomspace(300, 3000 if quick else 30_000, 2 if quick else 7).round().tolist()
     repeats = range(1 if quick else 15)
     found = [[_extremes(forest, int(n), rng) for _ in repeats] for n in sizes]
@@ -76,8 +79,7 @@ def _threshold_picture(forest: DiscreteTree, quick: bool, rng: np.random.Generat
         curves.append(Curve(sizes, levels, label=label, style="dashed", color=color))
     figure, (ax,) = panels("aa", 3.0)
     plot_curves(curves, ax, xlabel="n", ylabel="information (nats)", logx=True, logy=True)
-    ax.get_legend().set_loc("upper left")
-    ax.get_legend().set_bbox_to_anchor((1, 1))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
     return figure
 
 

@@ -1,13 +1,11 @@
 """Star, hybrid and chain (thesis, section 4.7.2), and the error against n by every route."""
 
-from typing import Any
-
 import numpy as np
 
 from exponents.display.curves import Curve, plot_curves
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.papers.exhibits import Exhibit, Section, panels
+from exponents.papers.exhibits import Exhibit, Section, drop_legend, panels
 from exponents.papers.slopes import simulated_rates
 from exponents.questions.error_curves import error_curves
 from exponents.questions.rates import METHODS, error_exponent
@@ -22,7 +20,7 @@ def star_hybrid_chain(quick: bool) -> Section:
     """Figure 4.10, with the correlations in sorted order."""
     rng, sizes = np.random.default_rng(0), np.geomspace(250, 100_000, 3 if quick else 14)
     (shapes, drawn), (figure, (left, right)) = panels("abb;acc", 3.0), panels("ab", 3.1)
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, object]] = []
     for number, (name, (tail, published)) in enumerate(_SHAPES.items()):
         tree = GaussianTree({(i if i < tail else 0, i + 1): (i + 1) / 10 for i in range(9)})
         exponents = {method: error_exponent(tree, method=method) for method in METHODS}
@@ -37,7 +35,7 @@ def star_hybrid_chain(quick: bool) -> Section:
         plot_curves([chance], left, xlabel="n", ylabel="error probability", logx=True)
         plot_curves(curves, right, xlabel="n", ylabel="-log(probability) / n", logx=True)
     right.ticklabel_format(axis="y", scilimits=(-2, 3))
-    right.get_legend().remove()
+    drop_legend(right)  # The left panel names the colours.
     text = r"""Three Gaussian trees share the correlations $0.1, \dots, 0.9$ (thesis, figure 4.10).
 The thesis placed them at random; here they are sorted. The hybrid has the star's exponent, since in
 both the weakest edge touches the strongest. The star's exponent does not depend on the placing, so
@@ -57,8 +55,8 @@ the published value for it cannot be reproduced."""
 def four_routes(quick: bool) -> Section:
     """The three-node binary chain of Tandon, Tan and Zhu."""
     sizes = (100, 300) if quick else (25, 50, *range(100, 701, 100))
-    effort: Any = {"trials": 10**4, "rtol": 0.2} if quick else {"trials": 10**6, "rtol": 0.02}
-    table = error_curves(DiscreteTree.chain([0.2, 0.2]), sizes, rng=0, **effort)
+    trials, rtol = (10**4, 0.2) if quick else (10**6, 0.02)
+    table = error_curves(DiscreteTree.chain([0.2, 0.2]), sizes, trials=trials, rtol=rtol, rng=0)
     figure, (ax,) = panels("a", 3.8)
     table.plot(ax)
     text = r"""A binary chain of three nodes has flip probability 0.2 on both edges. The asymptotic

@@ -2,21 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sized
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import numpy as np
 
 from exponents.results.presentation import ResultDisplay
 from exponents.results.sequence import Results
-from exponents.results.table import Table
-from exponents.runtime.checks import within_limit
-from exponents.runtime.workers import progress
+from exponents.results.table import Row, Table
+from exponents.runtime.checks import listed, within_limit
+from exponents.runtime.progress import progress
 
 MAX_POINTS = 10**7
 
 
-def sweep(function: Callable[..., Any], /, **grids: Iterable[Any]) -> Table:
+def sweep(function: Callable[..., object], /, **grids: Iterable[object]) -> Table:
     """Call ``function`` at every combination of the grids, and tabulate what it returns.
 
     Parameters
@@ -49,7 +48,8 @@ def sweep(function: Callable[..., Any], /, **grids: Iterable[Any]) -> Table:
     axes = {name: _grid(name, values) for name, values in grids.items()}
     size = math.prod(map(len, axes.values()))
     within_limit(size, MAX_POINTS, "points in a sweep")
-    rows, inputs = [], dict.fromkeys(axes)
+    rows: list[Row] = []
+    inputs: dict[Hashable, None] = dict.fromkeys(axes)
     notes: dict[str, None] = {}
     with progress(size, "points") as advance:
         for values in itertools.product(*axes.values()):
@@ -63,27 +63,25 @@ def sweep(function: Callable[..., Any], /, **grids: Iterable[Any]) -> Table:
             if isinstance(answer, Table):
                 inputs |= dict.fromkeys(answer.inputs)
                 notes |= dict.fromkeys(answer.notes)
-            rows += [_row(point, cells) for cells in _rows(answer)]
+            rows += [_row(point.items(), cells) for cells in _rows(answer)]
             advance(1)
     return Table(rows, inputs=inputs, notes=notes)
 
 
-def _grid(name: str, values: Any) -> list[Any]:
+def _grid(name: str, values: Iterable[object]) -> list[object]:
     if isinstance(values, str) or not np.iterable(values):
         raise TypeError(f"the grid {name} must be a list of values, such as {name}=[{values!r}]")
-    if isinstance(values, Sized):
-        within_limit(len(values), MAX_POINTS, "points in a sweep")
-    listed = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    if not listed:
+    points = listed(values, f"the grid {name} of a sweep", MAX_POINTS)
+    if not points:
         raise ValueError(f"the grid {name} is empty; it needs at least one value")
-    return listed
+    return values.tolist() if isinstance(values, np.ndarray) else points
 
 
-def _rows(answer: Any) -> Iterable[Mapping[Any, Any]]:
+def _rows(answer: object) -> Iterable[Row]:
     if isinstance(answer, Table):
         return answer.rows
     if isinstance(answer, Mapping):
-        return [answer]
+        return [dict(answer)]
     if isinstance(answer, ResultDisplay):
         return [{answer.heading: answer}]
     if not isinstance(answer, tuple | list):
@@ -94,10 +92,10 @@ def _rows(answer: Any) -> Iterable[Mapping[Any, Any]]:
     return [dict(zip(names, answer, strict=True))]
 
 
-def _row(point: dict[str, Any], cells: Mapping[Any, Any]) -> dict[Any, Any]:
+def _row(point: Iterable[tuple[Hashable, object]], cells: Row) -> Row:
     """A returned cell never takes the place of a grid's value."""
-    row = dict(point)
+    row: Row = dict(point)
     for name, cell in cells.items():
-        repeated = name in point and not np.array_equal(cell, point[name])
+        repeated = name in row and not np.array_equal(cell, row[name])
         row[f"{name} (returned)" if repeated else name] = cell
     return row

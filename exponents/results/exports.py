@@ -5,13 +5,13 @@ import io
 import json
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
 from exponents.display.cells import cell_text
+from exponents.display.formulas import expression_text
 from exponents.display.numbers import as_decimal, is_formula, is_number, significant
 from exponents.display.text import csv_text, pair_text
 from exponents.models.model import Model
@@ -21,12 +21,15 @@ from exponents.results.typesetting import Cells, results_in
 _LIMITS = ("value", "low", "high")
 
 
-def _numbers(result: ResultDisplay, *, for_file: bool) -> list[Any]:
+def _numbers(result: ResultDisplay, *, for_file: bool) -> list[object]:
     """Value and limits. A file can hold what a float cannot: many digits, or 1e-557."""
     given = [result.value, result.low, result.high]
     if not for_file or is_formula(result.value):
         return given
     quantity = result.quantity()
+    if quantity.logarithmic:
+        logs = quantity.value, quantity.low, quantity.high
+        return [f"1e{log:.0f}" if log.is_finite() else 0.0 for log in logs]
     if result.digits is not None:
         figures = quantity.rounded()
         return [figures.value, *(figures.limits or [figures.value] * 2)]
@@ -37,9 +40,9 @@ def _numbers(result: ResultDisplay, *, for_file: bool) -> list[Any]:
     ]
 
 
-def flat_columns(cells: Cells, *, for_file: bool = False) -> dict[Any, list[Any]]:
+def flat_columns(cells: Cells, *, for_file: bool = False) -> dict[Hashable, list[object]]:
     """Each column of results becomes its values, then what else a reader needs to trust them."""
-    flat: dict[Any, list[Any]] = {}
+    flat: dict[Hashable, list[object]] = {}
     for name, column in cells.items():
         parts = [_parts(cell, for_file) for cell in column]
         flat[name] = [part["value"] for part in parts]
@@ -53,7 +56,7 @@ def flat_columns(cells: Cells, *, for_file: bool = False) -> dict[Any, list[Any]
     return flat
 
 
-def _parts(cell: Any, for_file: bool) -> dict[str, Any]:
+def _parts(cell: object, for_file: bool) -> dict[str, object]:
     if not isinstance(cell, ResultDisplay):
         return {"value": cell}
     parts = dict(zip(_LIMITS, _numbers(cell, for_file=for_file), strict=True), kind=cell.kind)
@@ -63,32 +66,37 @@ def _parts(cell: Any, for_file: bool) -> dict[str, Any]:
 
 
 def to_csv(cells: Cells) -> str:
-    flat, stream = flat_columns(cells, for_file=True), io.StringIO()
-    rows = [list(flat), *zip(*flat.values(), strict=True)]
-    csv.writer(stream, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
-    return stream.getvalue()
+    flat = flat_columns(cells, for_file=True)
+    return "".join(map(_csv_line, [list(flat), *zip(*flat.values(), strict=True)]))
 
 
-def _csv_cell(cell: Any) -> Any:
+def _csv_line(row: Sequence[object]) -> str:
+    # The writer quotes only the characters of its own line ending, so that must hold both.
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\r\n").writerow(map(_csv_cell, row))
+    return stream.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _csv_cell(cell: object) -> object:
     if is_number(cell):
         return cell if isinstance(cell, numbers.Integral | Decimal) else float(cell)
     return csv_text(_in_full(cell))
 
 
-def _in_full(cell: Any) -> str:
+def _in_full(cell: object) -> str:
     """Text for a cell, with no list cut short."""
     if isinstance(cell, Model):
         edges, (_, values) = map(pair_text, cell.edges), cell.edge_parameters(cell.links)
         return ", ".join(map("{}: {}".format, edges, values) if values else edges)
-    return str(cell) if is_formula(cell) else cell_text(cell, 17, most_items=None)
+    return expression_text(cell) if is_formula(cell) else cell_text(cell, 17, most_items=None)
 
 
-def to_json(rows: Iterable[Mapping[Any, Any]], caption: str, notes: Sequence[str]) -> str:
+def to_json(rows: Iterable[Mapping[Hashable, object]], caption: str, notes: Sequence[str]) -> str:
     content = {"caption": caption, "notes": notes, "rows": list(rows)}
     return json.dumps(_json_value(content), indent=2, allow_nan=False)
 
 
-def _json_value(cell: Any) -> Any:
+def _json_value(cell: object) -> object:
     """A number that a float cannot hold is a string, which ``float`` or ``Decimal`` reads."""
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
@@ -106,4 +114,4 @@ def _json_value(cell: Any) -> Any:
         return list(map(_json_value, cell))
     if is_number(cell) and not isinstance(cell, Decimal) and math.isfinite(cell):
         return float(cell)
-    return str(cell)
+    return expression_text(cell) if is_formula(cell) else str(cell)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from exponents.data.labels import Pair
 from exponents.display.pictures import Mark, Picture
-from exponents.display.text import pair_text
+from exponents.display.text import joined, pair_text
 from exponents.models.model import Model
 from exponents.results.probabilities import Probability
 from exponents.results.table import Table
@@ -59,9 +59,12 @@ class Mistakes(Table):
         marks = []
         for tree in self.trees[:1]:
             marks += [
-                Mark(edge, "weak", f"likeliest to lose {_listed(tree.lost)}") for edge in tree.lost
+                Mark(edge, "weak", joined(["likeliest to lose ", _listed(tree.lost)]))
+                for edge in tree.lost
             ]
-            marks += [Mark(pair, "rival", f"for {_listed(tree.added)}") for pair in tree.added]
+            marks += [
+                Mark(pair, "rival", joined(["for ", _listed(tree.added)])) for pair in tree.added
+            ]
         shares = {edge: 10 ** (risk.log10 - self.error.log10) for edge, risk in self.lost.items()}
         title = f"Probability that each edge is lost, n = {self.error.n:,}"
         picture = model.picture(weights=shares, marks=marks, title=title)
@@ -69,10 +72,12 @@ class Mistakes(Table):
 
 
 def _listed(pairs: Sequence[Pair]) -> str:
-    return ", ".join(map(pair_text, pairs))
+    return joined(map(pair_text, pairs), ", ")
 
 
 def _label(risk: Probability) -> str:
     """Two digits of a probability, or of its upper limit if no trial lost the edge."""
     quantity = risk.quantity()
+    if quantity.logarithmic:
+        return quantity.rounded(2).number
     return f"{quantity.value:.2g}" if quantity.value else f"< {quantity.high:.2g}"

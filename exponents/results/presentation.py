@@ -3,9 +3,10 @@
 import math
 import numbers
 import sys
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from exponents.display.cells import KIND_PHRASES, Quantity, cell_text
+from exponents.display.cells import KIND_PHRASES, Quantity
+from exponents.display.formulas import Formula
 from exponents.display.latex import wrapped
 from exponents.display.numbers import (
     DIGITS,
@@ -16,10 +17,17 @@ from exponents.display.numbers import (
 )
 from exponents.display.pictures import Picture
 from exponents.display.text import html_block, html_text, joined, latex_text
+from exponents.formulas.arithmetic import Scalar
 from exponents.results.operators import ValueOperators
+from exponents.runtime.checks import checked_digits
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Bounds on a probability and approximations to it are far looser than their rounding.
 _LOOSE_DIGITS = 3
+# Below this, a float logarithm leaves no digit of the probability, so it is shown as a power.
+_LEAST_LOG10_WITH_DIGITS = -1e12
 
 
 class ResultDisplay(ValueOperators):
@@ -28,10 +36,9 @@ class ResultDisplay(ValueOperators):
     #: Names the column or axis that holds results of this class.
     heading: ClassVar[str] = "value"
 
-    value: Any
-    low: Any
-    high: Any
-    kind: Any
+    low: Scalar
+    high: Scalar
+    kind: str
     method: str
     unit: str
     notes: tuple[str, ...]
@@ -67,42 +74,87 @@ class ResultDisplay(ValueOperators):
         value, low, high = map(as_decimal, floats)
         digits = self.digits or DIGITS
         if logs is not None:
+            if self.kind in ("bound", "approximation"):
+                digits = _LOOSE_DIGITS
+            if -math.inf < logs[0] < _LEAST_LOG10_WITH_DIGITS:
+                value, low, high = map(as_decimal, logs)
+                return Quantity(value, low, high, self.kind, digits, logarithmic=True)
             value, low, high = (
                 from_log10(log) if number < sys.float_info.min else as_decimal(number)
                 for number, log in zip(floats, logs, strict=True)
             )
-            loose = self.kind in ("bound", "approximation")
-            digits = min(_LOOSE_DIGITS if loose else digits, digits_in_log10(logs[0]))
+            digits = min(digits, digits_in_log10(logs[0]))
         whole = isinstance(self.value, numbers.Integral) or self.value == math.inf
         return Quantity(value, low, high, self.kind, digits, whole, self.digits is not None)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the graph with its marks, or else the value with its interval; return the axes."""
-        if (picture := self.picture()) is not None:
-            return picture.plot(ax)
+    def plot(self, ax: "Axes | None" = None, *, label: str = "") -> "Axes":
+        """Draw the graph with its marks, or else the value with its interval.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        label : str, optional
+            The title of the graph, or the value's name in the legend.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         from exponents.results.table import Table
 
-        return Table([{"method": self.method, self.heading: self}]).plot(ax)
+        table = Table([{"method": self.method, self.heading: self}], picture=self.picture())
+        return table.plot(ax, label=label)
 
-    def to_latex(self, *, digits: int | None = None, standalone: bool = False) -> str:
-        """The number with its interval, unit and kind, to be set in running text.
+    def to_latex(
+        self, *, digits: int | None = None, bare: bool = False, standalone: bool = False
+    ) -> str:
+        r"""The number with its interval, unit and kind, to be set in running text.
 
-        ``digits`` shortens the number. ``picture().to_latex()`` gives the marked tree.
+        Parameters
+        ----------
+        digits : int, optional
+            Show at most this many digits.
+        bare : bool
+            Give the number alone, with the digits that its interval allows. A bound keeps its sign.
+        standalone : bool
+            Give a whole document.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> exponent = ex.error_exponent(ex.GaussianTree.chain([0.5, 0.6]))
+        >>> print(exponent.to_latex(digits=3, bare=True))
+        $0.0320$
         """
-        return wrapped("", [latex_text(self._statement(digits))], "", "", standalone)
+        digits = checked_digits(digits)
+        if not bare:
+            text = self._statement(self._amount(digits, running=True))
+        elif is_formula(self.value):
+            text = self._amount(digits, running=True)
+        else:
+            text = self.quantity().rounded(digits).number
+        return wrapped("", [latex_text(text)], "", "", standalone)
 
-    def _cell_text(self, digits: int | None = None) -> str:
-        if is_formula(self.value):
-            return cell_text(self.value)
-        return self.quantity().rounded(digits).text
+    def _amount(self, digits: int | None = None, *, running: bool = False) -> str:
+        if not is_formula(self.value):
+            return self.quantity().rounded(digits).text
+        return Formula(self.value).running_text() if running else Formula(self.value).markup()
 
-    def _statement(self, digits: int | None = None) -> str:
-        amount = joined(filter(None, [self._cell_text(digits), self.unit]), " ")
+    def _cell_text(self) -> str:
+        return self._amount()
+
+    def _statement(self, amount: str) -> str:
         route = "" if self.method in (self.kind, "exact") else f" ({self.method})"
-        return joined([amount, ", ", KIND_PHRASES[self.kind], route])
+        unit = f"in {self.unit}" if self.unit and is_formula(self.value) else self.unit
+        with_unit = joined(filter(None, [amount, unit]), " ")
+        return joined([with_unit, ", ", KIND_PHRASES[self.kind], route])
 
     def _sentence(self) -> str:
-        return joined([self._statement(), *self.details(), *self.notes], "; ")
+        return joined([self._statement(self._amount()), *self.details(), *self.notes], "; ")
 
     def __repr__(self) -> str:
         return str(self._sentence())
@@ -112,6 +164,8 @@ class ResultDisplay(ValueOperators):
             return repr(self)
         underflows = self.log10_range() is not None and self.value < sys.float_info.min
         many_digits = hasattr(self.value, "_mpf_")  # An mpf takes no format specification.
+        if underflows and self.quantity().logarithmic:
+            return str(self.quantity().rounded().number)
         number = self.quantity().value if underflows or many_digits else self.value
         return format(number, specification)
 

@@ -2,15 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar, Unpack, overload
 
 import numpy as np
 
+from exponents.results.plots import PlotOptions
+from exponents.results.result import Result
 from exponents.results.table import Table
 from exponents.results.tabular import Tabular
+from exponents.runtime.checks import listed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import DTypeLike
+
+Item = TypeVar("Item", bound=Result, covariant=True)
 
 
-class Results(Tabular, Sequence[Any]):
+class Results(Tabular, Sequence[Item]):
     """An immutable sequence of results.
 
     Parameters
@@ -28,9 +37,11 @@ class Results(Tabular, Sequence[Any]):
     (0.25, [1, 2])
     """
 
-    def __init__(self, results: Iterable[Any], *, caption: str = "", **columns: Iterable[Any]):
-        self._results, self._caption = tuple(results), caption
-        self._columns = {name: tuple(column) for name, column in columns.items()}
+    def __init__(
+        self, results: Iterable[Item], *, caption: str = "", **columns: Iterable[object]
+    ) -> None:
+        self._results, self._caption = tuple(listed(results, "results")), caption
+        self._columns = {name: tuple(listed(column, name)) for name, column in columns.items()}
         for name, column in self._columns.items():
             if len(column) != len(self):
                 raise ValueError(f"{name} has {len(column)} entries for {len(self)} results")
@@ -38,13 +49,17 @@ class Results(Tabular, Sequence[Any]):
     def __len__(self) -> int:
         return len(self._results)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Results[Item]": ...
+    def __getitem__(self, index: int | slice) -> "Item | Results[Item]":
         if not isinstance(index, slice):
             return self._results[index]
         columns = {name: column[index] for name, column in self._columns.items()}
         return Results(self._results[index], caption=self._caption, **columns)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: "DTypeLike | None" = None, copy: bool | None = None) -> np.ndarray:
         return np.array([result.value for result in self._results], dtype=dtype)
 
     @cached_property
@@ -57,6 +72,6 @@ class Results(Tabular, Sequence[Any]):
             rows.append(given | {result.heading: result} | result.columns() | given)
         return Table(rows, caption=self._caption, inputs=inputs)
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
+    def plot(self, ax: "Axes | None" = None, **options: Unpack[PlotOptions]) -> "Axes":
         """See `Table.plot`. Error probabilities against ``n`` show the exponent's slope."""
         return self.table.plot(ax, **options)

@@ -1,9 +1,12 @@
 """An answer that shows and exports as its table."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from exponents.results.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Tabular:
@@ -19,11 +22,20 @@ class Tabular:
     def _repr_html_(self) -> str:
         return self.table._repr_html_()
 
-    def to_latex(self, **options: Any) -> str:
+    def to_latex(
+        self,
+        *,
+        caption: str | None = None,
+        label: str | None = None,
+        digits: int | None = None,
+        standalone: bool = False,
+    ) -> str:
         """See `Table.to_latex`."""
-        return self.table.to_latex(**options)
+        return self.table.to_latex(
+            caption=caption, label=label, digits=digits, standalone=standalone
+        )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pd.DataFrame":
         """See `Table.to_frame`."""
         return self.table.to_frame()
 

@@ -1,17 +1,17 @@
 """Round the cells of a table, and write the notes that say what its numbers are."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import TypeAlias
 
 from exponents.display.cells import KIND_PHRASES, Figures, cell_text, in_one_notation
-from exponents.display.grids import Column, Grid
+from exponents.display.grids import Grid, GridColumn
 from exponents.display.numbers import DIGITS, is_formula, is_number, plain_number
 from exponents.display.text import joined
 from exponents.results.presentation import ResultDisplay
 
-Cells = Mapping[Any, Sequence[Any]]
+Cells: TypeAlias = Mapping[Hashable, Sequence[object]]
 
 _END_ROWS = 10
 _MOST_NOTES = 8
@@ -29,24 +29,25 @@ def typeset(
     notes = [*_kind_notes(shown), *_result_notes(shown, rows), *notes]
     if cut:
         columns = [
-            Column(c.header, [*c.cells[:_END_ROWS], "...", *c.cells[_END_ROWS:]]) for c in columns
+            GridColumn(c.header, [*c.cells[:_END_ROWS], "...", *c.cells[_END_ROWS:]])
+            for c in columns
         ]
         notes.insert(0, f"{len(rows)} of {size:,} rows; to_text() shows them all.")
     return Grid(columns, caption, list(dict.fromkeys(notes)))
 
 
-def results_in(column: Sequence[Any]) -> list[ResultDisplay]:
+def results_in(column: Sequence[object]) -> list[ResultDisplay]:
     return [cell for cell in column if isinstance(cell, ResultDisplay)]
 
 
-def _columns(name: Any, column: Sequence[Any], digits: int | None) -> Iterator[Column]:
+def _columns(name: Hashable, column: Sequence[object], digits: int | None) -> Iterator[GridColumn]:
     """The column itself, and one of kinds where its results differ in kind."""
-    yield Column(cell_text(name), in_one_notation([_rounded(cell, digits) for cell in column]))
+    yield GridColumn(cell_text(name), in_one_notation([_rounded(cell, digits) for cell in column]))
     if len({result.kind for result in results_in(column)}) > 1:
-        yield Column("kind", [c.kind if isinstance(c, ResultDisplay) else "" for c in column])
+        yield GridColumn("kind", [c.kind if isinstance(c, ResultDisplay) else "" for c in column])
 
 
-def _rounded(cell: Any, digits: int | None) -> Figures | str:
+def _rounded(cell: object, digits: int | None) -> Figures | str:
     if isinstance(cell, ResultDisplay) and not is_formula(cell.value):
         return cell.quantity().rounded(digits)
     if isinstance(cell, float) and math.isnan(cell):
@@ -63,7 +64,8 @@ def _kind_notes(cells: Cells) -> list[str]:
         if results := results_in(column):
             kinds = " or ".join(dict.fromkeys(KIND_PHRASES[result.kind] for result in results))
             units = " or ".join(dict.fromkeys(result.unit for result in results if result.unit))
-            described.setdefault(kinds + f", in {units}" * bool(units), []).append(cell_text(name))
+            text = f"{kinds}, in {units}" if units else kinds
+            described.setdefault(text, []).append(cell_text(name))
     return [joined([joined(names, ", "), f": {text}."]) for text, names in described.items()]
 
 
@@ -76,7 +78,7 @@ def _result_notes(cells: Cells, rows: Sequence[int]) -> list[str]:
                 places.setdefault(note, {})[row + 1] = None
     notes = []
     for note, found in list(places.items())[:_MOST_NOTES]:
-        where = f"Row{'s' * (len(found) > 1)} {cell_text(sorted(found))}"
+        where = f"{'Rows' if len(found) > 1 else 'Row'} {cell_text(sorted(found))}"
         notes.append(f"{'Note' if len(found) == len(rows) else where}: {note.rstrip('.')}.")
     if len(places) > _MOST_NOTES:
         notes.append(f"The results carry {len(places) - _MOST_NOTES} more notes.")

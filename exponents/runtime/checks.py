@@ -80,10 +80,12 @@ def listed(values: Iterable[Item], name: str, limit: int = MAX_NODES) -> list[It
         items = iter(values)
     except TypeError:
         raise TypeError(f"{name} must be a list, not {_brief(values)}") from None
-    with contextlib.suppress(OverflowError):  # A range too long for `len` is read like a generator.
-        within_limit(operator.length_hint(values), limit, f"entries in {name}")
-    found = list(itertools.islice(items, limit + 1))
-    if len(found) > limit:
+    try:
+        expected = operator.length_hint(values)
+    except OverflowError:
+        expected = limit + 1
+    found = [] if expected > limit else list(itertools.islice(items, limit + 1))
+    if max(expected, len(found)) > limit:
         raise ValueError(f"too many entries in {name}: the limit is {limit:,}")
     return found
 

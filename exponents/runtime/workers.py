@@ -65,7 +65,17 @@ def _in_order(
             yield running.popleft().result()
     finally:
         for future in running:
-            future.cancel()
+            _abandon(future)
+
+
+def _abandon(future: Future[Outcome]) -> None:
+    """Cancel a task. Dask may still deliver its outcome, and would log that it cannot."""
+    vars(future).update(set_result=_discard, set_exception=_discard)
+    future.cancel()
+
+
+def _discard(outcome: object) -> None:
+    """Nobody waits for an abandoned task."""
 
 
 def limits_blas(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:

@@ -35,7 +35,8 @@ def test_a_failure_names_its_point():
         ({}, "at least one grid"),
         ({"a": []}, "empty"),
         ({"a": 0.5}, "list of values"),
-        ({"a": range(10**12)}, "too many points"),
+        ({"a": range(10**12)}, "too many entries in the grid a"),
+            ({"a": range(10**30)}, "too many entries in the grid a"),
         ({"a": range(10**4), "b": range(10**4)}, "too many points"),
     ],
 )
