@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from exponents.display.stress import stress_layout
+from exponents.display.stress import MOST_NODES, stress_layout
 from exponents.display.text import plain_text
 
 Link = tuple[int, int]
@@ -77,7 +77,7 @@ def _component(
 ) -> Plan:
     degrees = [len(neighbours[node]) for node in nodes]
     widest = max(widths[node] for node in nodes)
-    if len(nodes) > _LARGE_GRAPH and max(degrees) > 2:
+    if _LARGE_GRAPH < len(nodes) <= MOST_NODES and max(degrees) > 2:
         start = _radial(_parents(neighbours, _centre(neighbours, nodes[0])))
         return Plan(stress_layout(start, neighbours, widths, NODE_HEIGHT))
     if sum(degrees) > 2 * (len(nodes) - 1):

@@ -10,7 +10,7 @@ import sympy
 
 from exponents.display.printers import SafeLatexPrinter, is_subtracted
 
-# Widths are in points, at a text size of 10 points. A column is about 230 wide; a line has "A =" too.
+# Widths are in points, for 10-point text. A column is about 230 wide; a line has "A =" too.
 _COLUMN, _LINE = 225, 198
 # A repeated part that is narrower than this is easier to read in place than under a name.
 _WORTH_A_NAME = 75

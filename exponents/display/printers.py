@@ -77,4 +77,4 @@ class SafeLatexPrinter(_AsWritten, LatexPrinter):
     def _hprint_Function(self, name: str) -> str:
         if name.isascii() and _SYMPY_NAME.fullmatch(name):
             return super()._hprint_Function(name)
-        return self._deal_with_super_sub(name)
+        return self._deal_with_super_sub(name).replace("%", "%%")  # SymPy formats it once more.

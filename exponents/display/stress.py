@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+#: A step costs the square of this.
+MOST_NODES = 1500
 _STRESS_STEPS, _MOST_SEPARATING_STEPS = 150, 400
 _CLEARANCE = 0.12
 # An edge is this many times the side of a mean box long, and longer at a hub, to make room.
