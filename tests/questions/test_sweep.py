@@ -36,7 +36,7 @@ def test_a_failure_names_its_point():
         ({"a": []}, "empty"),
         ({"a": 0.5}, "list of values"),
         ({"a": range(10**12)}, "too many entries in the grid a"),
-            ({"a": range(10**30)}, "too many entries in the grid a"),
+        ({"a": range(10**30)}, "too many entries in the grid a"),
         ({"a": range(10**4), "b": range(10**4)}, "too many points"),
     ],
 )
