@@ -3,8 +3,6 @@
 ``from exponents import *`` loads every public name, so loading this one must not fail.
 """
 
-from typing import Any
-
 from exponents.runtime.extras import require
 
 try:
@@ -17,7 +15,7 @@ except ModuleNotFoundError as error:
     class DiscriminativeTrees:  # type: ignore[no-redef]
         """A classifier that needs scikit-learn, which the extra ``sklearn`` installs."""
 
-        def __init__(self, *arguments: Any, **options: Any) -> None:
+        def __init__(self, *arguments: object, **options: object) -> None:
             require("sklearn", "sklearn")
             raise _failure
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
+from scipy.stats import norm
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.naive_bayes import CategoricalNB
 
@@ -27,8 +28,26 @@ def data_sets(folder):
     }
 
 
+def measured(table):
+    return all(kind.kind == "f" for kind in table.dtypes)
+
+
+def quartiles(train, test):
+    """Both tables, with their measurements cut at the training rows' quartiles."""
+    train, test = train.copy(), test.copy()
+    for name in train.select_dtypes(float):
+        cuts = [-np.inf, *train[name].quantile([0.25, 0.5, 0.75]), np.inf]
+        train[name], test[name] = pd.cut(train[name], cuts), pd.cut(test[name], cuts)
+    return train, test
+
+
 def naive_bayes(train, labels, test):
-    """scikit-learn's, with add-one smoothing. It has no gaps, so a gap is one more state."""
+    """For categories scikit-learn's, with add-one smoothing and a gap as one more state."""
+    if measured(train):
+        groups = [rows for _, rows in train.groupby(labels)]
+        logs = [np.nansum(norm.logpdf(test, rows.mean(), rows.std()), 1) for rows in groups]
+        return log_softmax(np.transpose(logs) + np.log(np.bincount(labels)), axis=1)
+    train, test = quartiles(train, test)
 
     def codes(frame):
         return np.column_stack([frame[c].cat.codes % sizes[i] for i, c in enumerate(frame)])
@@ -41,9 +60,11 @@ def naive_bayes(train, labels, test):
 
 def chow_liu_trees(train, labels, test):
     """One tree a class, with add-one smoothing."""
+    options = {} if measured(train) else {"pseudocount": 1}
+    train, test = quartiles(train, test) if options else (train, test)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ex.DataWarning)  # Some columns are constant in a class.
-        trees = [ex.chow_liu(train[labels == label], pseudocount=1) for label in (0, 1)]
+        trees = [ex.chow_liu(rows, **options) for _, rows in train.groupby(labels)]
     logs = np.column_stack([tree.log_likelihood(test) for tree in trees])
     return log_softmax(logs + np.log(np.bincount(labels)), axis=1)
 
@@ -59,6 +80,7 @@ CLASSIFIERS = {
     "naive Bayes": naive_bayes,
     "Chow-Liu": chow_liu_trees,
     "default": discriminative(),
+    "calibrate=False": discriminative(calibrate=False),
     "n_rounds=10": discriminative(n_rounds=10),
 }
 
@@ -78,4 +100,4 @@ if __name__ == "__main__":
     for name, (X, y) in data_sets(Path(sys.argv[1])).items():
         for label, classify in CLASSIFIERS.items():
             accuracy, loss = cross_validated(classify, X, y, repeats=5)
-            print(f"{name:9} {label:12} accuracy {accuracy:.2%}  log loss {loss:.4f}")
+            print(f"{name:9} {label:16} accuracy {accuracy:.2%}  log loss {loss:.4f}")

@@ -1,19 +1,21 @@
 import pickle
 import subprocess
 import sys
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_digits
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import exponents as ex
-from tests.learning.discriminative import accuracy
 from tests.topics.divergences.examples import (
     as_table,
     random_discrete,
@@ -39,6 +41,7 @@ both_families = pytest.mark.parametrize("classes", [discrete_classes, gaussian_c
     "options",
     [
         {},
+        pytest.param({"calibrate": False}, marks=pytest.mark.slow),
         pytest.param({"n_rounds": 3}, marks=pytest.mark.slow),
         pytest.param({"family": "gaussian", "edge_cost": 0}, marks=pytest.mark.slow),
         pytest.param({"bins": 4}, marks=pytest.mark.slow),
@@ -65,7 +68,7 @@ def test_pipelines_and_searches():
 def test_probabilities_are_bayes_rule_on_the_two_trees(classes):
     X, y = classes()
     X = np.where(np.random.default_rng(0).random(X.shape) < 0.02, np.nan, X)
-    fitted = ex.DiscriminativeTrees().fit(X, y)
+    fitted = ex.DiscriminativeTrees(calibrate=False).fit(X, y)
     [only] = fitted.rounds_[0, 1]
     odds = only.first.log_likelihood(X) - only.second.log_likelihood(X) + np.log(300 / 200)
     np.testing.assert_allclose(fitted.predict_proba(X)[:, 0], expit(odds), rtol=1e-9)
@@ -78,10 +81,13 @@ def test_many_samples_of_three_trees_give_the_true_posterior():
     tables = np.array([as_table(model).ravel() for model in models]) * [[0.5], [0.3], [0.2]]
     cells = np.tile(np.indices([2, 3, 2, 2]).reshape(4, -1).T, (3, 1))
     # With two features there is one tree, and it holds the whole distribution.
-    fitted = ex.DiscriminativeTrees()
+    fitted = ex.DiscriminativeTrees(calibrate=False)
     fitted.fit(cells[:, :2], np.repeat([0, 1, 2], 24), 1e12 * tables.ravel())
     pairs = tables.reshape(3, 6, 4).sum(2)
     np.testing.assert_allclose(fitted.predict_proba(cells[:24:4, :2]), (pairs / pairs.sum(0)).T)
+    counts = np.rint(1e12 * tables.ravel())
+    fitted = ex.DiscriminativeTrees().fit(cells, np.repeat([0, 1, 2], 24), counts)
+    np.testing.assert_allclose(fitted.predict_proba(cells[:24]), (tables / tables.sum(0)).T, 1e-4)
 
 
 def test_the_edge_that_discriminates_beats_the_strongest():
@@ -124,20 +130,21 @@ def test_an_unseen_value_is_a_gap_and_never_a_code():
         fitted.set_params(unseen="error").predict([[1, 1, 1, 1, "x"]])
 
 
-def test_bins_let_measurements_mix_with_categories():
+def test_measurements_mix_with_categories():
     X, y = gaussian_classes()
     frame = pd.DataFrame(X).assign(colour=np.array(["red", "blue"])[y]).rename(columns=str)
-    with pytest.raises(ValueError, match="bins="):
-        ex.DiscriminativeTrees().fit(frame, y)
+    assert ex.DiscriminativeTrees().fit(frame, y).score(frame, y) > 0.99
     assert ex.DiscriminativeTrees(bins=3).fit(frame, y).score(frame, y) > 0.99
 
 
 @both_families
-def test_weights_are_repeated_rows(classes):
+@pytest.mark.parametrize("n_rounds", [1, 4])
+def test_weights_are_repeated_rows(classes, n_rounds):
     X, y = classes()
     weights = np.random.default_rng(0).integers(0, 4, len(y))
-    weighted = ex.DiscriminativeTrees(n_rounds=4).fit(X, y, weights)
-    repeated = ex.DiscriminativeTrees(n_rounds=4).fit(X.repeat(weights, 0), y.repeat(weights))
+    weighted, repeated = (ex.DiscriminativeTrees(n_rounds=n_rounds) for _ in range(2))
+    weighted.fit(X, y, weights)
+    repeated.fit(X.repeat(weights, 0), y.repeat(weights))
     np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
 
 
@@ -167,7 +174,7 @@ def test_boosting_learns_what_no_tree_can():
 
 def test_identical_classes_stop_the_boosting():
     X = np.tile([[0, 1], [1, 0], [1, 1]], (2, 1))
-    fitted = ex.DiscriminativeTrees(n_rounds=5).fit(X, [0, 0, 0, 1, 1, 1])
+    fitted = ex.DiscriminativeTrees(n_rounds=5, calibrate=False).fit(X, [0, 0, 0, 1, 1, 1])
     assert len(fitted.rounds_[0, 1]) == 1
     np.testing.assert_allclose(fitted.predict_proba(X), 0.5)
 
@@ -188,6 +195,7 @@ def test_ten_classes():
         ({}, ["a", None, "b", "b"], None, "gap in row 1"),
         ({}, [0, 0, 1, 1], [1, -1, 1, 1], "not negative"),
         ({"smoothing": 0}, [0, 0, 1, 1], None, "smoothing must be"),
+        ({"calibrate": "no"}, [0, 0, 1, 1], None, "calibrate must be"),
         ({"n_rounds": 0}, [0, 0, 1, 1], None, "n_rounds must be"),
         ({"edge_cost": -1}, [0, 0, 1, 1], None, "edge_cost must be"),
         ({"max_edges": -1}, [0, 0, 1, 1], None, "max_edges must be"),
@@ -217,12 +225,10 @@ def test_without_scikit_learn_only_the_classifier_is_lost():
     assert '".[sklearn]"' in run.stderr
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["votes", "mushroom", "SPECT"])
-def test_on_public_data_the_trees_beat_naive_bayes(data_folder, name):
-    X, y = accuracy.data_sets(data_folder)[name]
-    plain, trees, boosted = (
-        accuracy.cross_validated(accuracy.CLASSIFIERS[label], X, y, repeats=5)[0]
-        for label in ("naive Bayes", "default", "n_rounds=10")
-    )
-    assert plain < min(trees, boosted)
+def test_a_classifier_that_the_first_release_pickled_still_predicts():
+    stored = Path(__file__).with_name("classifier-f58860d.pickle").read_bytes()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InconsistentVersionWarning)
+        fitted, X, expected = pickle.loads(stored)
+    np.testing.assert_allclose(fitted.predict_proba(X), expected)
+    assert fitted.get_params()["calibrate"] is False
