@@ -56,7 +56,7 @@ QUESTIONS = {
     "trials": (NOT_LOOPY, lambda m, x: ex.simulate(m, [20, 10**6], 400, rng=0)),
     "underestimation": (TREES, lambda m, x: ex.underestimation_exponent(m)),
     "overestimation": (TREES, lambda m, x: ex.overestimation_rate(m)),
-    "risk": (NOT_LOOPY, lambda m, x: ex.forest_risk(m, ex.forest_projection(m))),
+    "projection": (NOT_LOOPY, lambda m, x: len(ex.forest_projection(m).edges)),
     "walks": (("ising",), lambda m, x: ex.walk_correlation(m, x[0], x[2]) ** 2),
     "thresholding": (("ising",), lambda m, x: ex.corr_thres_exponent(m, threshold=0.1)),
 }
@@ -106,6 +106,7 @@ TWO_MODELS = {
     "divergence": lambda p, q, x: ex.divergence(p, q),
     "both ways": lambda p, q, x: ex.j_divergence(p, q),
     "chernoff": lambda p, q, x: ex.chernoff_information(p, q),
+    "risk": lambda p, q, x: ex.forest_risk(p, q),
     "subset": lambda p, q, x: ex.salient_subset(p, q, 2),
     "saliency": lambda p, q, x: ex.saliency(p, q, x[:2]),
 }
