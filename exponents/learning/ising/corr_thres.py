@@ -1,58 +1,76 @@
-"""Correlation thresholding."""
+"""Correlation thresholding (CorrThres).
 
+A pair is an edge if its empirical mean product reaches a threshold in size. The default looks only
+at pairs whose dependence is beyond chance. It marks each as direct, or as due to two stronger
+pairs through a third node, and takes the threshold that best divides the two kinds.
+"""
+
+import functools
+import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import ndtri
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.bits import overlaps
-from exponents.learning.ising.fit import Graph, fitted_model
+from exponents.learning.ising.fit import LearntGraph, fitted_model
+from exponents.learning.ising.learner import SpinLearner
 from exponents.learning.ising.levels import best_cut, lowest_level, noise_level
-from exponents.learning.ising.spins import Spins, graph_only, read_spins
-from exponents.learning.trials import in_trials
+from exponents.learning.ising.spins import SpinPairCounts, Spins, read_spins
+from exponents.learning.protocol import simulated_as
 from exponents.models.ising.ensemble import MAX_EDGES
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel
 from exponents.models.ising.past import adjacency
 from exponents.runtime.checks import within_limit
 from exponents.runtime.kernels import kernel
-from exponents.runtime.workers import ordered_map, progress
+from exponents.runtime.progress import progress
+from exponents.runtime.workers import limits_blas, ordered_map
 
 _MAX_COLUMNS = 10**6
+# The statistics of this many columns by as many stay in the cache.
 _TILE = 512
 # The default threshold is sought among this many of the strongest pairs for each node.
 _CANDIDATES_A_NODE = 100
+# Spins without fields seem to lean about this often.
+_FALSE_LEAN = 1e-4
+# Sizes that agree to this share are equal: the order of a sum must not decide.
+_TIE = 1e-12
+# One kernel call marks the pairs of so many nodes, so that Ctrl-C is heard soon.
+_NODES_A_CALL = 1024
 
-Statistic = Callable[[Any, Any, Array], Array]
+PairStatistic: TypeAlias = Callable[[SpinPairCounts], Array]
 
 
-def corr_thres_graph(spins: Spins, *, coupling_range: Any = None, threshold: Any = None) -> Graph:
+def corr_thres_graph(
+    spins: Spins,
+    *,
+    coupling_range: float | tuple[float, float] | None = None,
+    threshold: float | None = None,
+) -> LearntGraph:
     within_limit(spins.d, _MAX_COLUMNS, "columns")
     if (cut := given_threshold(coupling_range, threshold)) is not None:
-        pairs, _ = _strong_pairs(spins, spins.mean_products, cut, MAX_EDGES + 1)
+        pairs, _ = _strong_pairs(spins, SpinPairCounts.mean_products, cut, MAX_EDGES + 1)
         within_limit(len(pairs), MAX_EDGES, "pairs above the threshold")
-        return Graph(pairs, "mean product", cut)
-    d, n = spins.d, spins.n
-    leaning = np.abs(2 * spins.ups - n)[np.isfinite(spins.spreads)].max(initial=0)
-    has_fields = leaning > -ndtri(1e-4 / d) * math.sqrt(n)
-    statistic = spins.correlations if has_fields else spins.mean_products
-    floor = lowest_level(d) / math.sqrt(n)
-    pairs, sizes = _strong_pairs(spins, statistic, floor, _CANDIDATES_A_NODE * d)
-    if len(pairs) == _CANDIDATES_A_NODE * d:
-        floor = sizes.min()
-        pairs, sizes = pairs[sizes > floor], sizes[sizes > floor]
-    scores = np.sqrt(2 * n * spins.informations(pairs))
-    direct = _direct(pairs, sizes, d)
-    cut = best_cut(sizes, direct & (scores > noise_level(scores[direct], d, n)), floor)
-    return Graph(pairs[sizes >= cut], "correlation" if has_fields else "mean product", cut)
+        return LearntGraph(pairs, "mean product", cut)
+    name, statistic = "mean product", SpinPairCounts.mean_products
+    if _leans(spins):
+        name, statistic = "correlation", SpinPairCounts.correlations
+    pairs, sizes, floor = _dependent_pairs(spins, statistic)
+    cut = best_cut(sizes, _direct(pairs, sizes, spins.d), floor)
+    return LearntGraph(pairs[sizes >= cut], name, cut)
 
 
-@in_trials(graph_only(corr_thres_graph))
+@simulated_as(functools.partial(SpinLearner, corr_thres_graph))
+@limits_blas
 def corr_thres(
-    data: Any, *, coupling_range: Any = None, threshold: float | None = None
+    data: object,
+    *,
+    coupling_range: float | tuple[float, float] | None = None,
+    threshold: float | None = None,
+    missing: str = "pairwise",
 ) -> IsingModel:
     """Learn an Ising model, keeping each pair whose mean product reaches a threshold in size.
 
@@ -63,13 +81,14 @@ def corr_thres(
     ----------
     data : array or data frame
         One row a sample. Each column has two values, of which the later in order is spin +1.
-        Rows with a gap are left out, with a warning.
     coupling_range : (J_min, J_max), optional
         Puts the threshold halfway between ``2 tanh^2 J_max`` and ``tanh J_min``.
     threshold : float, optional
-        By default it best divides the direct pairs from those due to chance or to stronger pairs
-        through a third node. If the spins lean to one value, as fields make them, this default
-        applies to Pearson's correlations instead.
+        By default it best divides the direct pairs from those due to stronger pairs through a
+        third node, and a pair that chance can explain is no edge, whatever its size. If the spins
+        lean to one value, as fields make them, this default applies to Pearson's correlations.
+    missing : {"pairwise", "drop"}
+        Whether each pair uses the rows that hold both its columns, or rows with a gap are left out.
 
     Returns
     -------
@@ -89,21 +108,51 @@ def corr_thres(
     >>> ex.corr_thres(model.sample(5000, rng=0)).edges == model.edges
     True
     """
-    spins, dataset = read_spins(data)
+    spins, dataset = read_spins(data, missing)
+    dataset.warn_of_constants()
     graph = corr_thres_graph(spins, coupling_range=coupling_range, threshold=threshold)
     return fitted_model("CorrThres", graph, spins, dataset)
 
 
+def _leans(spins: Spins) -> bool:
+    """Whether some spin that varies takes one value more often than chance explains."""
+    varies = (spins.ups > 0) & (spins.ups < spins.filled)
+    excess = (
+        np.abs(2 * spins.ups - spins.filled) > -ndtri(_FALSE_LEAN / spins.d) * spins.filled**0.5
+    )
+    return bool((varies & excess).any())
+
+
+def _dependent_pairs(spins: Spins, statistic: PairStatistic) -> tuple[Array, Array, float]:
+    """The pairs whose dependence is beyond chance, their sizes, and a floor below all of these.
+
+    Size alone does not tell: two rare items that coincide once have a correlation of 1.
+    """
+    d, n, lowest = spins.d, spins.n, lowest_level(spins.d)
+
+    def unless_noise(counts: SpinPairCounts) -> Array:
+        values = statistic(counts)
+        return values * (values**2 * counts.rows >= lowest**2) if spins.has_gaps else values
+
+    floor, most = lowest / math.sqrt(n), _CANDIDATES_A_NODE * d
+    pairs, sizes = _strong_pairs(spins, unless_noise, floor, most)
+    if len(pairs) == most:
+        floor = sizes.min()
+        pairs, sizes = pairs[sizes > floor], sizes[sizes > floor]
+    scores = spins.counts(pairs).scores()
+    level = noise_level(scores[_direct(pairs, sizes, d)], d, n)
+    pairs, sizes = pairs[scores > level], sizes[scores > level]
+    return pairs, sizes, min(max(floor, level / math.sqrt(n)), sizes.min(initial=1))
+
+
 def _strong_pairs(
-    spins: Spins, statistic: Statistic, floor: float, most: int
+    spins: Spins, statistic: PairStatistic, floor: float, most: int
 ) -> tuple[Array, Array]:
     """The pairs whose statistic reaches ``floor`` in size, or the ``most`` strongest, and sizes."""
-    nodes, bits = np.arange(spins.d), spins.bits
 
     def scan(corner: tuple[int, int]) -> tuple[Array, Array]:
         rows, columns = (slice(start, start + _TILE) for start in corner)
-        both = overlaps(bits[rows], bits[columns])
-        sizes = np.abs(statistic(nodes[rows, None], columns, both))
+        sizes = np.abs(statistic(spins.tile(rows, columns)))
         found = np.column_stack(np.divmod(np.flatnonzero(sizes >= floor), sizes.shape[1]))
         found = found[found[:, 0] + corner[0] < found[:, 1] + corner[1]]
         return found + corner, sizes[tuple(found.T)]
@@ -114,9 +163,9 @@ def _strong_pairs(
         return pairs[kept], sizes[kept]
 
     starts = range(0, spins.d, _TILE)
-    corners = [(u, v) for u in starts for v in starts if u <= v]
+    corners = itertools.combinations_with_replacement(starts, 2)
     held, count = list[tuple[Array, Array]](), 0
-    with progress(len(corners), "blocks") as advance:
+    with progress(math.comb(len(starts) + 1, 2), "blocks") as advance:
         for found in ordered_map(scan, corners):
             held.append(found)
             if (count := count + len(found[1])) > 2 * most:
@@ -131,16 +180,20 @@ def _direct(pairs: Array, sizes: Array, d: int) -> Array:
     order = np.argsort(-sizes)
     starts, others, rows = adjacency(pairs[order], d)
     by_end, direct = np.empty(len(rows), dtype=bool), np.empty(len(pairs), dtype=bool)
-    _mark_direct(starts, others, sizes[order[rows]], by_end)
+    end_sizes = sizes[order[rows]]
+    for first in range(0, d, _NODES_A_CALL):
+        _mark_direct(starts, others, end_sizes, first, min(first + _NODES_A_CALL, d), by_end)
     direct[order[rows]] = by_end
     return direct
 
 
 @kernel
-def _mark_direct(starts: Array, others: Array, sizes: Array, direct: Array) -> None:
-    """Node ``u``'s pairs are ``starts[u]:starts[u + 1]``, strongest first."""
+def _mark_direct(
+    starts: Array, others: Array, sizes: Array, first: int, stop: int, direct: Array
+) -> None:
+    """Mark the pairs of a range of nodes. Node ``u``'s are ``starts[u]:starts[u + 1]``, strongest first."""
     from_u = np.zeros(len(starts))
-    for u in range(len(starts) - 1):
+    for u in range(first, stop):
         for link in range(starts[u], starts[u + 1]):
             v, size, through, beside = others[link], sizes[link], 0.0, 0.0
             for onward in range(starts[v], starts[v + 1]):
@@ -149,7 +202,7 @@ def _mark_direct(starts: Array, others: Array, sizes: Array, direct: Array) -> N
                 if from_u[others[onward]] > size:
                     through += from_u[others[onward]] * sizes[onward]
                     beside = max(beside, min(from_u[others[onward]], sizes[onward]))
-            direct[link] = size > (through + beside) / 2
+            direct[link] = size * (1 - _TIE) > (through + beside) / 2
             from_u[v] = size
         for link in range(starts[u], starts[u + 1]):
             from_u[others[link]] = 0

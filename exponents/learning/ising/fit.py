@@ -5,21 +5,23 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from exponents.data.dataset import Dataset
 from exponents.data.labels import Node, Pair, checked_pair, locate
-from exponents.data.reader import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning.ising.couplings import fit_parameters
 from exponents.learning.ising.spins import Spins
 from exponents.models.fit import Fit
 from exponents.models.ising.model import IsingModel
 
+_PAIRS_SHOWN = 12
+
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class LearntGraph:
     """The links that passed a threshold on a statistic."""
 
     links: Array
@@ -47,7 +49,7 @@ class Separators(Mapping[Pair, tuple[Node, ...]]):
         found = dict(zip(map(tuple, self.pairs.tolist()), self.sets.tolist(), strict=True))
         return found | dict.fromkeys(map(tuple, self.links.tolist()))
 
-    def __getitem__(self, pair: Any) -> tuple[Node, ...]:
+    def __getitem__(self, pair: object) -> tuple[Node, ...]:
         try:
             link = tuple(sorted(locate(self._index, checked_pair(pair))))
         except ValueError as error:
@@ -65,8 +67,10 @@ class Separators(Mapping[Pair, tuple[Node, ...]]):
         return math.comb(len(self.nodes), 2) - len(self.links)
 
     def __repr__(self) -> str:
-        shown = [f"{pair!r}: {self[pair]!r}" for pair in itertools.islice(self, 12)]
-        return "{" + ", ".join(shown) + f", ... ({len(self):,} pairs)" * (len(self) > 12) + "}"
+        shown = [f"{pair!r}: {self[pair]!r}" for pair in itertools.islice(self, _PAIRS_SHOWN)]
+        if len(self) > _PAIRS_SHOWN:
+            shown.append(f"... ({len(self):,} pairs)")
+        return "{" + ", ".join(shown) + "}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +82,7 @@ class IsingFit(Fit):
     statistic : str
         What was compared with the threshold.
     threshold : float
+        With gaps, the default of `cmit` is that of a test on all the rows.
     separators : mapping or None
         From `cmit`: for each removed pair, nodes given which its information is at most the
         threshold. They are ``()`` where no conditioning was needed.
@@ -99,17 +104,18 @@ class IsingFit(Fit):
         return f"{super().__str__()}; threshold {self.threshold:.4g} on {self.statistic}"
 
 
-def fitted_model(learner: str, graph: Graph, spins: Spins, dataset: Dataset) -> IsingModel:
+def fitted_model(learner: str, graph: LearntGraph, spins: Spins, dataset: Dataset) -> IsingModel:
     parameters = fit_parameters(spins, graph.links)
     model = IsingModel.from_arrays(dataset.nodes, graph.links, *parameters, dataset.states)
+    counts = spins.counts(model.links)
     fit = IsingFit(
         learner=learner,
         rows=spins.n,
         rows_given=dataset.rows_given,
         total=spins.n,
         pseudocount=0,
-        informations=spins.informations(model.links),
-        edge_rows=np.full(len(model.links), spins.n),
+        informations=counts.informations(),
+        edge_rows=counts.rows.astype(np.int64),
         statistic=graph.statistic,
         threshold=graph.threshold,
         separators=graph.tested and Separators(model.nodes, model.links, *graph.tested),

@@ -11,7 +11,16 @@ from scipy.special import ndtri
 
 from exponents.formulas.arithmetic import Array
 
+# Even among a few columns, lower scores are too often chance (about one pair in 80).
 _LEAST_SCORE = 2.5
+# At the safe level, chance gives any edge this often, or 10 / n times if that is less.
+_SAFE_ERROR, _SAFE_ERROR_TIMES_ROWS = 0.01, 10
+# A score this far from a level adds less than exp(-32) to the density there.
+_REACH = 8
+# Scores have unit variance, so finer steps would tell no more.
+_LEVEL_STEP = 0.05
+# The scores nearest above a level may be chance themselves, so this many are passed over.
+_PASSED_OVER = 2
 
 
 def lowest_level(d: int) -> float:
@@ -28,14 +37,14 @@ def noise_level(scores: Array, d: int, n: int, drop: float = 0.0) -> float:
     Chance scores are taken to lie ``drop`` below those of a single test.
     """
     pairs = max(1, math.comb(d, 2))
-    safe = -ndtri(min(0.01, 10 / n) / (2 * pairs))
-    scores = np.sort(scores[scores < safe + 8])
-    levels = np.arange(lowest_level(d), safe, 0.05)
-    # The two nearest scores may be chance themselves.
-    for level, first in zip(levels, np.searchsorted(scores, levels, "right") + 2, strict=True):
+    safe = -ndtri(min(_SAFE_ERROR, _SAFE_ERROR_TIMES_ROWS / n) / (2 * pairs))
+    scores = np.sort(scores[scores < safe + _REACH])
+    levels = np.arange(lowest_level(d), safe, _LEVEL_STEP)
+    firsts = np.searchsorted(scores, levels, "right") + _PASSED_OVER
+    for level, first in zip(levels, firsts, strict=True):
         # Both densities are twice these sums.
-        pulls = np.exp(-((scores[first:] - level) ** 2) / 2)
-        if pulls.sum() > pairs * math.exp(-((level + drop) ** 2) / 2):
+        kernels = np.exp(-((scores[first:] - level) ** 2) / 2)
+        if kernels.sum() > pairs * math.exp(-((level + drop) ** 2) / 2):
             return float(level)
     return float(safe)
 

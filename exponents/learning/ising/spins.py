@@ -2,27 +2,67 @@
 
 import collections
 import dataclasses
-import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
 
 from exponents.data.cells import listed
-from exponents.data.columns import TooManyValues, warn_of_data
-from exponents.data.reader import Dataset, read_data
+from exponents.data.columns import TooManyValues
+from exponents.data.dataset import Dataset
+from exponents.data.reader import read_data
 from exponents.formulas.arithmetic import Array
-from exponents.learning.bits import pack_states
+from exponents.formulas.information import count_informations
+from exponents.learning.bits import overlaps, pack_states
+
+# So many rows of the matrix of correlations are worked out at a time, to keep copies small.
+_MATRIX_ROWS = 256
+_WORDS_AT_ONCE = 2**18
+
+
+class SpinPairCounts(NamedTuple):
+    """For pairs of nodes: the rows that hold both, and how often each, and both, are +1 in them.
+
+    The four arrays broadcast.
+    """
+
+    rows: Array
+    first: Array
+    second: Array
+    both: Array
+
+    def _spreads(self) -> Array:
+        """``rows^2`` times the product of the standard deviations; inf cancels a constant."""
+        first, second = (np.sqrt(ups * (self.rows - ups)) for ups in (self.first, self.second))
+        return np.where(first > 0, first, np.inf) * np.where(second > 0, second, np.inf)
+
+    def correlations(self) -> Array:
+        """Pearson's correlations."""
+        return (self.both * self.rows - self.first * self.second) / self._spreads()
+
+    def mean_products(self) -> Array:
+        """The means of ``x_u x_v``; 0 for a constant."""
+        totals = (self.rows - 2 * self.first) - 2 * self.second + 4.0 * self.both
+        return totals / np.where(np.isinf(self._spreads()), np.inf, self.rows)
+
+    def informations(self) -> Array:
+        """The empirical mutual informations; 0 without rows."""
+        rows, first, second, both = self
+        cells = np.stack([rows - first - second + both, second - both, first - both, both], -1)
+        return np.nan_to_num(count_informations(cells.reshape(*both.shape, 2, 2)))
+
+    def scores(self) -> Array:
+        """``sqrt(2 n I)``, with each pair's own ``n``."""
+        return np.sqrt(2 * self.rows * self.informations())
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Spins:
-    """Complete data: ``codes`` has one row a node, with 1 for spin +1 and 0 for spin -1."""
+    """``codes`` has one row a node, with 1 for spin +1, 0 for spin -1, and -1 for a gap."""
 
     codes: Array
+    has_gaps: bool = False
 
     @property
     def d(self) -> int:
@@ -33,53 +73,90 @@ class Spins:
         return self.codes.shape[1]
 
     @cached_property
+    def planes(self) -> Array:
+        """Rows ``2 u`` and ``2 u + 1`` have a bit for each sample in which ``u`` is -1 and +1."""
+        return pack_states(self.codes, np.full(self.d, 2))
+
+    @cached_property
     def bits(self) -> Array:
-        return np.ascontiguousarray(pack_states(self.codes.view(np.int8), np.full(self.d, 2))[1::2])
+        """Where each spin is +1."""
+        return np.ascontiguousarray(self.planes[1::2])
+
+    @cached_property
+    def _present(self) -> Array:
+        return self.planes[0::2] | self.bits
 
     @cached_property
     def ups(self) -> Array:
         """How often each spin is +1."""
-        return np.bitwise_count(self.bits).sum(1, dtype=np.int64)
+        return _set_bits(self.bits)
 
     @cached_property
-    def spreads(self) -> Array:
-        """``n`` times each code's standard deviation; infinite for a constant, to cancel it."""
-        spreads = np.sqrt(self.ups * (self.n - self.ups))
-        return np.where(spreads > 0, spreads, np.inf)
+    def filled(self) -> Array:
+        """How many rows hold each spin."""
+        return _set_bits(self._present) if self.has_gaps else np.full(self.d, float(self.n))
 
-    def correlations(self, u: Any, v: Any, both: Array) -> Array:
-        """Pearson's correlations of nodes ``u`` and ``v``, which are +1 together ``both`` times."""
-        covariances = both * float(self.n) - self.ups[u] * self.ups[v]
-        return covariances / self.spreads[u] / self.spreads[v]
+    def tile(self, first: slice, second: slice) -> SpinPairCounts:
+        """The counts of each node of one range with each of another."""
+        both = overlaps(self.bits[first], self.bits[second])
+        if not self.has_gaps:
+            rows = np.array(float(self.n))
+            return SpinPairCounts(rows, self.ups[first, None], self.ups[second], both)
+        up, present = self.bits, self._present
+        operands = (present, present), (up, present), (present, up)
+        rows, left, right = (overlaps(u[first], v[second]).astype(float) for u, v in operands)
+        return SpinPairCounts(rows, left, right, both)
 
-    def mean_products(self, u: Any, v: Any, both: Array) -> Array:
-        """The means of ``x_u x_v``, likewise; 0 for a constant."""
-        totals = (self.n - 2 * self.ups[u]) - 2 * self.ups[v] + 4.0 * both
-        return totals / np.where(np.isinf(self.spreads[u] * self.spreads[v]), np.inf, self.n)
+    def counts(self, links: Array) -> SpinPairCounts:
+        """The counts of each link."""
 
-    def informations(self, links: Array) -> Array:
-        """The empirical mutual information of each link."""
-        both = np.zeros(len(links), dtype=np.int64)
-        for words in self.bits.T:
-            both += np.bitwise_count(words[links[:, 0]] & words[links[:, 1]])
-        first, second = self.ups[links.T]
-        cells = np.array([[self.n - first - second + both, second - both], [first - both, both]])
-        expected = cells.sum(1, keepdims=True) * cells.sum(0, keepdims=True) / self.n
-        return np.maximum(rel_entr(cells, expected).sum((0, 1)), 0) / self.n
+        def shared(first: Array, second: Array) -> Array:
+            pieces = np.array_split(links, 1 + len(links) * first.shape[1] // _WORDS_AT_ONCE)
+            return np.concatenate([_set_bits(first[u] & second[v]) for u, v in map(_ends, pieces)])
+
+        both = shared(self.bits, self.bits)
+        if not self.has_gaps:
+            return SpinPairCounts(np.full(len(links), float(self.n)), *self.ups[links.T], both)
+        up, present = self.bits, self._present
+        return SpinPairCounts(
+            shared(present, present), shared(up, present), shared(present, up), both
+        )
+
+    def row_blocks(self) -> list[slice]:
+        """Ranges of nodes, each few enough to `tile` against all others."""
+        return [slice(start, start + _MATRIX_ROWS) for start in range(0, self.d, _MATRIX_ROWS)]
 
 
-def read_spins(data: Any) -> tuple[Spins, Dataset]:
-    """The spins of the complete rows, and the data set with two labels for each column."""
+def _ends(links: Array) -> tuple[Array, Array]:
+    return links[:, 0], links[:, 1]
+
+
+def _set_bits(planes: Array) -> Array:
+    return np.bitwise_count(planes).sum(1, dtype=np.int64).astype(float)
+
+
+def read_spins(data: object, missing: str) -> tuple[Spins, Dataset]:
+    """The spins, and the data set with two labels for each column."""
     try:
-        dataset = read_data(data, family="discrete")
+        dataset = read_data(data, family="discrete", missing=missing)
     except TooManyValues as error:
         raise ValueError(f"{error.fault}; a spin has two values, so recode it or drop it") from None
+    if dataset.is_gaussian:
+        raise ValueError("a spin has two values, but these data are measurements")
+    if dataset.weights is not None:
+        dataset = _repeated_rows(dataset)
     if (dataset.sizes != 2).any():
         dataset = _with_two_labels(dataset)
-    if dataset.has_gaps:
-        dataset = _complete_rows(dataset)
-    dataset.warn_of_constants()
-    return Spins(dataset.columns.astype(np.int8, copy=False).view(np.uint8)), dataset
+    codes = np.ascontiguousarray(dataset.columns, dtype=np.int8)
+    return Spins(codes, dataset.has_gaps), dataset
+
+
+def _repeated_rows(dataset: Dataset) -> Dataset:
+    """Weighted rows written out, since bits carry no weights."""
+    counts = dataset.row_weights.astype(np.int64)
+    if (counts != dataset.row_weights).any():
+        raise ValueError("cmit and corr_thres count rows, so their weights must be whole numbers")
+    return dataset.with_weights(None).take(np.arange(dataset.rows).repeat(counts))
 
 
 def _with_two_labels(dataset: Dataset) -> Dataset:
@@ -88,50 +165,17 @@ def _with_two_labels(dataset: Dataset) -> Dataset:
     usual = [two for two, _ in collections.Counter(labels).most_common() if len(two) == 2]
     for position in np.flatnonzero(dataset.sizes != 2):
         column = columns[position]
-        codes = np.unique(column[column >= 0])
+        codes = np.unique(column[column >= 0]).tolist()
         seen: tuple[Hashable, ...] = tuple(labels[position][code] for code in codes)
         if len(seen) > 2:
             raise ValueError(
                 f"column {dataset.nodes[position]!r} has {len(seen)} values ({listed(seen)}), but "
                 "a spin has two; recode it, or use chow_liu, which takes any number of states"
             )
-        if len(seen) == 1:
-            labels[position] = next((two for two in usual if seen[0] in two), (*seen, None))
-        else:
-            labels[position] = seen
-        columns[position] = np.where(column < 0, -1, column == codes[-1])
-        columns[position] -= (column >= 0) & (labels[position][0] == seen[-1])
+        fitting = (two for two in usual if set(seen) <= set(two))
+        labels[position] = seen if len(seen) == 2 else next(fitting, (*seen, None, None)[:2])
+        recoded = np.full_like(column, -1)
+        for code, label in zip(codes, seen, strict=True):
+            recoded[column == code] = labels[position].index(label)
+        columns[position] = recoded
     return dataclasses.replace(dataset, columns=columns, labels=labels)
-
-
-def _complete_rows(dataset: Dataset) -> Dataset:
-    """Tests on different rows would not share one threshold, so rows with a gap are left out."""
-    present = dataset.present
-    complete, gaps = (~present).sum(0) == 0, (~present).sum(1)
-    worst = listed(dataset.nodes[at] for at in np.argsort(-gaps, kind="stable") if gaps[at])
-    lost = f"{np.count_nonzero(~complete):,} of {dataset.rows:,} rows have gaps (most in {worst})"
-    if complete.mean() < 0.5:
-        raise ValueError(
-            f"{lost}, and this learner needs complete rows; drop those columns or rows first, "
-            "or use chow_liu, which uses each pair's own rows"
-        )
-    warn_of_data(f"{lost} and are left out")
-    used = np.zeros(dataset.rows_given, dtype=bool)
-    used[dataset.kept[complete]] = True
-    return dataclasses.replace(dataset.take(complete), used=used)
-
-
-def graph_only(find: Callable[..., Any]) -> Callable[..., Any]:
-    """Adapt a learner to trials, which need only the ``links`` of ``find(spins, **options)``."""
-
-    def adapt(model: Any, n: int, **options: Any) -> Callable[[Array], Any]:
-        if model.family != "discrete" or model.sizes.max() > 2:
-            raise ValueError("corr_thres and cmit need a model whose nodes have two states")
-        return functools.partial(_edges, find, **options)
-
-    return adapt
-
-
-def _edges(find: Callable[..., Any], samples: Array, **options: Any) -> Any:
-    spins = Spins(np.ascontiguousarray((np.asarray(samples) > 0).T).view(np.uint8))
-    return SimpleNamespace(edges=list(map(tuple, find(spins, **options).links.tolist())))

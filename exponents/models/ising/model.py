@@ -186,6 +186,10 @@ class IsingModel(DiscreteModel):
     def links(self) -> Array:
         return self._links
 
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return self.link_couplings, self.node_fields
+
     @cached_property
     def symbolic(self) -> bool:
         return self.link_couplings.symbolic or self.node_fields.symbolic

@@ -1,19 +1,31 @@
-"""The error exponent of correlation thresholding on a given model."""
+"""The error exponent of correlation thresholding on a given model.
+
+A pair's count of agreements is binomial, so by Cramér's theorem its mean product crosses a
+threshold at the rate of a binary divergence. Only the weakest edge and the strongest non-edge can
+attain the least of these rates, and the best threshold makes their two rates equal.
+"""
 
 import math
+import sys
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Arithmetic, Namespace, Scalar, precise
 from exponents.formulas.information import table_divergence
+from exponents.formulas.precision import FIRST_DIGITS, precisions
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel, checked_ising
+from exponents.models.ising.moments import mean_products
+from exponents.models.parameters import exact_number
 from exponents.results.result import Result, assumptions
+from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
+from exponents.runtime.workers import limits_blas
+from exponents.topics.ising.small_numbers import float_unless_tiny
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -33,7 +45,7 @@ class ThresholdExponent(Result):
     def details(self) -> list[str]:
         return [f"threshold {self.threshold:.6g}", f"likeliest error {self.fault}"]
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, object]:
         return {"threshold": self.threshold, "likeliest error": self.fault}
 
     def picture(self) -> Picture:
@@ -41,8 +53,24 @@ class ThresholdExponent(Result):
         return self.model.picture(marks=[mark])
 
 
+class _CriticalPair(NamedTuple):
+    """The weakest edge or the strongest non-edge, with the size of its mean product."""
+
+    pair: Pair
+    is_edge: bool
+    size: Scalar
+
+    def margin(self, threshold: Scalar) -> Scalar:
+        """How far the pair lies on the right side of ``threshold``."""
+        return self.size - threshold if self.is_edge else threshold - self.size
+
+
+@limits_blas
 def corr_thres_exponent(
-    model: IsingModel, *, coupling_range: Any = None, threshold: float | None = None
+    model: IsingModel,
+    *,
+    coupling_range: float | tuple[float, float] | None = None,
+    threshold: float | None = None,
 ) -> ThresholdExponent:
     """The exact rate ``K`` in ``P(error) ~ exp(-n K)`` of `corr_thres` at a fixed threshold ``t``.
 
@@ -57,6 +85,11 @@ def corr_thres_exponent(
     coupling_range, threshold : optional
         As for `corr_thres`. By default, the threshold that gives this model its greatest ``K``.
 
+    Returns
+    -------
+    ThresholdExponent
+        In nats per sample, with its ``threshold`` and the ``pair`` likeliest to go wrong.
+
     Examples
     --------
     >>> import exponents as ex
@@ -65,30 +98,83 @@ def corr_thres_exponent(
     >>> round(rate.value, 6), rate.pair in chain.edges
     (0.004476, True)
     """
-    cut = given_threshold(coupling_range, threshold)
-    critical = _critical_pairs(checked_ising(model, "corr_thres_exponent"))
-
-    def least_rate(cut: float) -> tuple[float, Pair]:
-        rates = []
-        for pair, is_edge, agreement in critical:
-            margin = (agreement[1] - agreement[0] - cut) * (1 if is_edge else -1)
-            at_cut = np.array([1 - cut, 1 + cut]) / 2
-            rates.append((table_divergence(at_cut, agreement, np) if margin > 0 else 0.0, pair))
-        return min(rates, key=lambda each: each[0])
-
-    if cut is None:
-        sizes = {is_edge: float(np.ptp(agreement)) for _, is_edge, agreement in critical}
-        low, high = sizes.get(False, 0.0), sizes.get(True, 1.0)
-        cut = high
-        if low < high:
-            search = {"bounds": (low, high), "options": {"xatol": 1e-12 * (high - low)}}
-            cut = float(minimize_scalar(lambda t: -least_rate(t)[0], **search).x)
-    (value, pair), notes = least_rate(cut), assumptions(model)
+    given = given_threshold(coupling_range, threshold)
+    if len(checked_ising(model, "corr_thres_exponent").nodes) < 2:
+        raise ValueError("an error exponent needs a model of at least two nodes")
+    within_limit(len(model.nodes), MAX_DENSE_NODES, "nodes for corr_thres_exponent")
+    critical, xp = _resolved_pairs(model, given)
+    cut = _best_threshold(critical, xp) if given is None else xp.number(exact_number(given))
+    # A given threshold that differs from a correlation only by its own rounding ties with it.
+    tie = 0 if given is None else sys.float_info.epsilon * cut
+    rates = [_crossing_rate(each, cut, xp) if each.margin(cut) > tie else 0 for each in critical]
+    value, pair = float_unless_tiny(min(rates)), critical[rates.index(min(rates))].pair
+    notes = assumptions(model)
     if model.edges and (frozen := _constant_column(model))[0] < value:
         value, pair, node = frozen
         notes += (f"column {node!r} is then constant",)
-    found = {"model": model, "threshold": cut, "pair": pair, "notes": notes}
+    found = {"model": model, "threshold": float(cut), "pair": pair, "notes": notes}
     return ThresholdExponent.point(value, "exact", "exact", unit="nats a sample", **found)
+
+
+def _resolved_pairs(
+    model: IsingModel, threshold: float | None
+) -> tuple[list[_CriticalPair], Arithmetic]:
+    """The critical pairs, in an arithmetic that holds the squares of their margins."""
+    # No pair disagrees more rarely than a spin defies its field and all its neighbours.
+    couplings, fields = np.abs(model.link_couplings.floats), np.abs(model.node_fields.floats)
+    totals = fields + np.bincount(model.links.ravel(), couplings.repeat(2), len(fields))
+    for xp in precisions(last=BEYOND_FLOATS + math.ceil(2 * totals.max() / math.log(10))):
+        critical = _critical_pairs(model, xp)
+        margins, least = _margins(critical, threshold), model.least_resolved(xp)
+        gaps = [*margins, *(1 - each.size for each in critical)]
+        if min(margins, default=0) <= -least or min(gaps) >= least:
+            break
+    else:  # The two sizes are equal, and the last digits of either are noise.
+        if threshold is None:
+            critical = [each._replace(size=critical[-1].size) for each in critical]
+    fine = precise(FIRST_DIGITS if xp is np else 2 * xp.library.dps)
+    return [each._replace(size=fine.number(each.size)) for each in critical], fine
+
+
+def _margins(critical: list[_CriticalPair], threshold: float | None) -> list[Scalar]:
+    """The differences that must be positive for the exponent to be."""
+    if threshold is not None:
+        return [each.margin(threshold) for each in critical]
+    if not critical[-1].is_edge:
+        return []
+    return [critical[-1].margin(critical[0].size if len(critical) == 2 else 0)]
+
+
+def _critical_pairs(model: IsingModel, xp: Namespace) -> list[_CriticalPair]:
+    """The strongest non-edge and then the weakest edge, of those that the model has."""
+    sizes, (first, second) = np.abs(mean_products(model, xp)), model.links.T
+    critical = []
+    if len(first):
+        u, v = model.links[sizes[first, second].argmin()]
+        critical.append(_CriticalPair(model.pair((u, v)), True, sizes[u, v]))
+    sizes[first, second] = sizes[second, first] = -1
+    np.fill_diagonal(sizes, -1)
+    u, v = divmod(int(sizes.argmax()), len(sizes))
+    if sizes[u, v] >= 0:
+        critical.insert(0, _CriticalPair(model.pair((u, v)), False, sizes[u, v]))
+    return critical
+
+
+def _best_threshold(critical: list[_CriticalPair], xp: Arithmetic) -> Scalar:
+    """Where the two crossing rates are equal, which is the point of Chernoff's information."""
+    if len(critical) == 1:
+        # Without non-edges the rate rises as the threshold falls, so take a negligible one.
+        return critical[0].size * sys.float_info.epsilon if critical[0].is_edge else xp.number(1)
+    low, high = (each.size for each in critical)
+    if low >= high:
+        return high
+    disagreeing, agreeing = xp.log((1 - low) / (1 - high)), xp.log((1 + high) / (1 + low))
+    return (disagreeing - agreeing) / (disagreeing + agreeing)
+
+
+def _crossing_rate(critical: _CriticalPair, threshold: Scalar, xp: Arithmetic) -> Scalar:
+    at_threshold, true = (np.array([1 - size, 1 + size]) / 2 for size in (threshold, critical.size))
+    return table_divergence(at_threshold, true, xp)
 
 
 def _constant_column(model: IsingModel) -> tuple[float, Pair, Node]:
@@ -97,23 +183,3 @@ def _constant_column(model: IsingModel) -> tuple[float, Pair, Node]:
     row, end = divmod(rarer.argmin(), 2)
     pair = model.pair(model.links[row])
     return -math.log1p(-rarer[row, end]), pair, pair[end]
-
-
-def _critical_pairs(model: IsingModel) -> list[tuple[Pair, bool, Any]]:
-    """The strongest non-edge and the weakest edge, with the chances of ``x_u x_v``, rarer first."""
-    if len(model.nodes) < 2:
-        raise ValueError("an error exponent needs a model of at least two nodes")
-    sizes, (first, second) = np.abs(model.correlations()), model.links.T
-    links = [(model.links[sizes[first, second].argmin()], True)] if len(first) else []
-    sizes[first, second] = sizes[second, first] = -1
-    np.fill_diagonal(sizes, -1)
-    if sizes.max() >= 0:
-        links.insert(0, (np.array(divmod(sizes.argmax(), len(sizes))), False))
-    critical = []
-    for link, is_edge in links:
-        table = model.joint_at(link.tolist())
-        agreement = np.sort([table.trace(), table[::-1].trace()])
-        if agreement[0] == 0:
-            raise ValueError(f"the pair {model.pair(link)!r} is too strongly coupled for floats")
-        critical.append((model.pair(link), is_edge, agreement))
-    return critical

@@ -1,8 +1,8 @@
 """Experiments on the random-graph ensemble: edit distances, and recovery against n / log d."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -10,14 +10,23 @@ from scipy.special import gammaincinv
 from exponents.display.curves import Curve, plot_curves
 from exponents.learning.ising.cmit import cmit
 from exponents.learning.ising.corr_thres import corr_thres
+from exponents.learning.protocol import LearnerLike, Sample, as_learner
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.model import Seed
 from exponents.questions.probabilities import simulate
 from exponents.results.result import Result
 from exponents.results.table import Table
-from exponents.runtime.checks import real_number, whole_number
-from exponents.runtime.workers import progress
+from exponents.runtime.checks import listed, real_number, whole_number
+from exponents.runtime.progress import progress
 from exponents.topics.ising.converse import ising_error_floor, ising_strong_converse
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Each size or ratio costs many trials, so a longer list is a mistake.
+_MOST_POINTS = 10**4
+# A converse is drawn through this many sizes, up to where its floor is this small.
+_CONVERSE_POINTS, _LEAST_DRAWN_FLOOR = 60, 1e-4
 
 # Table 1 of Anandkumar, Tan, Huang and Willsky, Annals of Statistics 40 (2012), rows "ER":
 # CMIT and l1 logistic regression on attractive models, then both on mixed ones.
@@ -35,12 +44,28 @@ def ising_edit_distance(
     n: int,
     trials: int = 20,
     *,
-    learner: Callable[..., Any] = cmit,
+    learner: LearnerLike = cmit,
     rng: Seed = None,
 ) -> Result:
     """The lost and false edges for each true edge, over fresh graphs, with a 95% interval.
 
     The interval is Poisson's, widened where wrong pairs vary more than a Poisson count would.
+
+    Parameters
+    ----------
+    ensemble : IsingEnsemble
+    n : int
+        The rows drawn from each graph.
+    trials : int
+        The number of graphs.
+    learner : callable
+        As for `simulate`.
+    rng : int or Generator, optional
+
+    Returns
+    -------
+    Result
+        An estimate.
 
     Examples
     --------
@@ -51,13 +76,19 @@ def ising_edit_distance(
     if not isinstance(ensemble, IsingEnsemble):
         raise TypeError(f"expected an IsingEnsemble, not {type(ensemble).__name__}")
     trials, generator = whole_number(trials, "trials", 2), np.random.default_rng(rng)
-    wrong, edges = np.empty(trials), np.empty(trials)
+    finder = as_learner(learner)
+    finder.rule(ensemble)
+    counts = []
     with progress(trials, "trials") as advance:
-        for trial in range(trials):
+        for _ in range(trials):
             model = ensemble.draw(generator)
-            learnt = set(map(model.link, learner(model.sample(n, rng=generator)).edges))
-            wrong[trial], edges[trial] = len(learnt ^ set(model.edges)), len(model.edges)
+            # Every order of the nodes is equally likely, so the columns need no shuffle.
+            rows = model.sample(n, rng=generator)
+            sample = Sample(rows, np.arange(ensemble.d), model.family, model.sizes)
+            learnt = set(map(model.link, finder.edges(sample)))
+            counts.append((len(learnt ^ set(model.edges)), len(model.edges)))
             advance(1)
+    wrong, edges = np.array(counts, dtype=float).T
     if not edges.any():
         raise ValueError("no graph drawn had an edge; raise mean_degree or trials")
     value = float(wrong.sum() / edges.sum())
@@ -65,8 +96,7 @@ def ising_edit_distance(
     events = wrong.sum() / spread
     limits = gammaincinv([events, events + 1], [0.025, 0.975]) * spread / edges.sum()
     low, high = np.nan_to_num(limits).tolist()
-    unit = "wrong pairs an edge"
-    return Result(value=value, low=low, high=high, kind="estimate", method="simulate", unit=unit)
+    return Result.estimate(value, low, high, "simulate", unit="wrong pairs per edge")
 
 
 def ising_paper_table(trials: int = 20, *, rng: Seed = None) -> Table:
@@ -74,9 +104,26 @@ def ising_paper_table(trials: int = 20, *, rng: Seed = None) -> Table:
 
     Our columns use default thresholds. The published ones were tuned against the true graph.
 
+    Parameters
+    ----------
+    trials : int
+        The graphs drawn for each entry.
+    rng : int or Generator, optional
+
+    Returns
+    -------
+    Table
+        The `ising_edit_distance` of both learners, by ``n`` and by the signs of the couplings.
+
     References
     ----------
     Anandkumar, Tan, Huang and Willsky, Annals of Statistics 40 (2012), table 1.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> ex.ising_paper_table(trials=2, rng=0)["n"][:5]
+    [100, 500, 1000, 5000, 10000]
     """
     generator, rows = np.random.default_rng(rng), []
     for mixed in (False, True):
@@ -87,7 +134,8 @@ def ising_paper_table(trials: int = 20, *, rng: Seed = None) -> Table:
                 ising_edit_distance(ensemble, n, trials, learner=learner, rng=seed)
                 for learner in (cmit, corr_thres)
             ]
-            rows.append((n, "mixed" if mixed else "attractive", *ours, *published[2 * mixed :][:2]))
+            theirs = published[2:] if mixed else published[:2]
+            rows.append((n, "mixed" if mixed else "attractive", *ours, *theirs))
     return Table(
         rows,
         columns=["n", "couplings", "CMIT", "CorrThres", "published CMIT", "published l1"],
@@ -102,7 +150,7 @@ class PhaseDiagram(Table):
 
     mean_degree: float
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw one curve and its converse for each ``d``; ``options`` go to `plot_curves`."""
         curves, widest = [], max(self["n / log d"])
         for number, d in enumerate(dict.fromkeys(self["d"])):
@@ -111,23 +159,24 @@ class PhaseDiagram(Table):
             y, low, high = zip(*((rate.value, rate.low, rate.high) for rate in rates), strict=True)
             x = [row["n / log d"] for row in rows]
             curves.append(Curve(x, y, low, high, label=f"d = {d}", color=color))
-            ample = ising_strong_converse(d, self.mean_degree, 1e-4).value + 1
-            sizes = np.unique(np.append(np.linspace(1, ample, 60), widest * math.log(d)).round())
+            ample = ising_strong_converse(d, self.mean_degree, _LEAST_DRAWN_FLOOR).value + 1
+            sizes = np.append(np.linspace(1, ample, _CONVERSE_POINTS), widest * math.log(d))
+            sizes = np.unique(sizes.round())
             most = [1 - ising_error_floor(d, self.mean_degree, n).value for n in sizes]
-            look: dict[str, Any] = {"label": f"converse, d = {d}", "style": "dashed"}
-            curves.append(Curve((sizes / math.log(d)).tolist(), most, color=color, **look))
+            x = (sizes / math.log(d)).tolist()
+            curves.append(Curve(x, most, label=f"converse, d = {d}", style="dashed", color=color))
         labels = {"xlabel": "n / log d", "ylabel": "probability of exact recovery", "logx": True}
-        return plot_curves(curves, ax, **cast(dict[str, Any], labels | options))
+        return plot_curves(curves, ax, **{**labels, **options})
 
 
 def ising_phase(
     sizes: Iterable[int],
     mean_degree: float,
-    coupling: Any,
+    coupling: float | tuple[float, float],
     ratios: Iterable[float],
     trials: int = 50,
     *,
-    learner: Callable[..., Any] = cmit,
+    learner: LearnerLike = cmit,
     rng: Seed = None,
 ) -> PhaseDiagram:
     """The probability of exact recovery at ``n = ratio * log d``, a fresh graph each trial.
@@ -141,6 +190,9 @@ def ising_phase(
     ratios : sequence of float
     trials : int
         For each size and ratio.
+    learner : callable
+        As for `simulate`.
+    rng : int or Generator, optional
 
     Returns
     -------
@@ -154,6 +206,7 @@ def ising_phase(
     >>> [rate.value for rate in phase["recovery"]]
     [0.0, 1.0, 0.0, 1.0]
     """
+    sizes, ratios = listed(sizes, "sizes", _MOST_POINTS), listed(ratios, "ratios", _MOST_POINTS)
     ratios = sorted(real_number(ratio, "each ratio", 0) for ratio in ratios)
     ensembles = [
         IsingEnsemble(whole_number(d, "each size", 2), mean_degree, coupling) for d in sizes
@@ -169,5 +222,5 @@ def ising_phase(
             recovery = Result(**limits, kind=error.kind, method=error.method)
             rows.append({"n / log d": n / scale, "d": ensemble.d, "n": n, "recovery": recovery})
     diagram = PhaseDiagram(rows, inputs=["n / log d", "d"], caption="Exact recovery of the graph")
-    diagram.mean_degree = mean_degree
+    diagram.mean_degree = ensembles[0].mean_degree
     return diagram

@@ -1,11 +1,14 @@
 """The conditions under which CorrThres and CMIT are consistent, and the samples that suffice."""
 
 import math
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from exponents.formulas.arithmetic import symbols
+from exponents.formulas.arithmetic import Namespace, Scalar, precise, symbols
+from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
 from exponents.models.ising.ensemble import IsingEnsemble, checked_mean_degree
 from exponents.models.ising.homogeneity import correlation_gap, coupling_sizes
 from exponents.models.ising.model import IsingModel, checked_ising
@@ -15,23 +18,27 @@ from exponents.results.scaling_law import ScalingLaw
 from exponents.results.table import Table
 from exponents.runtime.checks import one_of, real_number
 from exponents.topics.ising.corr_thres_exponent import corr_thres_exponent
+from exponents.topics.ising.small_numbers import float_unless_tiny
+
+# A margin that is this many times its rounding error is right to ten digits.
+_RESOLVED = 10**10
+# An exponent has ten sure digits, and its rounding must not pull an upper bound down.
+_ROUNDING = 1e-10
 
 
-class Condition(NamedTuple):
+class IsingCondition(NamedTuple):
     """The inequality ``left < right``, which ``statement`` spells out."""
 
     name: str
     statement: str
     left: float
     right: float
-
-    @property
-    def margin(self) -> float:
-        return self.right - self.left
+    #: ``right - left``, with its own digits where the two sides agree in all of theirs.
+    margin: Scalar
 
     @property
     def holds(self) -> bool:
-        return self.left < self.right
+        return bool(self.margin > 0)
 
     def __bool__(self) -> bool:
         return self.holds
@@ -41,13 +48,13 @@ class Condition(NamedTuple):
         return f"{self.name} ({self.statement}) {verdict}: {self.left:.4g} against {self.right:.4g}"
 
 
-class Conditions(Table):
+class IsingConditions(Table):
     """A table of the conditions ``decay`` and ``homogeneity``; true if both hold."""
 
-    def __init__(self, decay: Condition, homogeneity: Condition) -> None:
+    def __init__(self, decay: IsingCondition, homogeneity: IsingCondition) -> None:
         self.decay, self.homogeneity = decay, homogeneity
         super().__init__(
-            [(*each, each.margin, "yes" if each else "no") for each in (decay, homogeneity)],
+            [(*each, "yes" if each else "no") for each in (decay, homogeneity)],
             columns=["condition", "statement", "left", "right", "margin", "holds"],
             digits=4,
         )
@@ -58,7 +65,7 @@ class Conditions(Table):
 
 def ising_conditions(
     model: IsingModel | IsingEnsemble, *, mean_degree: float | None = None
-) -> Conditions:
+) -> IsingConditions:
     """Check the two conditions of the guarantees, and show their margins.
 
     CMIT needs correlation decay, ``c tanh J_max < 1``. CorrThres also needs homogeneity,
@@ -72,6 +79,11 @@ def ising_conditions(
     mean_degree : float, optional
         The number ``c``. By default the ensemble's, or the graph's own mean degree.
 
+    Returns
+    -------
+    Table
+        It is true if both hold. Its ``decay`` and ``homogeneity`` have ``holds`` and ``margin``.
+
     Examples
     --------
     >>> import exponents as ex
@@ -82,15 +94,46 @@ def ising_conditions(
     degree, weakest, strongest = _summary(model)
     if mean_degree is not None:
         degree = checked_mean_degree(mean_degree, len(model.nodes))
-    gap = correlation_gap(weakest, strongest)
-    return Conditions(
-        Condition("correlation decay", "c tanh J_max < 1", degree * math.tanh(strongest), 1.0),
-        Condition("homogeneity", "2 tanh^2 J_max < tanh J_min", *gap),
-    )
+    return IsingConditions(_decay(degree, strongest), _homogeneity(weakest, strongest))
+
+
+def _decay(degree: float, strongest: float) -> IsingCondition:
+    def terms(xp: Namespace) -> tuple[Scalar, Scalar]:
+        c, coupling = _in(xp, degree), _in(xp, strongest)
+        odds = xp.exp(-2 * coupling)  # This form of 1 - c tanh J holds where tanh J rounds to 1.
+        return c - 1, 2 * c * odds / (1 + odds)
+
+    left = degree * math.tanh(strongest)
+    return IsingCondition("correlation decay", "c tanh J_max < 1", left, 1.0, _margin(terms))
+
+
+def _homogeneity(weakest: float, strongest: float) -> IsingCondition:
+    def terms(xp: Namespace) -> tuple[Scalar, Scalar]:
+        return correlation_gap(_in(xp, weakest), _in(xp, strongest), xp)
+
+    left, right = map(float, terms(np))
+    return IsingCondition("homogeneity", "2 tanh^2 J_max < tanh J_min", left, right, _margin(terms))
+
+
+def _in(xp: Namespace, value: float) -> Scalar:
+    return value if xp is np else xp.number(exact_number(value))
+
+
+def _margin(terms: Callable[[Namespace], tuple[Scalar, Scalar]]) -> Scalar:
+    """The second term less the first, in as many digits as that takes."""
+    for xp in precisions():
+        first, second = terms(xp)
+        least = _RESOLVED * roundoff(xp) * abs(first)
+        if abs(second - first) > max(least, sys.float_info.min if xp is np else 0):
+            break
+    return float(second - first) if xp is np else float_unless_tiny(second - first)
 
 
 def ising_sufficient_samples(
-    model: IsingModel | IsingEnsemble, error: float = 0.05, *, learner: Any = "corr_thres"
+    model: IsingModel | IsingEnsemble,
+    error: float = 0.05,
+    *,
+    learner: str | Callable[..., object] = "corr_thres",
 ) -> SampleSize | ScalingLaw:
     """Samples that suffice in theory; `sample_size` finds how many are really needed.
 
@@ -108,6 +151,10 @@ def ising_sufficient_samples(
     model : IsingModel or IsingEnsemble
     error : float
     learner : {"corr_thres", "cmit"}, or that function
+
+    Returns
+    -------
+    SampleSize, or for CMIT a ScalingLaw
 
     References
     ----------
@@ -127,17 +174,17 @@ def ising_sufficient_samples(
         raise ValueError("learning a graph needs at least two nodes")
     if name == "cmit":
         _, weakest, _ = _summary(model)
-        faults = ["non-singularity (J_min > 0) fails: a coupling can be 0"] * (weakest == 0)
+        faults = ["non-singularity (J_min > 0) fails: a coupling can be 0"] if weakest == 0 else []
         _require("CMIT", [conditions.decay], faults)
         return _cmit_scaling(d, weakest)
     # Each pair can cross the threshold on either side, and each column can stick at either spin.
-    union = math.log(d * (d + 1) / error)
+    union = math.log(d * (d + 1)) - math.log(error)
     if isinstance(model, IsingModel):
         return _proven_size(model, conditions, union, error)
-    repels = model.mixed or model.coupling[0] < 0
-    faults = ["ferromagnetism (J > 0) fails: some couplings are negative"] * repels
+    repels = model.mixed or model.coupling_range[0] < 0
+    faults = ["ferromagnetism (J > 0) fails: some couplings are negative"] if repels else []
     _require("CorrThres", [conditions.decay, conditions.homogeneity], faults)
-    n = math.ceil(8 * union / conditions.homogeneity.margin**2)
+    n = _samples(union, precise(FIRST_DIGITS).number(conditions.homogeneity.margin) ** 2 / 8)
     method, notes = "Hoeffding, at the midpoint threshold", ("leaves out graphs with close cycles",)
     return SampleSize.point(n, "approximation", method, error=error, notes=notes)
 
@@ -145,13 +192,13 @@ def ising_sufficient_samples(
 def _summary(model: IsingModel | IsingEnsemble) -> tuple[float, float, float]:
     """``c``, ``J_min`` and ``J_max``."""
     if isinstance(model, IsingEnsemble):
-        return model.mean_degree, *coupling_sizes(*model.coupling)
+        return model.mean_degree, *coupling_sizes(*model.coupling_range)
     sizes = np.abs(checked_ising(model, "a guarantee").link_couplings.floats)
     degree = 2 * len(sizes) / len(model.nodes)
     return degree, float(sizes.min(initial=np.inf)), float(sizes.max(initial=0))
 
 
-def _require(learner: str, conditions: list[Condition], faults: list[str]) -> None:
+def _require(learner: str, conditions: list[IsingCondition], faults: list[str]) -> None:
     if failures := [str(each) for each in conditions if not each.holds] + faults:
         raise ValueError(f"{learner} has no guarantee here: {'; '.join(failures)}")
 
@@ -167,13 +214,19 @@ def _cmit_scaling(d: int, weakest: float) -> ScalingLaw:
 
 
 def _proven_size(
-    model: IsingModel, conditions: Conditions, union: float, error: float
+    model: IsingModel, conditions: IsingConditions, union: float, error: float
 ) -> SampleSize:
     rate = corr_thres_exponent(model)
     if rate.value == 0:
         overlap = f"no threshold divides edges from non-edges (one that tries {rate.fault})"
         _require("CorrThres", [conditions.decay, conditions.homogeneity], [overlap])
-    n, notes = math.ceil(union / rate.value), (f"at threshold {rate.threshold:.6g}", *rate.notes)
-    return SampleSize(
-        value=n, low=1, high=n, kind="bound", method="Chernoff", error=error, notes=notes
+    notes = (f"at threshold {rate.threshold:.6g}", *rate.notes)
+    return SampleSize.upper_bound(
+        _samples(union, rate.value), "Chernoff", low=1, error=error, notes=notes
     )
+
+
+def _samples(union: float, rate: Scalar) -> int:
+    """The ``n`` from which ``exp(union - n rate)`` is at most 1; it may be beyond floats."""
+    xp = precise(FIRST_DIGITS)
+    return int(xp.library.ceil(union * (1 + _ROUNDING) / xp.number(rate)))

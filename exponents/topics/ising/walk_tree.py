@@ -1,16 +1,25 @@
-"""The self-avoiding-walk tree, which turns a marginal on any graph into one on a tree."""
+"""The self-avoiding-walk tree, which turns a marginal on any graph into one on a tree.
+
+Each walk from the root is a vertex, and a walk that closes a cycle is a leaf of fixed spin. The
+root then has the same marginal as in the graph, which one pass of effective fields from the leaves
+gives. Anandkumar, Tan, Huang and Willsky, Annals of Statistics 40 (2012), use it for correlation
+decay.
+"""
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 from scipy.special import expit
 
 from exponents.data.labels import Node
 from exponents.display.pictures import Picture
 from exponents.display.text import counted
+from exponents.formulas.arithmetic import Namespace, Scalar
+from exponents.formulas.precision import precisions, roundoff
 from exponents.models.arguments import require_mapping
 from exponents.models.ising.model import IsingModel, checked_ising
 from exponents.results.result import Result, assumptions
@@ -18,6 +27,8 @@ from exponents.runtime.checks import whole_number
 
 _MAX_WALKS = 10**6
 _DRAWN_WALKS = 100
+# Errors shrink as they pass up the tree, so only the last few operations count.
+_ROUNDINGS = 16
 _METHOD = "self-avoiding-walk tree"
 
 
@@ -50,17 +61,17 @@ class WalkTree(Result):
         shown = sorted(range(len(walks)), key=lambda number: walks[number].length)[:_DRAWN_WALKS]
         marks = {1: " (+)", -1: " (-)", 0: "", None: ""}
         vertices = {
-            at: _Vertex(at, f"{self.model.nodes[walks[at].node]}{marks[walks[at].spin]}")
+            at: _WalkVertex(at, f"{self.model.nodes[walks[at].node]}{marks[walks[at].spin]}")
             for at in shown
         }
         edges = [(vertices[walks[at].parent], vertices[at]) for at in shown[1:]]
         cut = [vertices[at] for at in shown if walks[at].spin is None]
-        title = f"{len(shown)} of {len(walks):,} walks" * (len(shown) < len(walks))
+        title = f"{len(shown)} of {len(walks):,} walks" if len(shown) < len(walks) else ""
         return Picture(list(vertices.values()), edges, hidden=cut, title=title)
 
 
 @dataclass(frozen=True)
-class _Vertex:
+class _WalkVertex:
     """Many vertices share one label."""
 
     number: int
@@ -112,16 +123,26 @@ def walk_tree(
     for node, spin in given.items():
         if spin not in (-1, 1):
             raise ValueError(f"the spin given for node {node!r} must be -1 or +1, not {spin!r}")
-    limit = math.inf if depth is None else whole_number(depth, "depth", 0)
-    walks = tuple(_walks(model, start, dict(zip(fixed, given.values(), strict=True)), limit))
-    low, high = (float(expit(2 * field)) for field in _root_fields(model, walks))
-    return WalkTree(model=model, walks=walks, **_between(low, high, model))
+    walks = tuple(_walks(model, start, dict(zip(fixed, given.values(), strict=True)), depth))
+    low, high = (float(expit(2 * field)) for field in _root_fields(model, walks, np))
+    found = {"model": model, "walks": walks, "notes": assumptions(model)}
+    return WalkTree.bracket(low, high, _METHOD, value=(low + high) / 2, **found)
 
 
 def walk_correlation(model: IsingModel, u: Node, v: Node, *, depth: int | None = None) -> Result:
     """``E[X_u X_v]`` from walk trees: one for ``u``, and one for ``v`` given each spin of ``u``.
 
-    It is exact up to an absolute rounding error near 1e-16, or with ``depth`` a bracket.
+    Parameters
+    ----------
+    model : IsingModel
+    u, v : node
+    depth : int, optional
+        As for `walk_tree`.
+
+    Returns
+    -------
+    Result
+        Exact, with small values to full relative precision; a bracket if ``depth`` cuts a tree.
 
     Examples
     --------
@@ -130,21 +151,33 @@ def walk_correlation(model: IsingModel, u: Node, v: Node, *, depth: int | None =
     >>> round(ex.walk_correlation(triangle, 0, 1).value, 6)
     0.3671
     """
-    if_up, if_down = (walk_tree(model, v, depth=depth, given={u: spin}) for spin in (1, -1))
-    first = walk_tree(model, u, depth=depth)
-    corners = itertools.product(*((each.low, each.high) for each in (first, if_up, if_down)))
-    values = [up * (2 * a - 1) - (1 - up) * (2 * b - 1) for up, a, b in corners]
-    return Result(**_between(min(values), max(values), model))
+    first, second = checked_ising(model, "walk_correlation").positions([u, v])
+    starts = [(first, {}), (second, {first: 1}), (second, {first: -1})]
+    trees = [tuple(_walks(model, root, pinned, depth)) for root, pinned in starts]
+    is_cut = any(walk.spin is None for walks in trees for walk in walks)
+    if not is_cut and model.uncorrelated_at(first, second):
+        return Result.point(0.0, "exact", _METHOD, notes=assumptions(model))
+    for xp in precisions():
+        means = [xp.tanh(np.array(_root_fields(model, walks, xp))) for walks in trees]
+        values = [
+            ((1 + mean) * if_up - (1 - mean) * if_down) / 2
+            for mean, if_up, if_down in itertools.product(*means)
+        ]
+        if max(map(abs, values)) >= model.least_resolved(xp):
+            break
+    low, high = min(values), max(values)
+    if low < high:  # One limit may be far nearer to 0 than the other, and so mostly rounding.
+        rounding = _ROUNDINGS * roundoff(xp) * (1 + model.largest_parameter)
+        low, high = max(-1, low - rounding), min(1, high + rounding)
+    low, high = float(low) + 0, float(high) + 0  # The sums clear -0.0.
+    return Result.bracket(low, high, _METHOD, value=(low + high) / 2, notes=assumptions(model))
 
 
-def _between(low: float, high: float, model: IsingModel) -> dict[str, Any]:
-    kind = "exact" if low == high else "bracket"
-    limits = {"value": (low + high) / 2, "low": low, "high": high}
-    return limits | {"kind": kind, "method": _METHOD, "notes": assumptions(model)}
-
-
-def _walks(model: IsingModel, root: int, pinned: dict[int, int], depth: float) -> Iterator[Walk]:
+def _walks(
+    model: IsingModel, root: int, pinned: dict[int, int], depth: int | None
+) -> Iterator[Walk]:
     """The walks in depth-first order."""
+    longest = math.inf if depth is None else whole_number(depth, "depth", 0)
     path: list[int] = []
     places: dict[int, int] = {}
     waiting = [(root, -1, 0)]
@@ -156,7 +189,7 @@ def _walks(model: IsingModel, root: int, pinned: dict[int, int], depth: float) -
         spin: int | None = pinned.get(node, 0)
         if node in places:
             spin = 1 if path[-1] > path[places[node] + 1] else -1
-        elif not spin and onward and length >= depth:
+        elif not spin and onward and length >= longest:
             spin = None
         yield Walk(node, parent, length, spin)
         if spin == 0:
@@ -168,24 +201,31 @@ def _walks(model: IsingModel, root: int, pinned: dict[int, int], depth: float) -
     raise ValueError(f"the walk tree has more than {_MAX_WALKS:,} walks; cut it at a smaller depth")
 
 
-def _root_fields(model: IsingModel, walks: tuple[Walk, ...]) -> tuple[float, float]:
+def _root_fields(
+    model: IsingModel, walks: tuple[Walk, ...], xp: Namespace
+) -> tuple[Scalar, Scalar]:
     """The least and greatest effective field at the root, passed up from the leaves."""
-    fields, couplings = model.node_fields.floats.tolist(), model.link_couplings.floats.tolist()
-    lows = [fields[walk.node] for walk in walks]
+    fields = model.node_fields[np.array([walk.node for walk in walks])]
+    rows = [model.link_numbers[walk.node, walks[walk.parent].node] for walk in walks[1:]]
+    couplings = model.link_couplings[np.array(rows, dtype=int)].values(xp).tolist()
+    lows = fields.values(xp).tolist()
     highs = lows.copy()
-    for number, (node, parent, _, spin) in zip(itertools.count(len(walks) - 1, -1), walks[::-1]):
+    for number in reversed(range(len(walks))):
+        _, parent, _, spin = walks[number]
         if spin != 0:
             lows[number], highs[number] = (spin or -1) * math.inf, (spin or 1) * math.inf
         if parent >= 0:
-            coupling = couplings[model.link_numbers[node, walks[parent].node]]
-            low, high = sorted(_passed(coupling, ends[number]) for ends in (lows, highs))
-            lows[parent] += low
-            highs[parent] += high
+            ends = {lows[number], highs[number]}
+            passed = [_passed_field(couplings[number - 1], end, xp) for end in ends]
+            lows[parent] += min(passed)
+            highs[parent] += max(passed)
     return lows[0], highs[0]
 
 
-def _passed(coupling: float, field: float) -> float:
+def _passed_field(coupling: Scalar, field: Scalar, xp: Namespace) -> Scalar:
     """``atanh(tanh J tanh h)``, in a form that holds where either tanh rounds to 1."""
+    scalars = math if xp is np else xp.library
     j, h = abs(coupling), abs(field)
-    excess = math.log1p(math.exp(-2 * (j + h))) - math.log1p(math.exp(-2 * abs(j - h)))
-    return math.copysign(min(j, h) + excess / 2, coupling) * math.copysign(1, field)
+    far, near = (scalars.log1p(scalars.exp(-2 * gap)) for gap in (j + h, abs(j - h)))
+    size = min(j, h) + (far - near) / 2
+    return size if (coupling < 0) == (field < 0) else -size

@@ -87,14 +87,12 @@ def test_every_coding_gives_the_same_model(sparse, learner, recode):
 def test_names_constants_and_gaps(sparse, learner):
     frame = pd.DataFrame(sparse[1], columns=[f"s{i}" for i in range(20)]).assign(up=1, down=-1)
     frame.loc[:9, "s3"] = np.nan
-    with pytest.warns(DataWarning) as caught:
-        learnt = learner(frame)
-    gaps, constants = (str(each.message) for each in caught)
-    assert "10 of 5,000 rows have gaps (most in 's3')" in gaps
-    assert "'up', 'down'" in constants
+    with pytest.warns(DataWarning, match="'up', 'down'"):
+        learnt, dropped = learner(frame), learner(frame, missing="drop")
     assert learnt.edges == tuple((f"s{u}", f"s{v}") for u, v in sparse[0].edges)
     assert learnt.fields["up"] > 3 > -3 > learnt.fields["down"]
-    assert pickle.loads(pickle.dumps(learnt)).fit.rows == 4990
+    assert (pickle.loads(pickle.dumps(learnt)).fit.rows, dropped.fit.rows) == (5000, 4990)
+    assert learnt.fit.edge_rows.tolist() == [5000 - 10 * ("s3" in edge) for edge in learnt.edges]
 
 
 def test_couplings_and_fields_are_fitted_on_loops_and_hubs():
@@ -163,10 +161,7 @@ def test_sample_size_takes_an_ensemble():
     [
         (lambda x: ex.cmit(pd.DataFrame(x).assign(c=np.arange(5000) % 3)), "'c' has 3 values"),
         (lambda x: ex.corr_thres(pd.DataFrame(x).assign(c=np.arange(5000) / 7)), "'c'.*two"),
-        (
-            lambda x: ex.cmit(np.where(np.arange(5000)[:, None] % 30 == range(20), np.nan, x)),
-            "gaps",
-        ),
+        (lambda x: ex.cmit(x, missing="impute"), "missing must be one of"),
         (lambda x: ex.cmit(x, threshold=math.nan), "threshold"),
         (lambda x: ex.cmit(x, max_separator_size=-1), "max_separator_size"),
         (lambda x: ex.cmit(np.tile(x[:50], 50), max_separator_size=4), "too many separator"),

@@ -6,12 +6,13 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import popcount
-from exponents.runtime.kernels import kernel
+from exponents.runtime.kernels import inlined, kernel
 
-_LIKELY_SEPARATORS = 8
+#: A first search for separators looks at this many likely nodes, which settles most pairs.
+FEW_CANDIDATES = 8
 
 
-class Counts(NamedTuple):
+class SpinCounts(NamedTuple):
     """Each node's row of bits, how often two nodes are both +1, and ``k log k`` up to ``n``."""
 
     bits: Array
@@ -20,11 +21,13 @@ class Counts(NamedTuple):
 
 
 @kernel
-def _entropies(counts: Counts, nodes: Array, others: Array) -> Array:
-    """``H(nodes[0] | nodes[1:], b)`` for each ``b`` of ``others``."""
+def _all_up_counts(counts: SpinCounts, nodes: Array, others: Array) -> Array:
+    """Row ``T`` counts the samples where the subset ``T`` of ``nodes`` is all +1.
+
+    Each of ``others`` has a column, for the samples where it is +1 too. The last is for all.
+    """
     bits, both, k_log_k = counts
     cells, words, width = 1 << len(nodes), bits.shape[1], len(others)
-    # Row T counts the samples where the subset T of nodes is all +1: with b = +1, and last in all.
     table = np.empty((cells, width + 1), dtype=np.int64)
     masks = np.empty((cells, words), dtype=np.uint64)
     for j in range(width):
@@ -48,6 +51,14 @@ def _entropies(counts: Counts, nodes: Array, others: Array) -> Array:
                 for word in range(words):
                     total += popcount(masks[subset, word] & bits[other, word])
                 table[subset, j] = total
+    return table
+
+
+@kernel
+def _entropies(counts: SpinCounts, nodes: Array, others: Array) -> Array:
+    """``H(nodes[0] | nodes[1:], b)`` for each ``b`` of ``others``."""
+    table, k_log_k = _all_up_counts(counts, nodes, others), counts.k_log_k
+    cells, width = len(table), len(others)
     # Inclusion and exclusion leave the samples where just the subset is +1.
     for place in range(len(nodes)):
         for subset in range(cells):
@@ -68,9 +79,8 @@ def _entropies(counts: Counts, nodes: Array, others: Array) -> Array:
 
 
 @kernel
-def _likely_separators(correlations: Array, u: int, v: int) -> Array:
-    """The nodes most correlated with both ``u`` and ``v``."""
-    size = min(_LIKELY_SEPARATORS, len(correlations) - 2)
+def likely_separators(correlations: Array, u: int, v: int, size: int) -> Array:
+    """The ``size`` other nodes that are most correlated with both ``u`` and ``v``."""
     nodes, scores = np.empty(size, dtype=np.int64), np.full(size, -1.0)
     for node in range(len(correlations) if size else 0):
         score = abs(correlations[u, node] * correlations[v, node])
@@ -85,23 +95,29 @@ def _likely_separators(correlations: Array, u: int, v: int) -> Array:
 
 @kernel
 def greedy_separators(
-    counts: Counts, correlations: Array, u: int, floor: float, informations: Array, sets: Array
+    counts: SpinCounts,
+    correlations: Array,
+    u: int,
+    later: Array,
+    floor: float,
+    informations: Array,
+    sets: Array,
 ) -> None:
-    """For each ``v > u``, add likely separators one by one until the information is at ``floor``.
+    """For each of ``later``, add likely separators until its information with ``u`` is ``floor``.
 
-    ``informations[v - u - 1, k]`` is the one given the first ``k`` of ``sets[v - u - 1]``. Entries
-    that are not reached stay as they were.
+    ``informations[row, k]`` is the one given the first ``k`` of ``sets[row]``. Entries that are
+    not reached stay as they were.
     """
     k_log_k, ups, most = counts.k_log_k, counts.both[u, u], sets.shape[1]
     entropy = k_log_k[-1] - k_log_k[ups] - k_log_k[-1 - ups]
     alone, paired = np.full(most + 1, u), np.full(most + 2, u)
-    later = np.arange(u + 1, len(correlations))
+    candidates = min(FEW_CANDIDATES, len(correlations) - 2)
     for row, remaining in enumerate(_entropies(counts, alone[:1], later)):
         informations[row, 0] = entropy - remaining
         if informations[row, 0] <= floor:
             continue
         paired[1] = later[row]
-        pool = _likely_separators(correlations, u, later[row])
+        pool = likely_separators(correlations, u, later[row], candidates)
         for size in range(min(most, len(pool))):
             before = _entropies(counts, alone[: size + 1], pool[size:])
             after = _entropies(counts, paired[: size + 2], pool[size:])
@@ -117,53 +133,64 @@ def greedy_separators(
 
 
 @kernel
-def find_separators(counts: Counts, u: int, partners: Array, limit: float, sets: Array) -> None:
-    """For each partner ``v``, write a smallest ``S`` with ``I(u; v | S) <= limit`` into ``sets``.
+def find_separators(
+    counts: SpinCounts, u: int, partners: Array, prefixes: Array, limit: float, sets: Array
+) -> None:
+    """Write the first ``S`` with ``I(u; v | S) <= limit`` into ``sets``, for each partner ``v``.
 
-    Every set is covered, but few need the table of ``u``, ``v`` and ``S``. Conditioning lowers
-    entropy, so ``I(u; v | S) >= H(u | S) - H(u | v, s)`` for each ``s`` in ``S``, and all the
-    partners share the first term.
+    ``S`` is a row of ``prefixes``, padded with -1, and any one later node. Few sets need the table
+    of ``u``, ``v`` and ``S``. Conditioning lowers entropy, so for each ``s`` in ``S``,
+    ``I(u; v | S) >= H(u | S) - H(u | v, s)``, and all the partners share the first term.
     """
-    d, most = len(counts.bits), sets.shape[1]
-    everyone, suspects = np.arange(d), np.empty(d, dtype=np.int64)
-    alone, paired = np.full(most + 1, u), np.full(most + 2, u)
-    ceilings = []
-    for v in partners:
+    everyone = np.arange(len(counts.bits))
+    alone, paired = np.full(sets.shape[1] + 1, u), np.full(sets.shape[1] + 2, u)
+    ceilings, unsettled = [], 0
+    for row, v in enumerate(partners):
         paired[1] = v
         ceilings.append(_entropies(counts, paired[:2], everyone))
-    left = len(partners)
-    for size in range(1, most + 1):
-        # alone[1:size] runs through the increasing sequences, and the last node through the rest.
-        for place in range(1, size):
-            alone[place] = place - 1
-        while left:
-            start = alone[size - 1] + 1 if size > 1 else 0
-            before = _entropies(counts, alone[:size], everyone[start:])
-            for row, v in enumerate(partners):
-                ceiling, shared, usable = ceilings[row], np.inf, sets[row, 0] < 0
-                for place in range(1, size):
-                    shared = min(shared, ceiling[alone[place]])
-                    usable &= alone[place] != u and alone[place] != v
-                    paired[place + 1] = alone[place]
-                count = 0
-                for b in range(start, d if usable else 0):
-                    if before[b - start] - min(shared, ceiling[b]) <= limit and b != u and b != v:
-                        suspects[count] = b
-                        count += 1
-                if not count:
-                    continue
-                paired[1] = v
-                for j, after in enumerate(_entropies(counts, paired[: size + 1], suspects[:count])):
-                    if before[suspects[j] - start] - after <= limit:
-                        for place in range(size):
-                            sets[row, place] = alone[place] if place else suspects[j]
-                        left -= 1
-                        break
-            place = size - 1
-            while place and alone[place] == d - 1 - size + place:
-                place -= 1
-            if not place:
-                break
-            alone[place] += 1
-            for later in range(place + 1, size):
-                alone[later] = alone[later - 1] + 1
+        unsettled += sets[row, 0] < 0
+    suspects = np.empty(len(everyone), dtype=np.int64)
+    for prefix in prefixes:
+        if not unsettled:
+            break
+        size = 1
+        while prefix[size - 1] >= 0:
+            alone[size] = paired[size + 1] = prefix[size - 1]
+            size += 1
+        start = alone[size - 1] + 1 if size > 1 else 0
+        before = _entropies(counts, alone[:size], everyone[start:])
+        for row, v in enumerate(partners):
+            paired[1] = v
+            if sets[row, 0] >= 0:
+                continue
+            count = _not_ruled_out(paired[: size + 1], before, ceilings[row], limit, suspects)
+            if not count:
+                continue
+            for j, after in enumerate(_entropies(counts, paired[: size + 1], suspects[:count])):
+                if before[suspects[j] - start] - after <= limit:
+                    for place in range(size):
+                        sets[row, place] = alone[place] if place else suspects[j]
+                    unsettled -= 1
+                    break
+
+
+@inlined
+def _not_ruled_out(
+    nodes: Array, entropies: Array, ceilings: Array, limit: float, suspects: Array
+) -> int:
+    """List the last nodes that the bound lets complete a set; ``nodes`` is a pair and a prefix."""
+    u, v, start = nodes[0], nodes[1], len(ceilings) - len(entropies)
+    shared, count = np.inf, 0
+    for place in range(2, len(nodes)):
+        shared = min(shared, ceilings[nodes[place]])
+        if nodes[place] == u or nodes[place] == v:
+            start = len(ceilings)
+    for last in range(start, len(ceilings)):
+        if (
+            entropies[last - start] - min(shared, ceilings[last]) <= limit
+            and last != u
+            and last != v
+        ):
+            suspects[count] = last
+            count += 1
+    return count
