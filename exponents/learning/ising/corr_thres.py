@@ -191,7 +191,7 @@ def _direct(pairs: Array, sizes: Array, d: int) -> Array:
 def _mark_direct(
     starts: Array, others: Array, sizes: Array, first: int, stop: int, direct: Array
 ) -> None:
-    """Mark the pairs of a range of nodes. Node ``u``'s are ``starts[u]:starts[u + 1]``, strongest first."""
+    """Mark the pairs of some nodes; ``u`` has ``starts[u]:starts[u + 1]``, strongest first."""
     from_u = np.zeros(len(starts))
     for u in range(first, stop):
         for link in range(starts[u], starts[u + 1]):
