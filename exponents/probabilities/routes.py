@@ -1,158 +1,108 @@
-"""The routes to a probability of error, and the choice of the cheapest."""
+"""The list of routes to a probability of error, and the choice of the cheapest."""
 
 import contextlib
-import functools
 import math
-from typing import Any
 
-import numpy as np
-
-from exponents.probabilities.enumeration.exact_probability import (
-    enumerated_probability,
-    enumeration_seconds,
-)
-from exponents.probabilities.running import (
-    PATIENCE_SECONDS,
-    Experiment,
-    Goal,
-    OutOfReach,
-    run_until,
-)
+from exponents.probabilities.asymptotics.route import Asymptotics
+from exponents.probabilities.bounds.route import UpperBound
+from exponents.probabilities.enumeration.route import Enumeration
+from exponents.probabilities.importance.route import ImportanceSampling
+from exponents.probabilities.route import ExactRoute, RareEventRoute, Route, SamplingRoute
+from exponents.probabilities.running import PATIENCE_SECONDS, Experiment, OutOfReach, StoppingRule
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.tally import Z95, Tally
-from exponents.probabilities.truth import Truth
+from exponents.probabilities.trials.route import PlainTrials
 from exponents.results.probabilities import Probability
 from exponents.runtime.checks import SolverError
 
-METHODS = ("auto", "exact", "importance", "simulate", "asymptotic", "bound")
+ROUTES: tuple[type[Route], ...] = (
+    Enumeration,
+    ImportanceSampling,
+    PlainTrials,
+    Asymptotics,
+    UpperBound,
+)
+METHODS = ("auto", *(route.name for route in ROUTES))
+SAMPLING_METHODS = ("auto", *(route.name for route in ROUTES if issubclass(route, SamplingRoute)))
 
-_LEAST_GAUSSIAN_SAMPLES = 5
-# Rough costs of finding and tuning the tilts, in seconds for each pair of nodes.
-_TILT_SECONDS = {"gaussian": 1e-4, "discrete": 2e-3}
+# An exact answer is worth this much waiting, even where sampling would be quicker.
+_QUICK_SECONDS = 0.25
+_PILOT_SECONDS = 0.05
 
 
 class Routes:
-    """Answers for one setting, at any sample size."""
+    """Answers for one setting, at any sample size, by ``method`` or by the cheapest route."""
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
-        self._options: dict[str, Any] = {
-            name: getattr(setting, name) for name in ("ties", "wrong_edges", "crossover")
-        }
+    def __init__(self, setting: Setting, method: str = "auto") -> None:
+        self.setting, self.plain = setting, PlainTrials(setting)
+        self._named = next((route(setting) for route in ROUTES if route.name == method), None)
+        self._willing: list[Route] = []
+        for route in ROUTES if self._named is None else ():
+            with contextlib.suppress(ValueError):
+                self._willing.append(route(setting))
 
     def probability(
-        self, n: int, method: str, goal: Goal, quick_seconds: float = 0.25
+        self, n: int, stopping: StoppingRule, quick_seconds: float = _QUICK_SECONDS
     ) -> Probability:
-        """By ``method``; "auto" enumerates if that takes at most ``quick_seconds``."""
-        setting = self.setting
-        if method not in ("auto", "simulate"):
-            self.require_chow_liu(method)
-        if method == "bound":
-            from exponents.probabilities.bounds.upper_bounds import probability_bound
-
-            return probability_bound(setting.model, n, **self._options)
-        if method == "asymptotic":
-            from exponents.probabilities.asymptotics.approximations import asymptotic_probability
-
-            return asymptotic_probability(setting.model, n, **self._options)
-        if self.certainty is not None:
-            value, reason = self.certainty
-            return Probability.between(value, value, value, "exact", "exact", n=n, notes=(reason,))
-        if method == "exact" or (method == "auto" and self._exact_seconds(n) <= quick_seconds):
-            return enumerated_probability(setting.model, n, **self._options)
+        """The probability of error; an exact route is preferred if it takes ``quick_seconds``."""
+        if (certain := self._certain(n)) is not None:
+            return certain
+        if self._named is not None:
+            return self._named.probability(n, stopping)
+        costs = {each: each.seconds(n) for each in self._willing if isinstance(each, ExactRoute)}
+        exact = min(costs, key=costs.__getitem__, default=None)
+        if exact is not None and costs[exact] <= quick_seconds:
+            return exact.probability(n, stopping)
         try:
-            return self.tally(n, method, goal).probability(n)
+            return self.tally(n, stopping).probability(n)
         except OutOfReach:
-            if method != "auto" or math.isinf(self._exact_seconds(n)):
+            if exact is None or math.isinf(costs[exact]):
                 raise
-        return enumerated_probability(setting.model, n, **self._options)
+        return exact.probability(n, stopping)
 
-    def require_chow_liu(self, method: str) -> None:
-        if not self.setting.is_chow_liu:
-            raise ValueError(
-                f"method={method!r} is for Chow-Liu on a model whose truth is a tree without "
-                "hidden nodes; take method='simulate', which runs any learner"
-            )
-
-    @functools.cached_property
-    def certainty(self) -> tuple[float, str] | None:
-        """Chow-Liu's probability of error, with the reason, where the shape alone decides it."""
-        setting = self.setting
-        if not setting.is_chow_liu or setting.crossover is not None:
+    def _certain(self, n: int) -> Probability | None:
+        if self.setting.certainty is None:
             return None
-        learnt, true = len(setting.model.nodes) - 1, len(setting.model.links)
-        if learnt - true > setting.wrong_edges:
-            return 1.0, (
-                f"the truth is a forest of {learnt - true + 1:,} trees, and Chow-Liu always "
-                "joins them into one; learner=clthres can learn a forest"
-            )
-        # No spanning tree of three nodes can avoid both edges of another.
-        if setting.wrong_edges >= learnt - (true == learnt <= 2):
-            return 0.0, "every spanning tree is close enough to the truth"
-        if getattr(setting.model, "truth", ()) is None and not np.ptp(Truth(setting.model).levels):
-            return 0.0, "every tree is an optimal projection, so none is wrong"
-        return None
+        value, reason = self.setting.certainty
+        # An approximation or a bound describes an error that decays, and says itself if none does.
+        if value and not isinstance(self._named, ExactRoute | SamplingRoute | None):
+            return None
+        return Probability.point(value, "exact", "exact", n=n, notes=(reason,))
 
-    def _exact_seconds(self, n: int) -> float:
-        if not self.setting.is_chow_liu:
-            return math.inf
-        return enumeration_seconds(self.setting.model, n, **self._options)
-
-    def tally(self, n: int, method: str, goal: Goal) -> Tally:
-        """Sample by "simulate", by "importance", or by whichever of them is cheaper."""
+    def tally(self, n: int, stopping: StoppingRule) -> Tally:
+        """Sample by the route that was named, or else by the cheapest that succeeds."""
+        if isinstance(self._named, SamplingRoute):
+            return self._named.tally(n, stopping)
         plain = self.setting.trials(n)
-        if method == "importance":
-            return self._importance(plain, goal)
-        if method == "simulate" or not self.setting.is_chow_liu:
-            return self._run(plain, goal)
+        if not (samplers := [each for each in self._willing if isinstance(each, RareEventRoute)]):
+            return self.plain.run(plain, stopping)
         try:
-            return self._cheaper(plain, goal)
+            return self._cheapest(plain, samplers, stopping)
         except SolverError as refusal:
             with contextlib.suppress(OutOfReach):
-                return self._run(plain, goal)
+                return self.plain.run(plain, stopping)
             raise OutOfReach(f"plain sampling would take too long, and {refusal}") from None
 
-    def _run(self, trials: Experiment, goal: Goal, patience: float = PATIENCE_SECONDS) -> Tally:
-        return run_until(trials, goal, self.setting.rng, self.setting.executor, patience)
-
-    def _cheaper(self, plain: Experiment, goal: Goal) -> Tally:
-        """Plain sampling gives way as soon as it must cost more than importance sampling."""
-        model, samples = self.setting.model, (Z95 / goal.rtol) ** 2
-        seconds = 0.05 + 2 * plain.seconds * samples
-        if "_contenders" not in vars(self):
-            tilting = _TILT_SECONDS[model.family] * len(model.nodes) ** 2 / 2
+    def _cheapest(
+        self, plain: Experiment, samplers: list[RareEventRoute], stopping: StoppingRule
+    ) -> Tally:
+        """Plain trials give way as soon as they must cost more than a sampler of rare events."""
+        samples, costs, refusals = (Z95 / stopping.rtol) ** 2, {}, []
+        # Any sampler spends about two plain trials on an effective sample, and a pilot run.
+        least = _PILOT_SECONDS + 2 * plain.seconds * samples
+        if preparation := sum(each.preparation_seconds() for each in samplers):
             with contextlib.suppress(OutOfReach):
-                return self._run(plain, goal, min(seconds + tilting, PATIENCE_SECONDS))
-        seconds += self._contenders.seconds * samples
-        with contextlib.suppress(OutOfReach):
-            return self._run(plain, goal, min(seconds, PATIENCE_SECONDS))
-        return self._importance(plain, goal, or_plain=True)
-
-    @functools.cached_property
-    def _contenders(self) -> Any:
-        from exponents.probabilities.importance.likely_crossovers import Contenders
-
-        return Contenders(self.setting.model, self.setting.crossover, self.setting.wrong_edges)
-
-    def _importance(self, plain: Any, goal: Goal, or_plain: bool = False) -> Tally:
-        from exponents.probabilities.importance.mixture import ImportanceTrials
-
-        setting, model, n = self.setting, self.setting.model, plain.n
-        if model.family == "gaussian" and n < _LEAST_GAUSSIAN_SAMPLES:
-            raise OutOfReach(
-                f"importance sampling needs n of at least {_LEAST_GAUSSIAN_SAMPLES} for a "
-                "Gaussian model; take method='simulate'"
-            )
-        cost, listed, tally = self._contenders.likely_cost(n), 0, Tally()
-        while True:
-            crossovers = self._contenders.matter(n, cost, goal.rtol)
-            if (tilts := sum(len(each.tilts) for each in crossovers)) <= listed:
-                return tally
-            trials = ImportanceTrials(plain, crossovers, model.family, goal.rtol, setting.rng)
-            if or_plain and trials.plain_seconds > plain.seconds:
-                return self._run(plain, goal)
-            tally, listed = self._run(trials, goal), tilts
-            # An error that takes several crossovers is rarer than the likeliest of them, by more
-            # than its prefactor. Dearer ones then matter too.
-            rarity = -tally.probability(n).log10_high * math.log(10)
-            cost = max(cost, rarity - math.log(10 + 10 * math.sqrt(cost)))
+                return self.plain.run(plain, stopping, min(least + preparation, PATIENCE_SECONDS))
+        for sampler in samplers:
+            try:
+                costs[sampler] = least + sampler.seconds(plain, samples)
+            except SolverError as refusal:
+                refusals.append(str(refusal))
+        for sampler in sorted(costs, key=costs.__getitem__):
+            with contextlib.suppress(OutOfReach):
+                return self.plain.run(plain, stopping, min(costs[sampler], PATIENCE_SECONDS))
+            try:
+                return sampler.tally_if_cheaper(plain, stopping)
+            except SolverError as refusal:
+                refusals.append(str(refusal))
+        raise OutOfReach("; and ".join(refusals))

@@ -5,10 +5,10 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from exponents.models.model import Seed
 from exponents.probabilities.tally import Tally
 from exponents.results.probabilities import Probability
 from exponents.runtime.checks import SolverError
-from exponents.runtime.workers import ordered_map, progress, thread_count
+from exponents.runtime.progress import progress
+from exponents.runtime.workers import ordered_map, thread_count
+
+Outcome = TypeVar("Outcome")
 
 # Chunks start small, so that an easy question ends early, and grow to spare the scheduler.
 _FIRST_CHUNK_SECONDS = 0.001
@@ -46,17 +49,17 @@ class Experiment(Protocol):
 
 
 @dataclass(frozen=True)
-class Goal:
-    """Stop at the relative precision ``rtol``, or once clearly to one side of ``target``.
+class StoppingRule:
+    """Stop at the relative precision ``rtol``, or once clearly above or below ``target``.
 
-    Either way, at least ``witnesses`` errors must have been seen in whole trials.
+    Either way, at least ``least_errors`` errors must have been seen in whole trials.
     """
 
     rtol: float
     target: float | None = None
-    witnesses: float = 0
+    least_errors: float = 0
 
-    def side(self, estimate: Probability) -> int:
+    def compare(self, estimate: Probability) -> int:
         """1 if the probability is clearly above the target, -1 if clearly below, else 0."""
         if self.target is None:
             return 0
@@ -68,7 +71,10 @@ class Goal:
         return -int(-gap >= _VERDICT_WIDTH * (estimate.log10_high - estimate.log10))
 
     def met(self, estimate: Probability) -> bool:
-        return estimate.relative_error <= self.rtol or self.side(estimate) != 0
+        return estimate.relative_error <= self.rtol or self.compare(estimate) != 0
+
+
+Goal = StoppingRule
 
 
 def run_trials(
@@ -80,20 +86,20 @@ def run_trials(
 
 def run_until(
     experiment: Experiment,
-    goal: Goal,
+    stopping: StoppingRule,
     rng: Seed = None,
     executor: Executor | None = None,
     patience: float = PATIENCE_SECONDS,
 ) -> Tally:
-    """Run until ``goal`` is met. Raise `OutOfReach` once that must take over ``patience``."""
+    """Run until ``stopping`` is met. Raise `OutOfReach` once that must take over ``patience``."""
     with contextlib.closing(running_tallies(experiment, None, rng, executor)) as tallies:
         while True:
             tally = next(tallies)
             estimate = tally.probability(experiment.n)
-            met = goal.met(estimate) if tally.sound else goal.side(estimate) < 0
-            if met and tally.witnesses >= goal.witnesses:
+            met = stopping.met(estimate) if tally.sound else stopping.compare(estimate) < 0
+            if met and tally.effective_errors >= stopping.least_errors:
                 return tally
-            needed = max(tally.trials, tally.trials_needed(goal.rtol, goal.target))
+            needed = max(tally.trials, tally.trials_needed(stopping.rtol, stopping.target))
             if needed * experiment.seconds > patience:
                 raise OutOfReach(tally.shortfall(experiment.n, needed))
 
@@ -149,3 +155,13 @@ def batches(trials: int, most: int, stop: Array) -> Iterator[int]:
     """Cut a chunk into batches of at most ``most`` trials, until ``stop[0]`` is set."""
     sizes = (min(most, trials - start) for start in range(0, trials, most))
     return itertools.takewhile(lambda _: not stop[0], sizes)
+
+
+def interruptibly(job: Callable[..., Outcome], *arguments: object) -> Outcome:
+    """``job(*arguments, stop)`` on another thread, so that this one hears Ctrl-C and sets ``stop``."""
+    stop, worker = np.zeros(1, dtype=bool), ThreadPoolExecutor(1)
+    try:
+        return worker.submit(job, *arguments, stop).result()
+    finally:
+        stop.fill(True)
+        worker.shutdown(wait=False)

@@ -1,119 +1,167 @@
-"""A model, a learner and a meaning of "error", checked once and turned into trials at any ``n``."""
+"""A model, a learner and a meaning of "error", checked once for every route and every ``n``."""
 
+import dataclasses
 import functools
 from concurrent.futures import Executor
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from exponents.data.labels import checked_pair
-from exponents.learning.protocol import FunctionLearner, Learner, as_learner
+from exponents.learning.protocol import Source, as_learner
 from exponents.learning.rule import ChowLiuRule
+from exponents.learning.thresholds import chance_level
 from exponents.models.forest import Link
 from exponents.models.ising.ensemble import IsingEnsemble
-from exponents.models.ising.model import IsingModel
-from exponents.models.model import Seed, checked_model
+from exponents.models.model import Model, Seed, checked_model
+from exponents.probabilities.events import Certainty, Event, PairOvertakesEdge, WrongGraph
 from exponents.probabilities.running import Experiment
-from exponents.probabilities.trials.from_samples import LearnerTrials
-from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
 from exponents.results.result import assumptions
 from exponents.runtime.checks import one_of, whole_number
 
+TIE_RULES = ("random", "fail", "order")
+
+
+@dataclass(frozen=True)
+class ChowLiuProblem:
+    """A setting that the theory of crossovers describes: a spanning tree, ranked by information.
+
+    Attributes
+    ----------
+    model : Model
+        Without ``crossover``, its truth is a forest with no hidden node.
+    ties, wrong_edges
+        As in `simulate`.
+    crossover : (edge, pair) or None
+        As positions.
+    penalised : bool
+        Whether the alphabets differ, and each pair's chance level is taken from its information.
+    """
+
+    model: Model
+    ties: str = "random"
+    wrong_edges: int = 0
+    crossover: tuple[Link, Link] | None = None
+    penalised: bool = False
+
+    def penalty_gap(self, n: int, edge: Link, pair: Link) -> float:
+        """The nats by which ``pair`` may trail ``edge`` and still win, if all states occur."""
+        if not self.penalised:
+            return 0.0
+        sizes = self.model.as_discrete().sizes
+        return self._level(n, *sizes[list(edge)]) - self._level(n, *sizes[list(pair)])
+
+    def widest_penalty_gap(self, n: int) -> float:
+        """The most nats by which any pair may trail an edge and still win."""
+        if not self.penalised:
+            return 0.0
+        largest = np.sort(self.model.as_discrete().sizes)[-2:]
+        return max(0.0, self._level(n, *largest) - self._level(n, 2, 2))
+
+    def _level(self, n: int, rows: int, columns: int) -> float:
+        return float(chance_level(n, len(self.model.nodes), (rows, columns)))
+
 
 class Setting:
-    """The trial options of `simulate`. With ``record``, trials note which edges went wrong."""
+    """The trial options of `simulate`. With ``record``, trials note which edges went wrong.
+
+    Attributes
+    ----------
+    source : Model or IsingEnsemble
+        What the samples are drawn from, as the user gave it.
+    model : Model or None
+        The same distribution in its simplest form; None for an ensemble.
+    event : Event
+    learner : Learner
+    rule : ChowLiuRule or None
+        The learner as a rule, where trials can run from the statistics of pairs.
+    notes : tuple of str
+        The assumptions that every answer carries.
+    """
 
     def __init__(
         self,
-        model: Any,
-        learner: Any,
-        ties: str,
-        wrong_edges: int,
-        crossover: Any,
-        rng: Seed,
-        executor: Executor | None,
+        source: Source,
+        learner: object = None,
+        ties: str = "random",
+        wrong_edges: int = 0,
+        crossover: object = None,
+        rng: Seed = None,
+        executor: Executor | None = None,
         record: bool = False,
     ) -> None:
+        self.source = source
+        self.model: Model | None = None
         self.notes: tuple[str, ...] = ()
-        if not isinstance(model, IsingEnsemble):
-            checked_model(model).require_numeric("a probability of error")
-            self.notes = assumptions(model)
+        if not isinstance(source, IsingEnsemble):
+            checked_model(source).require_numeric("a probability of error")
+            self.model, self.notes = source.simplest(), assumptions(source)
         if not (executor is None or isinstance(executor, Executor)):
             raise TypeError(
                 "executor must be a concurrent.futures.Executor, such as Dask's "
                 f"client.get_executor(), not {type(executor).__name__}"
             )
-        if not (learner is None or callable(learner) or isinstance(learner, ChowLiuRule)):
-            raise TypeError(f"learner must be a function of the samples, not {learner!r}")
-        self.source, self.executor, self.record = model, executor, record
-        self.rng = np.random.default_rng(rng)
-        self.ties = one_of(ties, "ties", ("random", "fail"))
-        self.wrong_edges = whole_number(wrong_edges, "wrong_edges", 0)
-        self.crossover = None if crossover is None else self._checked_crossover(crossover)
-        #: The model as Chow-Liu's own trials take it.
-        self.model = model.to_tree() if isinstance(model, IsingModel) and model.is_forest else model
-        #: Whether the answer depends on the pairs' statistics alone, given such a learner.
-        self._direct = crossover is not None or (
-            not isinstance(self.model, IsingModel | IsingEnsemble) and not self.model.hidden
-        )
-        self.learner = self._default_learner() if learner is None else learner
+        self.rng, self.executor = np.random.default_rng(rng), executor
+        self.ties = one_of(ties, "ties", TIE_RULES)
+        self.event = self._event(whole_number(wrong_edges, "wrong_edges", 0), crossover, record)
+        self.learner = as_learner(self._default_learner() if learner is None else learner)
+        rule = self.learner.rule(source)
+        self.rule = self._simplified(rule) if rule is not None and self._pairs_decide else None
 
-    def _checked_crossover(self, crossover: Any) -> tuple[Link, Link]:
-        if isinstance(self.source, IsingEnsemble) or self.wrong_edges:
+    def _event(self, wrong_edges: int, crossover: object, record: bool) -> Event:
+        if crossover is None:
+            return WrongGraph(wrong_edges, record)
+        if self.model is None or wrong_edges:
             raise ValueError("a crossover is watched in one model, and without wrong_edges")
-        try:
-            edge, pair = map(checked_pair, checked_pair(crossover))
-        except ValueError:
-            raise ValueError(
-                f"crossover must be (edge, pair), such as ((0, 1), (0, 2)), not {crossover!r}"
-            ) from None
-        if set(edge) == set(pair):
-            raise ValueError(f"a crossover needs two different pairs, not {edge!r} twice")
-        return self.source.link(edge), self.source.link(pair)
+        return PairOvertakesEdge.of(self.model, crossover)
 
-    def _default_learner(self) -> Any:
-        if self._direct:
+    @property
+    def _pairs_decide(self) -> bool:
+        """Whether a rule's error is a matter of the statistics of the model's pairs alone."""
+        if self.model is None:
+            return False
+        observed_forest = self.model.has_forest_truth and not self.model.hidden
+        return observed_forest or not isinstance(self.event, WrongGraph)
+
+    def _default_learner(self) -> object:
+        if self._pairs_decide:
             return ChowLiuRule()
-        if isinstance(self.source, IsingModel | IsingEnsemble):
-            from exponents.learning.ising.cmit import cmit
+        if self.model is not None and self.model.hidden:
+            from exponents.learning.latent.learner import latent_tree
 
-            self.notes += ("the learner is cmit, as the graph need not be a tree",)
-            return cmit
-        from exponents.learning.latent.learner import latent_tree
+            self.notes += ("the learner is latent_tree, as some nodes are hidden",)
+            return latent_tree
+        from exponents.learning.ising.cmit import cmit
 
-        self.notes += ("the learner is latent_tree, as some nodes are hidden",)
-        return latent_tree
+        self.notes += ("the learner is cmit, as the graph need not be a tree",)
+        return cmit
 
-    def _adapted(self, n: int) -> ChowLiuRule | Learner:
-        """What to run at ``n``."""
-        base, keywords = self.learner, {}
-        if isinstance(self.learner, functools.partial) and not self.learner.args:
-            base, keywords = self.learner.func, self.learner.keywords
-        if not hasattr(base, "in_trials") or hasattr(base, "__wrapped__"):
-            learner = as_learner(self.learner)
-            rule = learner.rule(self.source)
-            return rule if rule is not None and self._direct else learner
-        adapted = base.in_trials(self.source, n, **keywords)
-        if isinstance(adapted, ChowLiuRule) and not self._direct:
-            adapted = functools.partial(base, **{"family": self.source.family, **keywords})
-        return adapted if isinstance(adapted, ChowLiuRule) else FunctionLearner(adapted, True)
+    def _simplified(self, rule: ChowLiuRule) -> ChowLiuRule:
+        """The rule without its penalty, where every pair has the same one."""
+        if self.model is not None and self.model.is_discrete:
+            sizes = self.model.as_discrete().sizes
+            # A rule that drops edges has no theory to keep, so it may follow the states that occur.
+            if np.ptp(sizes) or (not rule.spans and sizes.max() > 2):
+                return rule
+        return dataclasses.replace(rule, penalty=None)
 
     @functools.cached_property
-    def is_chow_liu(self) -> bool:
-        """Whether the theory of crossovers describes these trials."""
-        rule = self._adapted(1000)
-        return isinstance(rule, ChowLiuRule) and rule.spans and rule.by_information and self._direct
+    def chow_liu(self) -> ChowLiuProblem | None:
+        """The setting as the theory of crossovers takes it; None where that does not apply."""
+        model, rule, event = self.model, self.rule, self.event
+        if model is None or rule is None or not (rule.spans and rule.by_information):
+            return None
+        problem = ChowLiuProblem(model, self.ties, penalised=rule.penalty is not None)
+        if isinstance(event, WrongGraph):
+            return dataclasses.replace(problem, wrong_edges=event.wrong_edges)
+        if isinstance(event, PairOvertakesEdge):
+            return dataclasses.replace(problem, crossover=(event.edge, event.pair))
+        return None
+
+    @functools.cached_property
+    def certainty(self) -> Certainty | None:
+        """The probability of error, where it is 0 or 1 at every sample size."""
+        return self.event.certainty(self)
 
     def trials(self, n: int) -> Experiment:
         """Plain trials with ``n`` samples each."""
-        learner = self._adapted(n)
-        if isinstance(learner, ChowLiuRule) and self._direct:
-            if self.crossover is not None:
-                return CrossoverTrials(self.model, n, learner, self.ties, *self.crossover)
-            return TreeTrials(self.model, n, learner, self.ties, self.wrong_edges, self.record)
-        if self.crossover is not None or self.ties != "random":
-            raise ValueError(
-                "crossover and ties='fail' concern Chow-Liu's ranking of pairs; this learner "
-                "shows only its edges, and settles its own ties"
-            )
-        return LearnerTrials(self.source, n, learner, self.wrong_edges, self.record)
+        return self.event.trials(self, n)

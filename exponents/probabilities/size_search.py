@@ -1,25 +1,37 @@
-"""Find where a noisy curve of error against sample size falls below a target for good."""
+"""Find where a noisy curve of error against sample size falls below a target for good.
 
+Rough estimates bracket the crossing, and larger sizes are checked for a relapse. A large answer is
+then refined along the log odds of an error, which fall almost linearly in ``n``; a small one by
+trying whole numbers.
+"""
+
+import functools
+import itertools
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from exponents.probabilities.running import Goal, OutOfReach
+from exponents.probabilities.bracketing import bracket_size, first_enough
+from exponents.probabilities.running import StoppingRule, OutOfReach
 from exponents.results.probabilities import Probability, SampleSize
 
-Curve: TypeAlias = Callable[[int, Goal], Probability]
+ErrorAtSize: TypeAlias = Callable[[int, StoppingRule], Probability]
 
 # Up to here whole numbers matter, so they are tried one by one instead of being interpolated.
 _SMALL = 100
+# A discrete error rises and falls with a period of a few samples.
 _LATTICE_WINDOW = 8
-_ROUGH = 0.2
+# The relative precision that places a size above or below the target, and that gives a slope.
+_ROUGH, _SLOPE_PRECISION = 0.2, 0.1
+# A slope is believed once the fall is this many times its margin.
+_CLEAR_FALL = 3
 _MOST_STEPS = 60
 
 
 def smallest_sample_size(
-    curve: Curve,
+    curve: ErrorAtSize,
     error: float,
     rtol: float,
     *,
@@ -27,51 +39,47 @@ def smallest_sample_size(
     least: int = 1,
     most: int = 10**12,
     lattice: bool = True,
+    suspects: Callable[[int], Iterable[int]] = lambda n: (),
 ) -> SampleSize:
     """The ``n`` from which ``curve`` stays at or below ``error``, to the relative margin ``rtol``.
 
-    ``curve(n, goal)`` estimates the probability of error until ``goal`` is met. With ``lattice``
+    ``curve(n, stopping)`` estimates the probability of error until ``stopping`` is met. With ``lattice``
     the curve may rise from one small ``n`` to the next, as it does for discrete models.
+    ``suspects(n)`` gives sizes far beyond ``n`` at which the error may be too large again.
     """
-    search = _Search(curve, error, rtol, least, most)
-    failing, passing = search.bracket(round(min(max(start, least), most)))
+    search = _SizeSearch(curve, error, rtol, least, most)
+    failing, passing = search.bracket(round(min(max(start, least), most)), suspects)
     limits = search.interpolate(failing, passing) if passing > _SMALL else None
     low, high = limits or search.scan(passing, _LATTICE_WINDOW if lattice else 1)
     method = " and ".join(sorted(search.methods))
-    return SampleSize(value=high, low=low, high=high, kind="estimate", method=method, error=error)
+    return SampleSize.estimate(high, low, high, method, error=error)
 
 
-class _Search:
-    def __init__(self, curve: Curve, error: float, rtol: float, least: int, most: int) -> None:
+class _SizeSearch:
+    def __init__(self, curve: ErrorAtSize, error: float, rtol: float, least: int, most: int) -> None:
         self.curve, self.error, self.rtol, self.least, self.most = curve, error, rtol, least, most
         #: The routes that decided the answer.
         self.methods: set[str] = set()
         # A guess at how fast the log odds fall with log n, and the precision that tells them apart.
         self.elasticity = max(-math.log(error), 1.0)
-        self.rough = Goal(_ROUGH * (1 - error), error)
+        self.rough = StoppingRule(_ROUGH * (1 - error), error)
 
-    def fails(self, n: int) -> bool:
-        return n < self.least or self.curve(n, self.rough).value > self.error
+    def bracket(self, n: int, suspects: Callable[[int], Iterable[int]]) -> tuple[int, int]:
+        """Two close sizes, one too small and one enough, with no relapse seen beyond them."""
+        estimate = functools.cache(lambda n: self.curve(n, self.rough).value)
 
-    def bracket(self, n: int) -> tuple[int, int]:
-        """Two close sizes, one too small and one enough, with twice that also enough."""
-        failing, passing = self.least - 1, None
-        while passing is None or n <= 2 * passing:
-            estimate = self.curve(n, self.rough)
-            if estimate.value > self.error:
-                failing, passing = n, None
-                if n >= self.most:
-                    raise OutOfReach(f"the error is still {estimate.value:.2g} at n = {n:,}")
-            passing = passing or (None if failing == n else n)
-            if passing and n >= self.most:
-                break
-            n = min(2 * n, self.most)
-        while passing - failing > max(1, 0.5 * passing / self.elasticity):
-            middle = max(failing + 1, passing // 2, math.isqrt(failing * passing))
-            if failing < self.least:  # Step down gently: small sizes have many competing tilts.
-                middle = max(middle, 3 * passing // 4)
-            failing, passing = (middle, passing) if self.fails(middle) else (failing, middle)
-        return failing, passing
+        def enough(n: int) -> bool:
+            return bool(estimate(n) <= self.error)
+
+        while True:
+            failing, passing = bracket_size(
+                enough, n, least=self.least, most=self.most, step=n, width=0.5 / self.elasticity
+            )
+            if passing is None:
+                raise OutOfReach(f"the error is still {estimate(failing):.2g} at n = {failing:,}")
+            later = itertools.chain([min(2 * passing, self.most)], suspects(passing))
+            if not (n := next(itertools.filterfalse(enough, later), 0)):
+                return failing, passing
 
     def interpolate(self, failing: int, passing: int) -> tuple[int, int] | None:
         """Follow the line through the log odds at a smaller size and at one near the answer.
@@ -79,7 +87,7 @@ class _Search:
         Only sizes near the answer need many trials, and those are pooled. None means that the
         curve is not smooth here.
         """
-        n, precision, back = (failing + passing) // 2, 0.1, min(1 / self.elasticity, 0.5)
+        n, precision, back = (failing + passing) // 2, _SLOPE_PRECISION, min(1 / self.elasticity, 0.5)
         anchor, target = None, math.log(self.error) - math.log1p(-self.error)
         points, crossing = [], float(n)
         for _ in range(_MOST_STEPS):
@@ -90,16 +98,16 @@ class _Search:
             near = [point for point in points[:-1] if abs(point.n - crossing) <= reach]
             here = _LogOdds.pooled([*near, points[-1]])
             if anchor is None or anchor.n >= here.n - reach:
-                anchor = self._odds(max(self.least, round(n * (1 - back))), 0.1)
-            drop, doubt = anchor.value - here.value, math.hypot(anchor.margin, here.margin)
-            if anchor.n >= here.n or math.isinf(doubt):
+                anchor = self._odds(max(self.least, round(n * (1 - back))), _SLOPE_PRECISION)
+            drop, uncertainty = anchor.value - here.value, math.hypot(anchor.margin, here.margin)
+            if anchor.n >= here.n or math.isinf(uncertainty):
                 return None
-            if drop < 3 * doubt:
+            if drop < _CLEAR_FALL * uncertainty:
                 if back > 0.95:
                     return None
                 anchor, back = None, min(2 * back, (1 + back) / 2)
                 continue
-            slope, least_slope = drop / (here.n - anchor.n), (drop - doubt) / (here.n - anchor.n)
+            slope, least_slope = drop / (here.n - anchor.n), (drop - uncertainty) / (here.n - anchor.n)
             shift = (here.value - target) / slope
             # The line is a chord, so it is trusted less the further it is followed.
             crossing, margin = here.n + shift, here.margin / least_slope + 0.5 * abs(shift)
@@ -107,35 +115,29 @@ class _Search:
                 self.methods = {here.method}
                 return math.ceil(crossing - margin), math.ceil(crossing + margin)
             wanted = 0.85 * max(self.rtol * n, 0.3) * least_slope
-            precision = min(0.1, _next_precision(here.margin, wanted))
+            precision = min(_SLOPE_PRECISION, _next_precision(here.margin, wanted))
             # Aim past the crossing, so that the pool's centre comes to lie on it.
             past = min(max(shift * (precision / here.margin) ** 2, -reach / 2), reach / 2)
             n = min(round(min(max(crossing + past, (n + anchor.n) / 2), 1.5 * n)), self.most)
         raise OutOfReach(f"the error does not fall steadily through the target near n = {n:,}")
 
     def _odds(self, n: int, precision: float) -> "_LogOdds":
-        return _LogOdds.of(self.curve(n, Goal(precision * (1 - self.error))))
+        return _LogOdds.of(self.curve(n, StoppingRule(precision * (1 - self.error))))
 
     def scan(self, n: int, window: int) -> tuple[int, int]:
         """One more than the last size shown to fail, and than the last not shown to pass."""
         precision = max(self.rtol, 0.5 / n) * self.elasticity * (1 - self.error)
-        goal, seen = Goal(min(precision, self.rough.rtol), self.error), {}
-
-        def estimate(n: int) -> Probability:
-            if n not in seen:
-                seen[n] = self.curve(n, goal)
-            return seen[n]
+        stopping = StoppingRule(min(precision, self.rough.rtol), self.error)
+        estimate = functools.cache(lambda n: self.curve(n, stopping))
+        first = functools.partial(first_enough, least=self.least, most=self.most)
 
         def passes(n: int) -> bool:
-            return n >= self.least and estimate(n).high <= self.error
+            return bool(estimate(n).high <= self.error)
 
-        def may_pass(n: int) -> bool:
-            return n >= self.least and estimate(n).low <= self.error
-
-        high = first_holding(passes, n, self.most)
-        while doubts := [n for n in range(high + 1, high + window) if not passes(n)]:
-            high = first_holding(passes, doubts[-1], self.most)
-        low = first_holding(may_pass, high, self.most)
+        high = first(passes, n)
+        while relapses := [n for n in range(high + 1, high + window) if not passes(n)]:
+            high = first(passes, relapses[-1])
+        low = first(lambda n: estimate(n).low <= self.error, high)
         self.methods = {estimate(high).method}
         return low, high
 
@@ -146,19 +148,7 @@ def _next_precision(reached: float, wanted: float) -> float:
     return max(lacking**-0.5, reached / 3)
 
 
-def first_holding(holds: Callable[[int], bool], n: int = 1, most: float = math.inf) -> int:
-    """A number near ``n`` for which ``holds`` is true while it is false for the one before."""
-    before, step = n - 1, 1
-    while not holds(n):
-        if n >= most:
-            raise OutOfReach(f"the error cannot be shown to meet the target by n = {n:,}")
-        before, n, step = n, int(min(n + step, most)), 2 * step
-    while holds(before):
-        before, n, step = before - step, before, 2 * step
-    while n - before > 1:
-        middle = (before + n) // 2
-        before, n = (before, middle) if holds(middle) else (middle, n)
-    return n
+first_holding = first_enough
 
 
 @dataclass(frozen=True)

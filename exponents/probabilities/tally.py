@@ -4,10 +4,11 @@ import dataclasses
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 from scipy.special import betainc, betaincinv, ndtri
 
+from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Link
 from exponents.results.probabilities import Probability
 
@@ -42,7 +43,7 @@ class Tally:
             sums["mistakes"] = Counter(dict(sums["mistakes"].most_common(_MOST_MISTAKES // 2)))
         return dataclasses.replace(self, **sums)
 
-    def count(self, lost: Any, added: Any, wrong_edges: int) -> None:
+    def count(self, lost: Array, added: Array, wrong_edges: int) -> None:
         """Add trials, given arrays of the true edges that each lost and the false ones added."""
         failed = (lost > wrong_edges) | (added > wrong_edges)
         self.trials += len(failed)
@@ -50,10 +51,9 @@ class Tally:
         self.too_few += int((failed & (lost > added)).sum())
         self.too_many += int((failed & (lost < added)).sum())
 
-    def record(self, mistake: Mistake, weight: Any) -> None:
-        self.mistakes[mistake] += weight
-        for link in mistake[0]:
-            self.lost[link] += weight
+    def record(self, mistake: Mistake, weight: float) -> None:
+        self.mistakes.update({mistake: weight})
+        self.lost.update(dict.fromkeys(mistake[0], weight))
 
     @property
     def sound(self) -> bool:
@@ -61,7 +61,7 @@ class Tally:
         return True
 
     @property
-    def witnesses(self) -> float:
+    def effective_errors(self) -> float:
         """The number of errors on which the shares of the mistakes rest."""
         return self.errors
 
@@ -74,19 +74,18 @@ class Tally:
             misplaced=self.errors - self.too_few - self.too_many,
         )
 
-    def probability_of(self, weight: Any, n: int) -> Probability:
+    def probability_of(self, weight: float, n: int) -> Probability:
         """The probability of an event with this entry in ``lost`` or ``mistakes``."""
         limits = binomial_interval(weight, self.trials)
         counts = {"n": n, "errors": weight, "trials": self.trials}
-        return Probability.between(weight / self.trials, *limits, "estimate", "simulate", **counts)
+        return Probability.estimate(weight / self.trials, *limits, "simulate", **counts)
 
     def trials_needed(self, rtol: float, target: float | None) -> float:
         """The fewest trials that could reach ``rtol``, or else show that ``target`` is met."""
-        high = binomial_interval(self.errors, self.trials)[1]
+        low, high = binomial_interval(self.errors, self.trials)
         needed = (Z95 / rtol) ** 2 * (1 - high) / high
         if target is None:
             return needed
-        low = binomial_interval(self.errors, self.trials)[0]
         return 0.0 if low > target else min(needed, 10 / target)
 
     def shortfall(self, n: int, needed: float) -> str:

@@ -4,23 +4,26 @@ import contextlib
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from exponents.display.curves import Curve, plot_curves
 from exponents.models.model import Model, Seed, checked_model
-from exponents.questions.probabilities import error_probability, simulate
+from exponents.questions.probabilities import Size, checked_sizes, error_probability, simulate
 from exponents.questions.rates import error_exponent
 from exponents.results.result import assumptions
 from exponents.results.table import Table
 from exponents.runtime.checks import SolverError, real_number, whole_number
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # The default sample sizes, as values of n K.
 _DEPTHS = (0.5, 1, 2, 3, 4.5, 6, 8, 11, 15, 20, 25, 30)
 # An error this common is left to plain simulation.
 _COMMON = 0.5
-_LOOKS: dict[str, Any] = {
+_LOOKS: dict[str, Literal["dotted", "line", "dashed", "points"]] = {
     "bound": "dotted",
     "importance": "line",
     "asymptotic": "dashed",
@@ -31,8 +34,20 @@ _LOOKS: dict[str, Any] = {
 class ErrorCurves(Table):
     """Probabilities of error by several routes, one row a sample size."""
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw every route against ``n``; ``options``, such as ``logx``, go to `plot_curves`."""
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw every route against ``n``.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default a new figure.
+        **options
+            Such as ``logx`` or ``xlabel``, as in `Table.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         curves = []
         for name, style in _LOOKS.items():
             if cells := [cell for cell in self[name] if cell is not None]:
@@ -46,7 +61,7 @@ class ErrorCurves(Table):
 
 def error_curves(
     model: Model,
-    n: Iterable[int] | None = None,
+    n: Size | Iterable[Size] | None = None,
     *,
     trials: int = 100_000,
     rtol: float = 0.05,
@@ -57,6 +72,7 @@ def error_curves(
     Parameters
     ----------
     model : Model
+        The truth, a tree with no hidden node.
     n : list of int, optional
         By default twelve sizes up to ``30 / K``, where the error is near 1e-14.
     trials : int
@@ -64,6 +80,7 @@ def error_curves(
     rtol : float
         The accuracy of importance sampling.
     rng : int or numpy.random.Generator, optional
+        The seed.
 
     Returns
     -------
@@ -85,12 +102,13 @@ def error_curves(
         found = {"bound": error_probability(model, size, method="bound")}
         if visible:
             found["simulation"] = simulate(model, size, trials, rng=generator)
-            visible = found["simulation"].errors > 0
+            visible = found["simulation"].value > 0
         if not visible or found["simulation"].value < _COMMON:
             for method in ("importance", "asymptotic"):
                 with contextlib.suppress(ValueError, SolverError):
-                    options: Any = {"method": method, "rtol": rtol, "rng": generator}
-                    found[method] = error_probability(model, size, **options)
+                    found[method] = error_probability(
+                        model, size, method=method, rtol=rtol, rng=generator
+                    )
         rows.append({"n": size} | {name: replace(cell, notes=()) for name, cell in found.items()})
     notes = (*assumptions(model), "A blank marks a route that is refused, or of no use, at that n.")
     columns = ["n", "simulation", "importance", "asymptotic", "bound"]
@@ -98,12 +116,9 @@ def error_curves(
     return ErrorCurves(rows, columns=columns, inputs=["n"], caption=caption, notes=notes)
 
 
-def _sample_sizes(model: Model, n: Any) -> list[int]:
+def _sample_sizes(model: Model, n: object) -> list[int]:
     if n is not None:
-        sizes = {whole_number(size, "n") for size in (n if np.iterable(n) else [n])}
-        if not sizes:
-            raise ValueError("n must list at least one sample size")
-        return sorted(sizes)
+        return sorted(set(checked_sizes(n)))
     rate = error_exponent(model).value
     if not 0 < rate < math.inf:
         raise ValueError(f"the exponent is {rate:g}, so it suggests no sample sizes; give n")

@@ -1,19 +1,20 @@
 """When Chow-Liu or another learner errs, which mistake does it make?"""
 
 import dataclasses
-from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import Any
 
+from exponents.learning.protocol import LearnerLike
 from exponents.models.model import Model, Seed, checked_model
-from exponents.probabilities.routes import Routes
-from exponents.probabilities.running import Goal
+from exponents.probabilities.routes import SAMPLING_METHODS, Routes
+from exponents.probabilities.running import StoppingRule
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.tally import Z95
 from exponents.results.mistakes import Mistakes, WrongTree
 from exponents.runtime.checks import one_of, real_number, whole_number
+from exponents.runtime.workers import limits_blas
 
 
+@limits_blas
 def mistakes(
     model: Model,
     n: int,
@@ -21,7 +22,7 @@ def mistakes(
     method: str = "auto",
     rtol: float = 0.02,
     limit: int = 10,
-    learner: Callable[..., Any] | None = None,
+    learner: LearnerLike | None = None,
     ties: str = "random",
     rng: Seed = None,
     executor: Executor | None = None,
@@ -31,8 +32,11 @@ def mistakes(
     Parameters
     ----------
     model : Model
+        The truth, with no hidden node.
     n : int
+        The sample size.
     method : {"auto", "simulate", "importance"}
+        The sampler, as in `error_probability`.
     rtol : float
         The precision of the probability of any error. Rarer mistakes get wider intervals, and one
         that no trial made gets only an upper limit.
@@ -54,19 +58,18 @@ def mistakes(
     (((0, 1),), ((0, 2),))
     """
     n, limit = whole_number(n, "n"), whole_number(limit, "limit", 0)
-    method = one_of(method, "method", ("auto", "simulate", "importance"))
+    method = one_of(method, "method", SAMPLING_METHODS)
     rtol = real_number(rtol, "rtol", 0, 1)
     if checked_model(model).hidden:
         raise ValueError(
             "a learner names hidden nodes as it likes, so its mistakes cannot be matched to "
             "edges; error_probability gives the chance of any error"
         )
-    routes = Routes(Setting(model, learner, ties, 0, None, rng, executor, record=True))
-    if method == "importance":
-        routes.require_chow_liu(method)
-    if routes.certainty is not None and routes.certainty[0] == 0:
-        raise ValueError(f"there is no mistake to make: {routes.certainty[1]}")
-    tally = routes.tally(n, method, Goal(rtol, witnesses=(Z95 / rtol) ** 2 / 2))
+    setting = Setting(model, learner, ties, rng=rng, executor=executor, record=True)
+    routes = Routes(setting, method)
+    if setting.certainty is not None and setting.certainty.value == 0:
+        raise ValueError(f"there is no mistake to make: {setting.certainty.reason}")
+    tally = routes.tally(n, StoppingRule(rtol, least_errors=(Z95 / rtol) ** 2 / 2))
     lost = {
         model.pair(link): tally.probability_of(tally.lost[link], n)
         for link in map(tuple, model.links.tolist())
@@ -79,5 +82,5 @@ def mistakes(
         )
         for (missing, added), weight in tally.mistakes.most_common(limit)
     ]
-    error = dataclasses.replace(tally.probability(n), notes=routes.setting.notes)
+    error = dataclasses.replace(tally.probability(n), notes=setting.notes)
     return Mistakes(model, error, lost, trees)

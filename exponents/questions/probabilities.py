@@ -4,32 +4,69 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from typing import Any
+from typing import SupportsIndex, TypeAlias, TypeGuard, overload
 
 import numpy as np
 
 from exponents.data.labels import Pair
+from exponents.learning.protocol import LearnerLike, Source
 from exponents.models.model import Seed
 from exponents.probabilities.routes import METHODS, Routes
-from exponents.probabilities.running import Goal, run_trials
-from exponents.probabilities.setting import Setting
+from exponents.probabilities.running import StoppingRule, run_trials
+from exponents.probabilities.setting import ChowLiuProblem, Setting
 from exponents.results.probabilities import Probability
+from exponents.results.result import Result
 from exponents.results.sequence import Results
-from exponents.runtime.checks import one_of, real_number, whole_number
+from exponents.runtime.checks import listed, one_of, real_number, whole_number
+from exponents.runtime.workers import limits_blas
+
+#: A number of samples: an int, a `SampleSize`, or a whole float such as 1e6.
+Size: TypeAlias = SupportsIndex | float
+
+_MOST_SIZES = 100_000
+# Beyond this, n times a rate could overflow.
+_LARGEST_SIZE = 10**100
 
 
+@overload
 def simulate(
-    model: Any,
-    n: int | Iterable[int],
-    trials: int,
+    model: Source,
+    n: Size,
+    trials: Size,
     *,
-    learner: Callable[..., Any] | None = None,
+    learner: LearnerLike | None = ...,
+    ties: str = ...,
+    wrong_edges: int = ...,
+    crossover: tuple[Pair, Pair] | None = ...,
+    rng: Seed = ...,
+    executor: Executor | None = ...,
+) -> Probability: ...
+@overload
+def simulate(
+    model: Source,
+    n: Iterable[Size],
+    trials: Size,
+    *,
+    learner: LearnerLike | None = ...,
+    ties: str = ...,
+    wrong_edges: int = ...,
+    crossover: tuple[Pair, Pair] | None = ...,
+    rng: Seed = ...,
+    executor: Executor | None = ...,
+) -> Results: ...
+@limits_blas
+def simulate(
+    model: Source,
+    n: Size | Iterable[Size],
+    trials: Size,
+    *,
+    learner: LearnerLike | None = None,
     ties: str = "random",
     wrong_edges: int = 0,
     crossover: tuple[Pair, Pair] | None = None,
     rng: Seed = None,
     executor: Executor | None = None,
-) -> Any:
+) -> Probability | Results:
     """Learn the structure from ``n`` samples, ``trials`` times over, and count the errors.
 
     Chow-Liu and CLThres see only counts or the scatter matrix, so those are drawn directly.
@@ -42,12 +79,17 @@ def simulate(
     n : int or list of int
         Samples in a trial; at least 3 for a Gaussian model.
     trials : int
+        The number of independent trials at each size.
     learner : callable, optional
         Takes ``model.sample(n)`` and returns something whose ``edges`` are pairs of column
-        positions. The default is Chow-Liu; `latent_tree` with hidden nodes; and `cmit` for an
-        Ising model with cycles or an ensemble. Give options through ``functools.partial``.
-    ties : {"random", "fail"}
-        Whether pairs of equal empirical information are ranked at random or against the truth.
+        positions. The default is the thesis's Chow-Liu; `latent_tree` with hidden nodes; and
+        `cmit` for an Ising model with cycles or an ensemble. Give options through
+        ``functools.partial``. `chow_liu` and `clthres` rank pairs as they do on data, by
+        information less its chance level.
+    ties : {"random", "fail", "order"}
+        Pairs of equal score are ranked at random, against the truth, or in the order of ``nodes``.
+        Under ``"random"`` a learner gets the columns shuffled, so that their order tells it
+        nothing. One that relies on their positions needs ``"order"``.
     wrong_edges : int
         A trial fails if it loses more true edges than this, or adds more false ones.
     crossover : (edge, pair), optional
@@ -69,34 +111,65 @@ def simulate(
     >>> round(ex.simulate(star, n=2500, trials=10**5, rng=0).value, 2)
     0.22
     """
-    trials = whole_number(trials, "trials")
+    count = whole_number(trials, "trials")
     setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
 
     def answer(n: int) -> Probability:
-        return run_trials(setting.trials(n), trials, setting.rng, executor).probability(n)
+        return run_trials(setting.trials(n), count, setting.rng, executor).probability(n)
 
     return at_each(n, answer, setting.notes, _decay(setting))
 
 
+@overload
 def error_probability(
-    model: Any,
-    n: int | Iterable[int],
+    model: Source,
+    n: Size,
+    *,
+    method: str = ...,
+    rtol: float = ...,
+    learner: LearnerLike | None = ...,
+    ties: str = ...,
+    wrong_edges: int = ...,
+    crossover: tuple[Pair, Pair] | None = ...,
+    rng: Seed = ...,
+    executor: Executor | None = ...,
+) -> Probability: ...
+@overload
+def error_probability(
+    model: Source,
+    n: Iterable[Size],
+    *,
+    method: str = ...,
+    rtol: float = ...,
+    learner: LearnerLike | None = ...,
+    ties: str = ...,
+    wrong_edges: int = ...,
+    crossover: tuple[Pair, Pair] | None = ...,
+    rng: Seed = ...,
+    executor: Executor | None = ...,
+) -> Results: ...
+@limits_blas
+def error_probability(
+    model: Source,
+    n: Size | Iterable[Size],
     *,
     method: str = "auto",
     rtol: float = 0.02,
-    learner: Callable[..., Any] | None = None,
+    learner: LearnerLike | None = None,
     ties: str = "random",
     wrong_edges: int = 0,
     crossover: tuple[Pair, Pair] | None = None,
     rng: Seed = None,
     executor: Executor | None = None,
-) -> Any:
+) -> Probability | Results:
     """The probability that the structure learnt from ``n`` samples is wrong, however small.
 
     Parameters
     ----------
     model : Model or IsingEnsemble
+        The truth, as in `simulate`.
     n : int or list of int
+        The sample size.
     method : str
         ``"exact"`` enumerates the types of a small discrete problem. ``"simulate"`` samples
         plainly, and is the only route for learners other than Chow-Liu. ``"importance"`` tilts
@@ -117,6 +190,10 @@ def error_probability(
     ValueError
         If the method does not apply, or cannot reach ``rtol``. The message names another.
 
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), sections 3.3 and 3.4.
+
     Examples
     --------
     >>> import exponents as ex
@@ -124,44 +201,60 @@ def error_probability(
     >>> round(ex.error_probability(chain, n=2000, rng=0).log10, 1)
     -29.2
     """
-    method, goal = one_of(method, "method", METHODS), Goal(real_number(rtol, "rtol", 0, 1))
+    method = one_of(method, "method", METHODS)
+    stopping = StoppingRule(real_number(rtol, "rtol", 0, 1))
     setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
-    routes = Routes(setting)
-    return at_each(n, lambda n: routes.probability(n, method, goal), setting.notes, _decay(setting))
+    answer = functools.partial(Routes(setting, method).probability, stopping=stopping)
+    # Where no error is possible `sample_size` answers 0, and that answer must serve as ``n``.
+    least = 0 if setting.certainty is not None and setting.certainty.value == 0 else 1
+    return at_each(n, answer, setting.notes, _decay(setting), least)
+
+
+def checked_sizes(n: object, least: int = 1) -> list[int]:
+    """A user's sample size, or list of them, as a list."""
+    given = listed(n, "sample sizes", _MOST_SIZES) if _several(n) else [n]
+    if not given:
+        raise ValueError("n must be a sample size or a list of them, not an empty list")
+    sizes = [whole_number(each, "n", least) for each in given]
+    if max(sizes) > _LARGEST_SIZE:
+        raise ValueError(f"n must be at most {_LARGEST_SIZE:.0e}")
+    return sizes
+
+
+def _several(n: object) -> TypeGuard[Iterable[object]]:
+    return np.iterable(n) and not isinstance(n, str)
 
 
 def at_each(
-    n: Any,
+    n: object,
     answer: Callable[[int], Probability],
     notes: tuple[str, ...],
     decay: Callable[[], float] | None,
-) -> Any:
+    least: int = 1,
+) -> Probability | Results:
     """One result or a list of them, each with these notes and this rate of decay."""
-    several = np.iterable(n) and not isinstance(n, str)
-    sizes = [whole_number(each, "n") for each in (n if several else [n])]
-    if not sizes:
-        raise ValueError("n must be a sample size or a list of them, not an empty list")
+    sizes = checked_sizes(n, least)
     results = [
         dataclasses.replace(each, notes=(*dict.fromkeys(notes + each.notes),), decay=decay)
         for each in map(answer, sizes)
     ]
-    return Results(results, n=sizes) if several else results[0]
+    return Results(results, n=sizes) if _several(n) else results[0]
 
 
 def _decay(setting: Setting) -> Callable[[], float] | None:
-    if setting.is_chow_liu and setting.wrong_edges == 0:
-        return functools.partial(_decay_rate, setting.model, setting.crossover)
-    return None
+    if setting.chow_liu is None or setting.chow_liu.wrong_edges:
+        return None
+    return functools.partial(_decay_rate, setting.chow_liu)
 
 
-def _decay_rate(model: Any, crossover: Any) -> float:
-    return float(exponent_of(model, crossover))
+def _decay_rate(problem: ChowLiuProblem) -> float:
+    return float(exponent_of(problem))
 
 
-def exponent_of(model: Any, crossover: Any) -> Any:
-    """The exact rate of Chow-Liu's error, or of one crossover given by positions."""
+def exponent_of(problem: ChowLiuProblem) -> Result:
+    """The exact rate of Chow-Liu's error, or of the crossover. A penalty does not change it."""
     from exponents.questions.rates import crossover_rate, error_exponent
 
-    if crossover is None:
-        return error_exponent(model)
-    return crossover_rate(model, *map(model.pair, crossover))
+    if problem.crossover is None:
+        return error_exponent(problem.model)
+    return crossover_rate(problem.model, *map(problem.model.pair, problem.crossover))

@@ -1,33 +1,44 @@
 """How many samples keep the probability of error below a target?"""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from typing import Any
 
 from exponents.data.labels import Pair
+from exponents.learning.protocol import LearnerLike, Source
+from exponents.learning.rule import ChowLiuRule
 from exponents.models.model import Seed
 from exponents.probabilities.routes import Routes
-from exponents.probabilities.running import Goal, OutOfReach
+from exponents.probabilities.running import OutOfReach, StoppingRule, run_trials
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.size_search import smallest_sample_size
 from exponents.probabilities.trials import discrete_statistics, gaussian_statistics
 from exponents.questions.probabilities import exponent_of
 from exponents.results.probabilities import Probability, SampleSize
+from exponents.results.result import Result
 from exponents.runtime.checks import real_number
+from exponents.runtime.workers import limits_blas
 
 # The search evaluates tens of sizes, so each must be cheap.
 _QUICK_SECONDS = 0.05
 _SLOWEST_TRIAL_SECONDS = 1.0
+# Where no exponent suggests a size.
+_FIRST_GUESS = 32
+_LIMIT_PRECISION = 0.05
+# Sizes beyond the answer are screened in steps of this factor, with a few trials each, for as long
+# as a trial is this quick.
+_SCREEN_FACTOR, _SCREEN_TRIALS, _SCREEN_SECONDS = 8, 24, 0.03
 
 
+@limits_blas
 def sample_size(
-    model: Any,
+    model: Source,
     error: float = 0.05,
     *,
     rtol: float = 0.01,
-    learner: Callable[..., Any] | None = None,
+    learner: LearnerLike | None = None,
     ties: str = "random",
     wrong_edges: int = 0,
     crossover: tuple[Pair, Pair] | None = None,
@@ -38,11 +49,13 @@ def sample_size(
 
     That is one more than the last ``n`` at which the probability exceeds ``error``. Discrete
     errors can rise from one small ``n`` to the next, so an answer below 100 is also checked at
-    each of the next seven sizes, and every answer at about twice its size.
+    each of the next seven sizes, and every answer at twice its size. A learner that converges to a
+    wrong graph has no such size, however well it does on a few samples.
 
     Parameters
     ----------
     model : Model or IsingEnsemble
+        The truth, as in `simulate`.
     error : float
         The target, strictly between 0 and 1.
     rtol : float
@@ -53,7 +66,8 @@ def sample_size(
     Returns
     -------
     SampleSize
-        ``value`` is an int, and equals ``high``: the safe end of the interval.
+        ``value`` is an int, and equals ``high``: the safe end of the interval. It is 0 where no
+        error is possible.
 
     Raises
     ------
@@ -69,43 +83,100 @@ def sample_size(
     """
     error, rtol = real_number(error, "error", 0, 1), real_number(rtol, "rtol", 0, 1)
     setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
-    routes, gaussian = Routes(setting), model.family == "gaussian"
-    least = 3 if gaussian else 1
-    if routes.certainty is not None and routes.certainty[0] == 0:
-        notes = (*setting.notes, routes.certainty[1])
-        return SampleSize.point(least, "exact", "exact", error=error, notes=notes)
-    seen: list[Probability] = []
-
-    def curve(n: int, goal: Goal) -> Probability:
-        if seen and seen[-1].n < n and setting.trials(n).seconds > _SLOWEST_TRIAL_SECONDS:
-            raise OutOfReach(
-                f"the error is {seen[-1].value:.2g} at n = {seen[-1].n:,}, and larger trials "
-                "take over a second each"
-            )
-        seen.append(routes.probability(n, "auto", goal, _QUICK_SECONDS))
-        return seen[-1]
-
-    most = (gaussian_statistics if gaussian else discrete_statistics).MOST_SAMPLES
+    if setting.certainty is not None and setting.certainty.value == 0:
+        notes = (*setting.notes, setting.certainty.reason)
+        return SampleSize.point(0, "exact", "exact", error=error, notes=notes)
     try:
-        start = _first_guess(routes, error)
-        size = smallest_sample_size(
-            curve, error, rtol, start=start, least=least, most=most, lattice=not gaussian
-        )
+        size = _SampleSizeQuestion(setting, error).answer(rtol)
     except OutOfReach as reason:
         raise OutOfReach(f"an error of {error:g} is out of reach: {reason}") from None
     return dataclasses.replace(size, notes=setting.notes)
 
 
-def _first_guess(routes: Routes, error: float) -> float:
-    """``log(1 / error) / K`` where the exponent ``K`` applies; refuses a hopeless target."""
-    setting = routes.setting
-    if routes.certainty is not None:
-        raise OutOfReach(routes.certainty[1])
-    if not setting.is_chow_liu or setting.wrong_edges:
-        return 32
-    exponent = exponent_of(setting.model, setting.crossover)
-    if exponent.high > 0:
-        return -math.log(error) / exponent.value
-    if error < 0.5:  # At best the error is a tie that chance settles.
-        raise OutOfReach("; ".join(["the error exponent is 0", *exponent.notes]))
-    return 32
+class _SampleSizeQuestion:
+    """Joins the search to a setting: its curve, where to start, and what the learner tends to."""
+
+    def __init__(self, setting: Setting, error: float) -> None:
+        self.setting, self.error, self.routes = setting, error, Routes(setting)
+        self.gaussian = setting.model is not None and setting.model.is_gaussian
+        self.most = (gaussian_statistics if self.gaussian else discrete_statistics).MOST_SAMPLES
+        self._last: Probability | None = None
+
+    def answer(self, rtol: float) -> SampleSize:
+        self._refuse_the_hopeless()
+        start: float = _FIRST_GUESS
+        if self._exponent is not None and self._exponent.high > 0:
+            start = -math.log(self.error) / self._exponent.value
+        return smallest_sample_size(
+            self._curve,
+            self.error,
+            rtol,
+            start=start,
+            least=3 if self.gaussian else 1,
+            most=self.most,
+            lattice=not self.gaussian,
+            suspects=self._suspects,
+        )
+
+    @functools.cached_property
+    def _exponent(self) -> Result | None:
+        problem = self.setting.chow_liu
+        return None if problem is None or problem.wrong_edges else exponent_of(problem)
+
+    def _inconsistency(self, rule: ChowLiuRule) -> str | None:
+        model = self.setting.model
+        return None if model is None else self.setting.event.inconsistency(model, rule)
+
+    def _refuse_the_hopeless(self) -> None:
+        setting, exponent = self.setting, self._exponent
+        if setting.certainty is not None:
+            raise OutOfReach(setting.certainty.reason)
+        if setting.rule is not None and (reason := self._inconsistency(setting.rule)):
+            raise OutOfReach(f"the error tends to 1, as {reason}")
+        # With an exponent of 0 two pairs tie, and the error tends to what their tie leaves.
+        if exponent is not None and exponent.high == 0:
+            largest = max(self._later_sizes(1), default=_FIRST_GUESS)
+            stopping = StoppingRule(_LIMIT_PRECISION * (1 - self.error), self.error)
+            if (limit := self._curve(largest, stopping)).value > self.error:
+                reasons = ["the error exponent is 0", *exponent.notes]
+                reasons.append(f"the error is still {limit.value:.2g} at n = {largest:,}")
+                raise OutOfReach("; ".join(reasons))
+
+    def _curve(self, n: int, stopping: StoppingRule) -> Probability:
+        last = self._last
+        if last is not None and last.n < n and self._trial_seconds(n) > _SLOWEST_TRIAL_SECONDS:
+            raise OutOfReach(
+                f"the error is {last.value:.2g} at n = {last.n:,}, and larger trials take over a "
+                "second each"
+            )
+        self._last = self.routes.probability(n, stopping, _QUICK_SECONDS)
+        return self._last
+
+    def _trial_seconds(self, n: int) -> float:
+        try:
+            return self.setting.trials(n).seconds
+        except ValueError:  # A trial of this size is refused.
+            return math.inf
+
+    def _later_sizes(self, n: int) -> Iterator[int]:
+        while n < self.most:
+            n = min(_SCREEN_FACTOR * n, self.most)
+            if self._trial_seconds(n) > _SCREEN_SECONDS:
+                return
+            yield n
+
+    def _suspects(self, n: int) -> Iterator[int]:
+        """The sizes beyond ``n`` at which a few trials err too often."""
+        setting = self.setting
+        # Trials without an error end the screen, unless the error may yet return. A user's learner
+        # can be far slower on many rows than is guessed, so it gets them only for a reason.
+        if setting.rule is None:
+            may_return = self._inconsistency(ChowLiuRule()) is not None
+        else:
+            may_return = self._exponent is None or self._exponent.high == 0
+        for size in self._later_sizes(n):
+            tally = run_trials(setting.trials(size), _SCREEN_TRIALS, setting.rng, setting.executor)
+            if tally.errors > self.error * tally.trials:
+                yield size
+            elif not (tally.errors or may_return):
+                return

@@ -3,16 +3,13 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri_exp
 
 from exponents.data.labels import Pair
 from exponents.learning.rule import ChowLiuRule
-from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import Model, Seed, checked_model
-from exponents.models.projection import Projected
 from exponents.probabilities.truth import Truth
 from exponents.questions.probabilities import error_probability, simulate
 from exponents.questions.rates import crossover_rate, crossover_table, error_exponent
@@ -51,6 +48,7 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
     limit : int
         The number of crossovers, cheapest first.
     rng : int or numpy.random.Generator, optional
+        The seed.
 
     Returns
     -------
@@ -78,7 +76,7 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
     leading = [row["rate"] for row in crossover_table(model, limit=limit) if row["rate"].value > 0]
     rows = [_chow_liu_row(rate, (rate.edge, rate.pair), generator, notes) for rate in leading]
     rows.append(_chow_liu_row(exponent, None, generator, notes))
-    if isinstance(model, GaussianTree) and exponent.edge and exponent.pair:
+    if model.is_gaussian and model.markov_tree is not None and exponent.edge and exponent.pair:
         rows.append(_raw_product_row(model, exponent.edge, exponent.pair, generator, notes))
         notes.append(_RAW_NOTE)
     return Table(rows, caption="Theory against simulation", notes=dict.fromkeys(notes))
@@ -86,7 +84,7 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
 
 def _chow_liu_row(
     rate: Any, crossover: tuple[Pair, Pair] | None, rng: np.random.Generator, notes: list[str]
-) -> dict[str, Any]:
+) -> dict[str, object]:
     model, edge, pair = rate.model, rate.edge, rate.pair
     if crossover is None:
         euclidean: Result = error_exponent(model, method="euclidean")
@@ -96,12 +94,10 @@ def _chow_liu_row(
     if ClosedForm.of(model, "exact") and len({*edge, *pair}) == 3:
         solver = Solver(model, closed_forms=False)
         found = solver.solve(model.link(edge), model.link(pair), Effort()).solution
-        low, high = float(found.low), float(found.high)
-        kind: Any = "exact" if low == high else "bracket"
-        exact = Result(value=high, low=low, high=high, kind=kind, method="exact", unit=_UNIT)
+        exact = Result.bracket(float(found.low), float(found.high), "exact", unit=_UNIT)
         forms = {"closed form": rate, "euclidean": euclidean, "exact rate": exact}
     # With several right trees an error may take two crossovers, which tilting one seldom finds.
-    plain = crossover is None and isinstance(model, Projected) and not Truth(model).unique
+    plain = crossover is None and model.accepts_any_projection and not Truth(model.as_forest_model()).unique
     method, depths = ("simulate", _PLAIN_DEPTHS) if plain else ("importance", _TILTED_DEPTHS)
     probability = functools.partial(
         error_probability, model, method=method, rtol=0.1, crossover=crossover, rng=rng
@@ -112,13 +108,13 @@ def _chow_liu_row(
 
 
 def _raw_product_row(
-    model: GaussianTree, edge: Pair, pair: Pair, rng: np.random.Generator, notes: list[str]
-) -> dict[str, Any]:
+    model: Model, edge: Pair, pair: Pair, rng: np.random.Generator, notes: list[str]
+) -> dict[str, object]:
     """The pair wins when the sample correlation of ``X_i`` and ``X_j - X_k`` changes sign."""
     a, b = (abs(model.joint_at(model.link(link))[0, 1]) for link in (edge, {*edge} ^ {*pair}))
     rate = -math.log1p(-a * a * (1 - b) / 2) / 2
     exact = Result.point(rate, "exact", "closed form", unit=_UNIT)
-    learner: Any = ChowLiuRule(raw_products=True)
+    learner = ChowLiuRule(raw_products=True)
     probability = functools.partial(
         simulate, model, trials=_PLAIN_TRIALS, learner=learner, crossover=(edge, pair), rng=rng
     )
@@ -133,7 +129,7 @@ def _check(
     probability: Callable[[int], Probability],
     depths: tuple[float, float],
     notes: list[str],
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """The simulated slope and the verdict. Where it cannot be had, a note says why."""
     if rate.value == math.inf:
         return {}

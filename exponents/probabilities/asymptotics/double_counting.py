@@ -6,9 +6,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.model import GaussianModel, Model
+from exponents.models.model import Model
 from exponents.rates.minimisers import Tilt
 
+# The share is wanted to a factor of 2, so these keep its cost to a fraction of a second: the
+# log-likelihood ratios in all, the rows of the sample, and the crossovers that are looked at.
 _SCORES = 10**6
 _LEAST_ROWS, _MOST_ROWS = 1000, 50_000
 _PROBED = 100
@@ -25,10 +27,10 @@ def double_counting(model: Model, tilts: Sequence[Tilt], shares: Array, n: int) 
     rows = model._draw(
         min(max(_SCORES // len(tilts), _LEAST_ROWS), _MOST_ROWS), np.random.default_rng(0)
     )
-    if isinstance(model, GaussianModel):
-        rows = (rows - model.means) / model.scales
+    if model.is_gaussian:
+        rows = (rows - model.as_gaussian().means) / model.as_gaussian().scales
     scores = np.array([_score(model, tilt, rows[:, list(tilt.positions)]) for tilt in tilts])
-    ratios = scores if isinstance(model, GaussianModel) else np.exp(scores)
+    ratios = scores if model.is_gaussian else np.exp(scores)
     scores = scores - scores.mean(axis=1, keepdims=True)
     scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-300)
     quantiles = (np.arange(_PROBED) + 0.5) / _PROBED
@@ -48,7 +50,7 @@ def double_counting(model: Model, tilts: Sequence[Tilt], shares: Array, n: int) 
 def _score(model: Model, tilt: Tilt, rows: Array) -> Array:
     """The log-likelihood ratio of a minimiser at each row; for Gaussians, a multiple of it."""
     joint = model.joint_at(tilt.positions)
-    if isinstance(model, GaussianModel):
+    if model.is_gaussian:
         return np.sum(rows @ (np.linalg.inv(joint) - np.linalg.inv(tilt.joint)) * rows, axis=1)
     cells = tuple(rows.T)
     return np.log(np.maximum(tilt.joint[cells] / joint[cells], 1e-9))

@@ -17,24 +17,32 @@ from scipy.special import log_ndtr
 from exponents.formulas.arithmetic import Array
 from exponents.rates.minimisers import Tilt
 
+# Poisson's terms fall like the inverse square of their number, or faster.
 _HARMONICS = np.arange(1, 201)
+# A characteristic function this close to 1 is 1 but for rounding, which a large n would magnify.
+_ON_LATTICE = 1e-13
+# With fewer samples expected in a cell, Stirling's series says nothing.
+_LEAST_EXPECTED_COUNT = 1e-3
 
 
 @dataclass(frozen=True)
-class Term:
+class AsymptoticTerm:
     """The logarithm of an approximate probability, and the relative size of what it leaves out."""
 
     log: float
-    doubt: float
+    neglected: float
 
 
-UNKNOWN = Term(-math.inf, math.inf)
+UNKNOWN = AsymptoticTerm(-math.inf, math.inf)
 
 
-def discrete_term(tilt: Tilt, possible: Array, n: int, ties: str) -> Term:
-    """The term of a discrete minimiser; ``possible`` marks the cells that the model can fill."""
+def discrete_term(tilt: Tilt, possible: Array, n: int, ties: str, gap: float) -> AsymptoticTerm:
+    """The term of a discrete minimiser, whose pair wins even where it trails by ``gap`` nats.
+
+    ``possible`` marks the cells that the model can fill.
+    """
     q, states = tilt.joint[possible], np.argwhere(possible)
-    if not (math.isfinite(tilt.multiplier) and n * q.min() > 1e-3):
+    if not (math.isfinite(tilt.multiplier) and n * q.min() > _LEAST_EXPECTED_COUNT):
         return UNKNOWN
     root, density, hessian = np.sqrt(q), np.zeros(len(q)), np.zeros((len(q), len(q)))
     for sign, axes in _margins(tilt):
@@ -43,15 +51,20 @@ def discrete_term(tilt: Tilt, possible: Array, n: int, ties: str) -> Term:
         density += sign * np.log(mass)
         hessian += sign * same * np.outer(root / mass, root)
     level = np.eye(len(q)) - np.outer(root, root)
-    smooth, bends = _smooth_term(tilt, n, density * root, level @ hessian @ level)
+    smooth, curvatures = _smooth_term(tilt, n, density * root, level @ hessian @ level)
     if smooth is UNKNOWN:
         return UNKNOWN
-    ripple, tied = _lattice(q, density, bends, tilt.multiplier, n)
-    doubt = smooth.doubt + _sparseness(tilt, n) + (tied if ties == "fail" else 0.0)
-    return Term(smooth.log + math.log(ripple), doubt) if ripple > 0 else UNKNOWN
+    lattice_factor, tied = _lattice(q, density, curvatures, tilt.multiplier, n)
+    neglected = smooth.neglected + _sparseness(tilt, n) + (0.0 if ties == "random" else tied)
+    if gap:
+        # The rate falls by t * gap. Its curvature, and the lattice's new phase, are left out.
+        moved = abs(gap) * (n * abs(gap) / 2 + 1 / tilt.multiplier) / (q @ density**2)
+        neglected += moved + abs(lattice_factor - 1)
+        return AsymptoticTerm(smooth.log + tilt.multiplier * n * gap, neglected)
+    return AsymptoticTerm(smooth.log + math.log(lattice_factor), neglected) if lattice_factor > 0 else UNKNOWN
 
 
-def gaussian_term(tilt: Tilt, n: int) -> Term:
+def gaussian_term(tilt: Tilt, n: int) -> AsymptoticTerm:
     """The term of a Gaussian minimiser, for a scatter matrix with ``n`` degrees of freedom."""
     factor, size = np.linalg.cholesky(tilt.joint), len(tilt.joint)
     normal, hessian = np.zeros(size**2), np.zeros((size**2, size**2))
@@ -63,7 +76,7 @@ def gaussian_term(tilt: Tilt, n: int) -> Term:
     # Only symmetric matrices are directions.
     transposed = np.arange(size**2).reshape(size, size).T.ravel()
     smooth = _smooth_term(tilt, n, normal, (hessian + hessian[transposed]) / 2)[0]
-    return Term(smooth.log, smooth.doubt + size / n)
+    return AsymptoticTerm(smooth.log, smooth.neglected + size / n)
 
 
 def _margins(tilt: Tilt) -> list[tuple[int, list[int]]]:
@@ -75,21 +88,21 @@ def _margins(tilt: Tilt) -> list[tuple[int, list[int]]]:
     return margins
 
 
-def _smooth_term(tilt: Tilt, n: int, normal: Array, hessian: Array) -> tuple[Term, Array]:
+def _smooth_term(tilt: Tilt, n: int, normal: Array, hessian: Array) -> tuple[AsymptoticTerm, Array]:
     """The term without lattice effects, and the eigenvalues of the Hessian along the boundary."""
     t, sigma, distance = tilt.multiplier, np.linalg.norm(normal), math.sqrt(2 * n * tilt.rate)
     if not t * sigma * distance > 0:
         return UNKNOWN, normal
     along = np.eye(len(normal)) - np.outer(normal, normal) / sigma**2
-    bends = np.linalg.eigvalsh(along @ hessian @ along)
-    stiffness = 1 + t * bends
-    if stiffness[0] <= 0:
-        return UNKNOWN, bends
+    curvatures = np.linalg.eigvalsh(along @ hessian @ along)
+    eigenvalues = 1 + t * curvatures
+    if eigenvalues[0] <= 0:
+        return UNKNOWN, curvatures
     # The normal tail has the same leading term, and is exact for a flat boundary.
     flat = log_ndtr(-distance) + math.log(distance / (t * sigma * math.sqrt(n)))
-    reach = t * bends / stiffness
-    doubt = (0.5 + np.sum(reach**2) + np.sum(reach) ** 2 / 2) / distance**2
-    return Term(float(flat - np.log(stiffness).sum() / 2), float(doubt)), bends
+    corrections = t * curvatures / eigenvalues
+    neglected = (0.5 + np.sum(corrections**2) + np.sum(corrections) ** 2 / 2) / distance**2
+    return AsymptoticTerm(float(flat - np.log(eigenvalues).sum() / 2), float(neglected)), curvatures
 
 
 def _sparseness(tilt: Tilt, n: int) -> float:
@@ -101,7 +114,7 @@ def _sparseness(tilt: Tilt, n: int) -> float:
     return total / 4
 
 
-def _lattice(q: Array, density: Array, bends: Array, t: float, n: int) -> tuple[float, float]:
+def _lattice(q: Array, density: Array, curvatures: Array, t: float, n: int) -> tuple[float, float]:
     """The factor by which a lattice changes the probability, and roughly the share of exact ties.
 
     Where ``S_e - S_f`` takes equally spaced values, as in symmetric models, its characteristic
@@ -111,9 +124,13 @@ def _lattice(q: Array, density: Array, bends: Array, t: float, n: int) -> tuple[
     gaps = np.abs(density[:, None] - density)
     span = gaps.flat[np.argmax(np.outer(q, q) * gaps**2)]
     frequencies = 2 * math.pi / span * _HARMONICS
-    returns = (np.exp(-1j * np.outer(frequencies, density)) @ q) ** n
+    values = np.exp(-1j * np.outer(frequencies, density)) @ q
+    moduli = np.where(np.abs(values) > 1 - _ON_LATTICE, 1, np.abs(values))
+    # The mean of S_e - S_f is 0 at a minimiser, so on an exact lattice the phase is rounding too.
+    phases = np.where(np.abs(values - 1) < math.sqrt(_ON_LATTICE), 0, np.angle(values))
+    returns = moduli ** float(n) * np.exp(1j * float(n) * phases)
     points = t + 1j * frequencies
-    curved = np.sqrt((1 + t * bends) / (1 + np.outer(points, bends))).prod(axis=1)
-    ripple = 1 + 2 * np.sum(returns * curved * t / points).real
+    curved = np.sqrt((1 + t * curvatures) / (1 + np.outer(points, curvatures))).prod(axis=1)
+    lattice_factor = 1 + 2 * np.sum(returns * curved * t / points).real
     tied = abs(returns[0]) * t * span**2 / math.sqrt(2 * math.pi * n * (q @ density**2))
-    return float(ripple), float(tied)
+    return float(lattice_factor), float(tied)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.model import DiscreteModel, Model
+from exponents.models.model import Model
 
 #: Rates are certified to ten digits, so this share of one is below the truth.
 SAFE = 1 - 1e-9
 
 
-class Moments:
+class DivergenceMoments:
     """Upper bounds on ``E exp(s n D)``, for the empirical divergence of one node given others.
 
     These are Lemmas 5 and 6 of the manual's proofs. ``n`` is the number of samples, less the one
@@ -17,7 +17,7 @@ class Moments:
     """
 
     def __init__(self, model: Model, n: int) -> None:
-        self.states = int(model.sizes.max()) if isinstance(model, DiscreteModel) else None
+        self.states = int(model.as_discrete().sizes.max()) if model.is_discrete else None
         self.n = float(n if self.states else n - 1)
 
     def power(self, given: int) -> float:
@@ -39,3 +39,6 @@ class Moments:
         left = self.n * (1 - s)
         rest = [(size - given - 1) / 2 * np.log1p(-given / size) for size in (left, self.n)]
         return leading + rest[0] - rest[1] + 1 / (6 * (left - given))
+
+
+Moments = DivergenceMoments

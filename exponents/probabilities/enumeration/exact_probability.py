@@ -8,78 +8,80 @@ multinomial probabilities of the counts on which it errs. With ``m`` possible ce
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import gammaln
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.count_entropy import entropy_table
+from exponents.learning.thresholds import chance_level
 from exponents.models.forest import Link
-from exponents.models.model import DiscreteModel, Model
-from exponents.models.projection import Projected
-from exponents.models.tree import Tree
 from exponents.probabilities.enumeration.right_trees import right_trees
-from exponents.probabilities.enumeration.type_sums import Answers, Tallies, sum_errors
+from exponents.probabilities.enumeration.type_sums import (
+    CellMargins,
+    Penalties,
+    RightTrees,
+    sum_errors,
+)
+from exponents.probabilities.setting import ChowLiuProblem
+from exponents.probabilities.trials.count_keys import InformationKeys
+from exponents.probabilities.truth import Truth
 from exponents.rates.tied_trees import Edges, swaps
 from exponents.results.probabilities import Probability
-from exponents.runtime.workers import ordered_map, progress
+from exponents.runtime.progress import progress
+from exponents.runtime.workers import ordered_map
 
 MAX_SECONDS = 100.0
+# Past these, the tables alone would be slow to lay out, however few the types.
 _MAX_NODES = 12
 _MAX_CELLS = 4096
 _MAX_SAMPLES = 100_000
+# Ctrl-C is heard between pieces.
 _SECONDS_A_PIECE = 0.05
+# The measured cost of one type of a crossover.
+_CROSSOVER_NANOSECONDS = 25.0
+# Far below every weight, and far enough from the least integer that differences do not overflow.
+_CONSTANT_WEIGHT = -(2**62)
 
 
-def enumerated_probability(
-    model: Model,
-    n: int,
-    *,
-    ties: str = "random",
-    wrong_edges: int = 0,
-    crossover: tuple[Link, Link] | None = None,
-) -> Probability:
-    """The probability that Chow-Liu errs, or that ``crossover`` happens, up to rounding."""
-    seconds = enumeration_seconds(model, n, wrong_edges=wrong_edges, crossover=crossover)
+def enumerated_probability(problem: ChowLiuProblem, n: int) -> Probability:
+    """The probability that Chow-Liu errs, or that a crossover happens, up to rounding."""
+    seconds = enumeration_seconds(problem, n)
     if seconds == math.inf:
-        raise ValueError(_refusal(model, n, crossover))
-    positions = _watched(model, crossover)
+        raise ValueError(_refusal(problem, n))
+    positions, crossover = _watched(problem), problem.crossover
     if crossover is None:
         pairs = list(itertools.combinations(positions, 2))
-        trees = right_trees(model, wrong_edges) or []
-        answers = _answers(
-            [(tree, list(swaps(tree, len(positions)))) for tree in trees], pairs, ties
-        )
+        trees = right_trees(problem.model.as_forest_model(), problem.wrong_edges) or []
+        comparisons = [(tree, list(swaps(tree, len(positions)))) for tree in trees]
     else:
-        pairs = list(crossover)
-        answers = _answers([(frozenset(pairs[:1]), [crossover])], pairs, ties)
-    tallies = _tallies(model.joint_at(positions), positions, pairs, n)
-    log = _sum_in_pieces(tallies, answers, n, math.ceil(seconds / _SECONDS_A_PIECE))
+        pairs, comparisons = list(crossover), [(frozenset(crossover[:1]), [crossover])]
+    table = problem.model.joint_at(positions)
+    scale = InformationKeys(n, max(table.shape) if problem.penalised else 0)
+    cells = _cell_margins(table, positions, pairs, scale)
+    piece = functools.partial(
+        sum_errors,
+        cells=cells,
+        trees=_laid_out(comparisons, pairs, problem.ties),
+        penalties=_penalties(problem, pairs, cells, scale, max(table.shape)),
+    )
+    log = _sum_in_pieces(piece, n, len(cells.slots), math.ceil(seconds / _SECONDS_A_PIECE))
     return Probability.from_logs(log, log, log, "exact", "exact", n=n)
 
 
-def enumeration_seconds(
-    model: Model,
-    n: int,
-    *,
-    ties: str = "random",
-    wrong_edges: int = 0,
-    crossover: tuple[Link, Link] | None = None,
-) -> float:
+def enumeration_seconds(problem: ChowLiuProblem, n: int) -> float:
     """Roughly the processor time of `enumerated_probability`; ``inf`` where it is refused."""
-    if not _applies(model, crossover) or n > _MAX_SAMPLES:
+    model, positions = problem.model.as_discrete("method='exact'"), _watched(problem)
+    if n > _MAX_SAMPLES or len(positions) > _MAX_NODES or model.table_cells(positions) > _MAX_CELLS:
         return math.inf
-    positions = _watched(model, crossover)
-    cells = _possible_cells(model, positions)
-    if cells is None or (types := _type_count(n, cells)) > 1e9 * MAX_SECONDS:
+    types = _type_count(n, int(np.count_nonzero(model.joint_at(positions))))
+    if types > 1e9 * MAX_SECONDS or not _constants_are_covered(problem):
         return math.inf
-    nanoseconds = 25.0
-    if crossover is None:
-        trees = right_trees(model, wrong_edges)
+    nanoseconds = _CROSSOVER_NANOSECONDS
+    if problem.crossover is None:
+        trees, size = right_trees(model.as_forest_model(), problem.wrong_edges), len(positions)
         if trees is None:
             return math.inf
-        size = len(positions)
         # Ties are common in a few samples, and settling one visits every subset of the edges.
         settling = 2**size * size / n**2
         nanoseconds = 3 * size**2 + len(trees) * (size + settling)
@@ -87,42 +89,39 @@ def enumeration_seconds(
     return seconds if seconds <= MAX_SECONDS else math.inf
 
 
-def _applies(model: Model, crossover: tuple[Link, Link] | None) -> bool:
-    return isinstance(model, DiscreteModel) and (
-        crossover is not None or (isinstance(model, Tree | Projected) and not model.hidden)
-    )
+def _constants_are_covered(problem: ChowLiuProblem) -> bool:
+    """Whether a constant column, which `chow_liu` leaves out, may as well take a false edge."""
+    if not problem.penalised or problem.crossover is not None:
+        return True
+    truth = Truth(problem.model.as_forest_model())
+    return truth.unique and truth.connected
 
 
-def _refusal(model: Model, n: int, crossover: tuple[Link, Link] | None) -> str:
-    if not isinstance(model, DiscreteModel):
-        return "method='exact' lists types, so it needs a discrete model; use method='importance'"
-    if not _applies(model, crossover):
-        return "method='exact' needs a true tree with no hidden nodes; use method='simulate'"
+def _refusal(problem: ChowLiuProblem, n: int) -> str:
+    if len(problem.model.nodes) <= _MAX_NODES and not _constants_are_covered(problem):
+        return (
+            "where alphabets differ, method='exact' takes learner=chow_liu only with one right, "
+            "connected tree; use method='simulate'"
+        )
     return (
-        f"the enumeration of types is too large for {len(_watched(model, crossover)):,} nodes at "
+        f"the enumeration of types is too large for {len(_watched(problem)):,} nodes at "
         f"n = {n:,} (the limit is about {MAX_SECONDS:g} seconds); use method='importance'"
     )
 
 
-def _watched(model: Model, crossover: tuple[Link, Link] | None) -> Sequence[int]:
-    return range(len(model.nodes)) if crossover is None else sorted({*crossover[0], *crossover[1]})
-
-
-def _possible_cells(model: Model, positions: Sequence[int]) -> int | None:
-    """The number of cells of positive probability, or None for a table that is too large."""
-    assert isinstance(model, DiscreteModel)
-    if len(positions) > _MAX_NODES or math.prod(model.sizes[positions].tolist()) > _MAX_CELLS:
-        return None
-    return int(np.count_nonzero(model.joint_at(positions)))
+def _watched(problem: ChowLiuProblem) -> Sequence[int]:
+    if problem.crossover is None:
+        return range(len(problem.model.nodes))
+    return sorted({*problem.crossover[0], *problem.crossover[1]})
 
 
 def _type_count(n: int, cells: int) -> int:
     return math.comb(n + cells - 1, cells - 1)
 
 
-def _answers(
-    trees: list[tuple[Edges, list[tuple[Link, Link]]]], pairs: Sequence[tuple[int, ...]], ties: str
-) -> Answers:
+def _laid_out(
+    trees: list[tuple[Edges, list[tuple[Link, Link]]]], pairs: Sequence[Link], ties: str
+) -> RightTrees:
     """Lay out each tree's (edge, non-edge) comparisons as indices into ``pairs``."""
     index = {pair: place for place, pair in enumerate(pairs)}
     lengths = np.array([len(comparisons) for _, comparisons in trees], dtype=np.int64)
@@ -130,43 +129,61 @@ def _answers(
     for rows, (tree, comparisons) in zip(checks, trees, strict=True):
         for row, (edge, pair) in zip(rows, comparisons, strict=False):
             row[:] = index[pair], index[edge], sorted(tree).index(edge)
-    return Answers(
+    return RightTrees(
         checks, lengths, max((len(tree) for tree, _ in trees), default=0), ties == "fail"
     )
 
 
-def _tallies(
-    table: Array, positions: Sequence[int], pairs: Sequence[tuple[int, ...]], n: int
-) -> Tallies:
+def _cell_margins(
+    table: Array, positions: Sequence[int], pairs: Sequence[Link], scale: InformationKeys
+) -> CellMargins:
     states, width = np.argwhere(table > 0), max(table.shape)
     axes = np.array([[positions.index(node) for node in pair] for pair in pairs], dtype=np.int64)
     axes = axes.reshape(-1, 2)
     codes = np.hstack([states[:, axes[:, 0]] * width + states[:, axes[:, 1]], states])
     slots = np.unique(codes + width**2 * np.arange(codes.shape[1]), return_inverse=True)[1]
-    counts = np.arange(n + 1)
+    counts = np.arange(scale.n + 1)
     terms = np.log(table[table > 0])[:, None] * counts - gammaln(counts + 1)
     # No type is less likely than one that puts every sample in the rarest cell.
     unit = max(-terms.min(), 1.0) / 2.0**62
     whole = np.rint(terms / unit).astype(np.int64)
     slots = np.ascontiguousarray(slots.reshape(codes.shape))
-    return Tallies(slots, axes + len(pairs), entropy_table(n)[0], whole, unit)
+    return CellMargins(slots, axes + len(pairs), scale.entropy, whole, unit)
 
 
-def _sum_in_pieces(tallies: Tallies, answers: Answers, n: int, pieces: int) -> float:
+def _penalties(
+    problem: ChowLiuProblem,
+    pairs: Sequence[Link],
+    cells: CellMargins,
+    scale: InformationKeys,
+    most_states: int,
+) -> Penalties:
+    fixed = np.zeros(len(pairs), dtype=np.int64)
+    if problem.ties == "order":
+        fixed += [sorted(pairs).index(pair) for pair in pairs]
+    levels, constant = np.zeros((0, 0), dtype=np.int64), _CONSTANT_WEIGHT - fixed
+    if problem.penalised:
+        states = np.maximum(np.arange(min(most_states, scale.n) + 1), 1)
+        nats = chance_level(scale.n, len(problem.model.nodes), (states[:, None], states))
+        levels = scale.in_units(nats)
+    if problem.penalised and problem.crossover is None:
+        edges = problem.model.links.tolist()
+        constant -= [len(pairs) if list(pair) in edges else 0 for pair in pairs]
+    firsts = np.append(cells.slots.min(axis=0), cells.slots.max() + 1)
+    return Penalties(fixed, levels, constant, firsts)
+
+
+def _sum_in_pieces(piece: Callable[[Array, int], float], n: int, cells: int, pieces: int) -> float:
     """The logarithm of the probability, from runs of consecutive types summed on threads."""
-    types = _type_count(n, len(tallies.slots))
+    types = _type_count(n, cells)
     length, log = -(-types // pieces), -math.inf
-    piece = functools.partial(_sum_piece, tallies, answers, n)
     runs = [range(start, min(start + length, types)) for start in range(0, types, length)]
+    parts = ordered_map(lambda run: piece(_type_at(run.start, n, cells), len(run)), runs)
     with progress(types, "types") as advance:
-        for run, part in zip(runs, ordered_map(piece, runs), strict=True):
+        for run, part in zip(runs, parts, strict=True):
             log = np.logaddexp(log, part)
             advance(len(run))
     return float(log + gammaln(n + 1))
-
-
-def _sum_piece(tallies: Tallies, answers: Answers, n: int, run: range) -> float:
-    return sum_errors(_type_at(run.start, n, len(tallies.slots)), len(run), tallies, answers)
 
 
 def _type_at(rank: int, n: int, cells: int) -> Array:

@@ -2,10 +2,10 @@
 
 import functools
 import itertools
-from typing import Any
 
 import numpy as np
 
+from exponents.models.model import ForestModel
 from exponents.probabilities.truth import Truth
 from exponents.rates.tied_trees import Edges, swaps
 
@@ -13,7 +13,7 @@ _MAX_TREES = 1500
 
 
 @functools.lru_cache(maxsize=8)
-def right_trees(model: Any, wrong_edges: int) -> list[Edges] | None:
+def right_trees(model: ForestModel, wrong_edges: int) -> list[Edges] | None:
     """The spanning trees with at most ``wrong_edges`` wrong edges; None if there are too many.
 
     Single swaps connect them, so a search from the truth finds them all, nearest first.

@@ -15,7 +15,7 @@ from exponents.runtime.kernels import inlined, kernel
 _NO_SHARE = 1e-12
 
 
-class Tallies(NamedTuple):
+class CellMargins(NamedTuple):
     """How a table's cells add up to the weights of its pairs, and to the log-probability."""
 
     #: ``slots[c, m]`` is the counter that cell ``c`` feeds in margin ``m``: pairs, then nodes.
@@ -29,7 +29,20 @@ class Tallies(NamedTuple):
     unit: float
 
 
-class Answers(NamedTuple):
+class Penalties(NamedTuple):
+    """What is taken from the weights of the pairs, in the unit of ``count_terms``."""
+
+    #: A few units for each pair: enough to settle a tie, and too few to change anything else.
+    fixed: Array
+    #: The chance level by the numbers of states that occur at the two ends; empty for no penalty.
+    levels: Array
+    #: The weight of each pair where one of its ends is constant.
+    constant: Array
+    #: The first counter of each margin, and one past the last.
+    firsts: Array
+
+
+class RightTrees(NamedTuple):
     """The right trees, each as the comparisons that make it the maximum spanning tree."""
 
     #: ``checks[t]`` holds rows (non-edge, edge on its path, that edge's place in tree ``t``),
@@ -42,10 +55,10 @@ class Answers(NamedTuple):
 
 
 @kernel
-def sum_errors(first: Array, steps: int, tallies: Tallies, answers: Answers) -> float:
+def sum_errors(first: Array, steps: int, cells: CellMargins, trees: RightTrees, penalties: Penalties) -> float:
     """``log(P(error) / n!)`` over ``steps`` types from ``first`` on, in colexicographic order."""
-    slots, ends, count_terms, cell_terms, unit = tallies
-    checks, lengths, size, ties_fail = answers
+    slots, ends, count_terms, cell_terms, unit = cells
+    checks, lengths, size, ties_fail = trees
     counts, pairs, margins = first.copy(), len(ends), slots.shape[1]
     counters, sums = np.zeros(slots.max() + 1, np.int64), np.zeros(margins, np.int64)
     weights, logarithm, lowest = np.zeros(pairs, np.int64), 0, 0
@@ -54,6 +67,9 @@ def sum_errors(first: Array, steps: int, tallies: Tallies, answers: Answers) -> 
         lowest = cell if counts[cell] else lowest
         for margin in range(margins):
             sums[margin] += _add(counters, slots[cell, margin], counts[cell], count_terms)
+    for pair in range(pairs):
+        sums[pair] -= penalties.fixed[pair]
+    penalised, seen = len(penalties.levels) > 0, np.zeros(margins, np.int64)
     needs, reached = np.zeros(pairs, np.int64), np.zeros(1 << size)
     peak, total = -np.inf, 0.0
     for step in range(steps):
@@ -72,6 +88,8 @@ def sum_errors(first: Array, steps: int, tallies: Tallies, answers: Answers) -> 
             lowest = 0 if rest else source + 1
         for pair in range(pairs):
             weights[pair] = sums[pair] - sums[ends[pair, 0]] - sums[ends[pair, 1]]
+        if penalised:
+            _penalise(weights, ends, counters, seen, penalties)
         wrong = 1.0
         for tree in range(len(lengths)):
             least = 1
@@ -90,6 +108,22 @@ def sum_errors(first: Array, steps: int, tallies: Tallies, answers: Answers) -> 
                 total, peak = total * np.exp(peak - level), level
             total += (1.0 if ties_fail else wrong) * np.exp(level - peak)
     return peak + np.log(total)
+
+
+@kernel
+def _penalise(
+    weights: Array, ends: Array, counters: Array, seen: Array, penalties: Penalties
+) -> None:
+    """Take from each pair's weight the chance level of the states that occur at its ends."""
+    for margin in range(len(ends), len(seen)):
+        seen[margin] = 0
+        for slot in range(penalties.firsts[margin], penalties.firsts[margin + 1]):
+            seen[margin] += counters[slot] > 0
+    for pair in range(len(ends)):
+        rows, columns = seen[ends[pair, 0]], seen[ends[pair, 1]]
+        weights[pair] -= penalties.levels[rows, columns]
+        if min(rows, columns) == 1:
+            weights[pair] = penalties.constant[pair]
 
 
 @inlined

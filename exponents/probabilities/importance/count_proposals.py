@@ -9,22 +9,32 @@ twice: as it is, and recentred with the rows of the pair's table spread by a Dir
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, xlog1py
 
 from exponents.formulas.arithmetic import Array
-from exponents.probabilities.importance.proposals import Crossover, Proposal, row_products
+from exponents.formulas.information import normalised_rows
+from exponents.probabilities.importance.proposals import TiltedCrossover, Proposal, row_products
+from exponents.probabilities.importance.saddle_points import log_or_zero, saddle_points
 from exponents.probabilities.running import OutOfReach
-from exponents.probabilities.trials.count_keys import information_keys
+from exponents.probabilities.trials.rankings import CountRanking
 
 _MOST_CELLS = 2**23
 _TINY = 1e-300
+# The share of a tilt's trials that its spread law takes. Binary tables have no direction to spare,
+# so there it is only a safeguard.
+_SPREAD_SHARE, _BINARY_SPREAD_SHARE = 0.7, 0.15
+# Measured costs of drawing and weighing one table, and each of its cells.
+_TABLE_SECONDS, _CELL_SECONDS = 5e-7, 6e-8
+# From here two terms of Stirling's series give a log-gamma function to 1e-13.
+_STIRLING_FROM = 100.0
 
 
 class DiscreteProposal(Proposal):
     """Laws of the counts, drawn in turn for the first node, the second and the rest."""
 
-    def __init__(self, crossovers: Sequence[Crossover], n: int) -> None:
+    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int, ranking: CountRanking) -> None:
         super().__init__(crossovers, n)
+        self.ranking = ranking
         self.size = size = max(max(each.joint.shape) for each in crossovers)
         self.cells = size**self.axes
         if size**4 * len(self.owners) > _MOST_CELLS:
@@ -32,16 +42,17 @@ class DiscreteProposal(Proposal):
                 f"{len(crossovers):,} crossovers among nodes of {size} states are too many for "
                 "importance sampling; take method='simulate'"
             )
-        self.seconds = 5e-7 + 6e-8 * self.cells
+        self.seconds = _TABLE_SECONDS + _CELL_SECONDS * self.cells
         self.nodes = np.array([(*each.nodes, each.nodes[0])[: self.axes] for each in crossovers])
         own = np.array([self._padded(each.joint) for each in crossovers])[self.owners]
         laws = [self._padded(law) for each in crossovers for law in (each.joint, *each.tilted)]
         # One sample's worth of the model fills the cells that a minimiser leaves empty.
-        tables = _normalised(np.maximum(laws, 0) * (own > 0) * n + own)
+        filled = np.maximum(laws, 0) * (own > 0) * n + own
+        tables = normalised_rows(filled.reshape(len(own), -1)).reshape(own.shape)
         tilted = np.flatnonzero(np.diff(self.owners, prepend=-1) == 0)
-        centres, spreads = _saddle_points(own[tilted], tables[tilted], n)
-        # Binary tables have no direction to spare, so there the spread law is only a safeguard.
-        shares = self.prior[tilted] * (0.15 if size == 2 else 0.7)
+        gaps = np.array([each.penalty_gap for each in crossovers])[self.owners[tilted]]
+        centres, spreads = saddle_points(own[tilted], tables[tilted], n, gaps)
+        shares = self.prior[tilted] * (_BINARY_SPREAD_SHARE if size == 2 else _SPREAD_SHARE)
         self.prior[tilted] -= shares
         places = tilted + 1
         self.owners = np.insert(self.owners, places, self.owners[tilted])
@@ -58,7 +69,7 @@ class DiscreteProposal(Proposal):
         return padded if table.ndim == 4 else padded[..., None] * np.eye(self.size)[:, None, None]
 
     def _set_laws(self, tables: Array, own: Array, spreads: Array) -> None:
-        self._slopes = (_log(tables) - _log(own)).reshape(len(tables), -1)
+        self._slopes = (log_or_zero(tables) - log_or_zero(own)).reshape(len(tables), -1)
         tables = tables.reshape(len(tables), self.size, self.size, -1)
         pair = tables.sum(axis=3)
         self._first = pair.sum(axis=2)
@@ -76,7 +87,8 @@ class DiscreteProposal(Proposal):
         counts = rng.multinomial(pair, self._rest[components])
         edge = np.einsum("tabc->tac" if self.axes == 3 else "tabc->tc", counts)
         keys = self._keys(pair, edge.reshape(pair.shape))
-        return counts.reshape(-1, *[self.size] * self.axes), np.sign(keys[:, 0] - keys[:, 1])
+        signs = (keys[:, 0] > keys[:, 1]).astype(int) - (keys[:, 0] < keys[:, 1])
+        return counts.reshape(-1, *[self.size] * self.axes), signs
 
     def _keys(self, *tables: Array) -> Array:
         """The keys of two tables a trial, laid out as the counts of four nodes."""
@@ -87,7 +99,7 @@ class DiscreteProposal(Proposal):
             counts[:, second : second + kept, first:second] = table[:, :-1, :-1]
             counts[:, second + states, second + states] = np.einsum("tab->ta", table[:, :-1])
             counts[:, first + states, first + states] = np.einsum("tab->tb", table[..., :-1])
-        return information_keys(counts, kept * np.arange(5), np.array([[1, 0], [3, 2]]), self.n)
+        return self.ranking.rank(counts, kept * np.arange(5), np.array([[1, 0], [3, 2]])).keys
 
     def log_ratios(self, statistics: Array, rows: Array, components: Array) -> Array:
         counts = statistics.reshape(-1, *self._rest.shape[1:]).astype(float)
@@ -97,77 +109,26 @@ class DiscreteProposal(Proposal):
             np.einsum("tabc->tab", counts)[rows[spread]],
             self._alphas[components[spread]],
         )
-        ratios[spread] += np.einsum("tab->t", _rising(alphas, pair))
+        ratios[spread] += np.einsum("tab->t", log_rising_ratio(alphas, pair))
         totals = np.einsum("tab->ta", alphas), np.einsum("tab->ta", pair)
-        ratios[spread] -= np.einsum("ta->t", _rising(*totals))
+        ratios[spread] -= np.einsum("ta->t", log_rising_ratio(*totals))
         return ratios
 
 
-def _saddle_points(own: Array, tilts: Array, n: int) -> tuple[Array, Array]:
-    """The mean of each crossover's counts, and the factor by which the pair's variance grows.
+def log_rising_ratio(start: Array, steps: Array) -> Array:
+    """``log(start (start + 1) ... (start + steps - 1) / start^steps)``.
 
-    Near a tilt, the whitened tables ``y`` of the pair and the edge are normal under the model,
-    and ``n (I_edge - I_pair)`` is quadratic in them. Weighting by ``exp(-t * that)`` leaves them
-    normal; ``t`` is set so that the two informations are equal on average.
+    For a large ``start`` the two log-gamma functions in it are far larger than their difference, so
+    that is taken from Stirling's series.
     """
-    count, size = tilts.shape[:2]
-    cross = tilts.reshape(count, size**2, size**2)
-    pair, edge = cross.sum(axis=2), cross.sum(axis=1)
-    means, blank = np.hstack([pair, edge]), np.zeros(cross.shape)
-    moments = np.block([[blank, cross], [cross.mT, blank]]) + means[:, None] * np.eye(2 * size**2)
-    variances, axes = np.linalg.eigh(moments - means[:, None] * means[..., None])
-    scales = np.sqrt(np.where(variances > 1e-14, variances, np.inf))[:, None]
-    (pair_slope, pair_curve), (edge_slope, edge_curve) = map(_derivatives, (pair, edge))
-    root, slope = axes * np.where(np.isinf(scales), 0, scales), np.hstack([-pair_slope, edge_slope])
-    curves, turn = np.linalg.eigh(
-        root.mT @ np.block([[-pair_curve, blank], [blank, edge_curve]]) @ root
-    )
-    root, scores = root @ turn, axes / scales @ turn
-    ratio = cross * (_log(own) - _log(tilts)).reshape(cross.shape)
-    pull = np.hstack([ratio.sum(axis=2), ratio.sum(axis=1)]) - means * ratio.sum((1, 2))[:, None]
-    pull, gains = (
-        np.einsum("lf,lfy->ly", *each) * n**0.5 for each in ((pull, scores), (slope, root))
-    )
-    low, high = np.zeros(count), 1 / np.maximum(-curves[:, 0], 0.1)
-    for _ in range(25):
-        t = (low + high) / 2
-        spreads = 1 / (1 + t[:, None] * curves)
-        shifts = (pull - t[:, None] * gains) * spreads
-        gap = (gains * shifts + curves * (shifts**2 + spreads) / 2).sum(axis=1)
-        ahead = n * row_products(means, slope) + gap > 0
-        low, high = np.where(ahead, t, low), np.where(ahead, high, t)
-    steps = np.einsum("lfy,ly->lf", scores, shifts) / n**0.5
-    change = steps[:, : size**2, None] + steps[:, None, size**2 :]
-    change -= row_products(steps, means)[:, None, None]
-    centres = _normalised(tilts * np.clip(1 + change, 0.2, 5).reshape(tilts.shape))
-    # One factor serves all directions, so the widest count most.
-    excess = np.maximum(spreads - 1, 1e-3)
-    return centres, 1 + (1 - 1 / size) * row_products(excess, excess) / excess.sum(axis=1)
-
-
-def _derivatives(cells: Array) -> tuple[Array, Array]:
-    """The gradient and the Hessian of the information of flattened square tables."""
-    size = round(cells.shape[1] ** 0.5)
-    row, column = np.divmod(np.arange(size**2), size)
-    slope, curve = np.zeros(cells.shape), np.zeros((*cells.shape, size**2))
-    for sign, label in ((1, np.arange(size**2)), (-1, row), (-1, column)):
-        alike = label[:, None] == label
-        masses = cells @ alike
-        slope += sign * _log(masses)
-        curve += sign * alike / np.where(masses > 0, masses, np.inf)[:, None]
-    return slope, curve
-
-
-def _rising(start: Array, steps: Array) -> Array:
-    """``log(start (start + 1) ... (start + steps - 1) / start^steps)``."""
     start, steps = np.maximum(start, _TINY), steps * (start > 0)
-    return gammaln(start + steps) - gammaln(start) - steps * np.log(start)
+    large, logs = start >= _STIRLING_FROM, np.empty(start.shape)
+    a, k = start[~large], steps[~large]
+    logs[~large] = gammaln(a + k) - gammaln(a) - k * np.log(a)
+    a, k = start[large], steps[large]
+    logs[large] = xlog1py(a + k - 0.5, k / a) - k + _stirling_remainder(a + k) - _stirling_remainder(a)
+    return logs
 
 
-def _log(table: Array) -> Array:
-    """The logarithm, with 0 in impossible cells."""
-    return np.log(np.where(table > 0, table, 1))
-
-
-def _normalised(tables: Array) -> Array:
-    return tables / tables.sum(axis=(1, 2, 3, 4), keepdims=True)
+def _stirling_remainder(x: Array) -> Array:
+    return (1 - 1 / (30 * x * x)) / (12 * x)

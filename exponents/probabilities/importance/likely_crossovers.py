@@ -1,15 +1,20 @@
-"""The crossovers that are likely enough, at a sample size, to matter to the error."""
+"""The crossovers that are likely enough, at a sample size, to matter to the error.
+
+A crossover with rate ``J`` has a probability of about ``exp(-n J)``; ``n J`` is called its cost.
+Crossovers are listed cheapest first, and only as far as the precision that is asked for requires.
+"""
 
 import collections
+import dataclasses
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
-from exponents.models.forest import Link
-from exponents.probabilities.importance.proposals import Crossover
+from exponents.models.forest import Forest, Link
+from exponents.probabilities.importance.proposals import TiltedCrossover
 from exponents.probabilities.running import OutOfReach
+from exponents.probabilities.setting import ChowLiuProblem
 from exponents.probabilities.truth import Truth
 from exponents.rates.minimisers import Tilt, competitive_tilts, crossover_tilts
 
@@ -19,9 +24,13 @@ MOST_STATES = 12
 _DEAREST_RATE = 50.0
 # Given one crossover, the others of an error come by chance, which cannot be much rarer than this.
 _MOST_CHANCE_COST = 20.0
+# The measured cost of an effective sample, for Gaussians or three binary nodes.
+_SAMPLE_SECONDS = 5e-6
+# The crossovers left out may add up to this share of the precision.
+_NEGLECTED_SHARE = 0.1
 
 
-class Contenders:
+class LikelyCrossovers:
     """A model's tilts, kept from one sample size to the next.
 
     An error that loses more than ``wrong_edges`` edges loses one besides the ``wrong_edges``
@@ -29,25 +38,17 @@ class Contenders:
     ``seconds`` is a guess at the time that the trials take for one effective sample.
     """
 
-    def __init__(self, model: Any, watched: tuple[Link, Link] | None, wrong_edges: int) -> None:
-        self.model, self._tilts, self._within = model, [], math.inf
+    def __init__(self, problem: ChowLiuProblem) -> None:
+        self.problem, self.model, self._within = problem, problem.model, math.inf
+        self._tilts: list[Tilt] = []
         self._spared: dict[Link, float] = {}
-        self._prepared: dict[tuple[Link, Link, int], Crossover] = {}
-        if watched is not None:
-            self._tilts = list(crossover_tilts(model, *watched))
-        elif not model.forest.connected:
-            raise OutOfReach("importance sampling needs a connected truth; take method='simulate'")
-        elif not (truth := Truth(model)).unique:
-            swaps = _harmful_swaps(model, truth)
-            self._tilts = [tilt for swap in swaps for tilt in crossover_tilts(model, *swap)]
-        else:
-            self._widen(0.0)
-            self._spare(wrong_edges)
+        self._prepared: dict[tuple[Link, Link, int], TiltedCrossover] = {}
+        self._list_cheapest()
         if not (kept := [tilt for tilt in self._tilts if tilt.edge not in self._spared]):
             raise OutOfReach("no crossover leads to an error in this model; take method='simulate'")
         best = min(kept, key=lambda tilt: tilt.rate)
-        self._least_rate, self.seconds = best.rate, 5e-6
-        if model.family == "discrete":
+        self._least_rate, self.seconds = best.rate, _SAMPLE_SECONDS
+        if self.model.is_discrete:
             if (states := max(best.joint.shape)) > MOST_STATES:
                 raise OutOfReach(
                     f"importance sampling takes up to {MOST_STATES} states in the nodes of a "
@@ -55,6 +56,20 @@ class Contenders:
                 )
             # Both the size of a tilted trial and the variance of its weight grow with the table.
             self.seconds *= max(1, best.joint.size / 8) ** 2
+
+    def _list_cheapest(self) -> None:
+        if self.problem.crossover is not None:
+            self._tilts = list(crossover_tilts(self.model, *self.problem.crossover))
+            return
+        model = self.model.as_forest_model()
+        if not model.forest.connected:
+            raise OutOfReach("importance sampling needs a connected truth; take method='simulate'")
+        if not (truth := Truth(model)).unique:
+            swaps = _harmful_swaps(model.forest, truth)
+            self._tilts = [tilt for swap in swaps for tilt in crossover_tilts(model, *swap)]
+        else:
+            self._widen(0.0)
+            self._spare(self.problem.wrong_edges)
 
     def _widen(self, within: float) -> None:
         tilts = list(competitive_tilts(self.model, within, limit=MOST_TILTS))
@@ -79,13 +94,16 @@ class Contenders:
         """A guess at minus the logarithm of the probability of error."""
         return n * self._least_rate + min(n * sum(self._spared.values()), _MOST_CHANCE_COST)
 
-    def matter(self, n: int, cost: float, rtol: float) -> list[Crossover]:
+    def that_matter(self, n: int, cost: float, rtol: float) -> list[TiltedCrossover]:
         """All but those whose total probability is far below ``rtol * exp(-cost)``."""
-        cost += math.log(10 / rtol) + 2 * math.log(len(self.model.nodes) / 2)
-        if self.model.family == "discrete":
+        cost += -math.log(_NEGLECTED_SHARE * rtol) + 2 * math.log(len(self.model.nodes) / 2)
+        if self.model.is_discrete:
             # A chi-squared tail: larger tables have more ways to look informative.
-            half = max(0, int(np.prod(np.sort(self.model.sizes)[-2:] - 1)) - 1) / 2
-            cost += half and half * (1 + math.log1p(cost / half))
+            half = max(0, int(np.prod(np.sort(self.model.as_discrete().sizes)[-2:] - 1)) - 1) / 2
+            if half:
+                cost += half * (1 + math.log1p(cost / half))
+            # A penalty lowers a cost by the multiplier, seldom above 1, times its gap.
+            cost += 2 * n * self.problem.widest_penalty_gap(n)
         within = cost / n - min([self._least_rate, *self._spared.values()])
         if within > self._within:
             self._widen(1.2 * within)
@@ -93,13 +111,17 @@ class Contenders:
         for tilt in self._tilts:
             if tilt.rate <= cost / n and tilt.edge not in self._spared:
                 groups[tilt.edge, tilt.pair].append(tilt)
-        for swap, tilts in groups.items():
-            if (*swap, len(tilts)) not in self._prepared:
-                self._prepared[*swap, len(tilts)] = Crossover.of(self.model, tilts)
-        return [self._prepared[*swap, len(tilts)] for swap, tilts in groups.items()]
+        return [self._crossover(swap, tilts, n) for swap, tilts in groups.items()]
+
+    def _crossover(self, swap: tuple[Link, Link], tilts: list[Tilt], n: int) -> TiltedCrossover:
+        if (key := (*swap, len(tilts))) not in self._prepared:
+            self._prepared[key] = TiltedCrossover.of(self.model, tilts)
+        if gap := self.problem.penalty_gap(n, *swap):
+            return dataclasses.replace(self._prepared[key], penalty_gap=gap)
+        return self._prepared[key]
 
 
-def _harmful_swaps(model: Any, truth: Truth) -> list[tuple[Link, Link]]:
+def _harmful_swaps(forest: Forest, truth: Truth) -> list[tuple[Link, Link]]:
     """Crossovers of which every error holds one, where several trees are optimal.
 
     A wrong tree either has a pair that is weaker than all the true edges on its path, or has
@@ -110,7 +132,7 @@ def _harmful_swaps(model: Any, truth: Truth) -> list[tuple[Link, Link]]:
     swaps = [
         (edge, pair)
         for pair in truth.links(truth.levels == 0)
-        for edge in model.forest.path_links(*pair)
+        for edge in forest.path_links(*pair)
     ]
     rivals = itertools.product(truth.links(truth.true), usable)
     return swaps + [(edge, pair) for edge, pair in rivals if level[edge] > level[pair]]

@@ -12,110 +12,28 @@ mean weight times ``1{error} / N`` is unbiased, and blocks are independent.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.importance.count_proposals import DiscreteProposal
-from exponents.probabilities.importance.proposals import Crossover, GaussianProposal, Proposal
+from exponents.probabilities.importance.proposals import GaussianProposal, Proposal, TiltedCrossover
+from exponents.probabilities.importance.weighted_tally import (
+    LEAST_BLOCKS,
+    LEAST_EFFECTIVE,
+    WeightedTally,
+)
 from exponents.probabilities.running import batches
-from exponents.probabilities.tally import Z95, Tally, binomial_interval
+from exponents.probabilities.tally import Z95, Tally
+from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
 from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
-from exponents.results.probabilities import Probability
 
-LEAST_EFFECTIVE = 50
-_LEAST_BLOCKS = 30
-_PILOT_TRIALS = 2000
-_PILOT_BLOCKS = 32
+# The pilot run need only find the shares and the variances to within some tens of percent.
+_PILOT_ROUNDS, _PILOT_TRIALS, _PILOT_BLOCKS = 3, 2000, 32
+# However well the pilot run went, the rest of the trials follow the prior shares.
+_MOST_TRUST = 0.85
+# A batch's statistics stay in the processor's cache.
 _BATCH_CELLS = 2**16
-
-
-@dataclass
-class WeightedTally(Tally):
-    """Sums over blocks, which are its ``trials``, in units of ``exp(log_unit)``."""
-
-    total: float = 0.0
-    squares: float = 0.0
-    #: The number of tilted trials, the sum of their weights and that of the squares.
-    tilted: int = 0
-    weights: float = 0.0
-    squared_weights: float = 0.0
-    log_unit: float = field(default=0.0, kw_only=True)
-
-    @property
-    def _relative_variance(self) -> float:
-        if self.total == 0 or self.trials < 2:
-            return math.inf
-        return max(self.trials * self.squares / self.total**2 - 1, 0) / (self.trials - 1)
-
-    @property
-    def effective(self) -> float:
-        """The effective size of the tilted trials, or less if the blocks vary more than they do."""
-        if self.total == 0:
-            return 0.0
-        return 1 / max(self.squared_weights / self.weights**2, self._relative_variance)
-
-    @property
-    def _margin(self) -> float:
-        """Half the interval of the logarithm, allowing for an outcome that no block has shown."""
-        spread = math.sqrt(self._relative_variance + (1.5 / self.trials) ** 2)
-        return spread * float(stdtrit(max(self.trials - 1, 1), 0.975))
-
-    @property
-    def sound(self) -> bool:
-        return self.trials >= _LEAST_BLOCKS and self.effective >= LEAST_EFFECTIVE
-
-    @property
-    def _log_ceiling(self) -> float:
-        """An upper limit from the share of blocks that erred, for when too few have."""
-        blocks = min(self.trials, self.weights**2 / (self.squared_weights or 1))
-        if blocks < LEAST_EFFECTIVE:
-            return math.inf
-        crossing = self.weights / self.tilted
-        share = min(self.total / self.trials / crossing, 1)
-        return math.log(2 * crossing * binomial_interval(share * blocks, blocks)[1])
-
-    @property
-    def witnesses(self) -> float:
-        return self.total**2 / self.squares if self.total else 0.0
-
-    def probability(self, n: int) -> Probability:
-        return self._share(1, 1, 1, n)
-
-    def probability_of(self, weight: Any, n: int) -> Probability:
-        share, blocks = min(weight / self.total, 1), self.witnesses
-        return self._share(share, *binomial_interval(share * blocks, blocks), n)
-
-    def _share(self, share: float, low: float, high: float, n: int) -> Probability:
-        """A share of the errors, with the uncertainty of the share and of the whole."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log, log_low, log_high = np.log(np.array([share, low, high]) * self.total / self.trials)
-            below = log - np.hypot(log - log_low, self._margin) if share else log
-            above = log + np.hypot(log_high - log, self._margin) if share else log_high
-        logs = [log, below, above] if self.sound else [log, -np.inf, self._log_ceiling]
-        log, below, above = np.array(logs) + self.log_unit
-        counts = {"errors": self.errors, "trials": self.tilted, "effective_samples": self.effective}
-        return Probability.from_logs(log, below, above, "estimate", "importance", n=n, **counts)
-
-    def trials_needed(self, rtol: float, target: float | None) -> float:
-        wanted = LEAST_EFFECTIVE if target is not None else max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)
-        return self.trials * wanted / (self.effective + 4) if self.trials >= _LEAST_BLOCKS else 0
-
-    def shortfall(self, n: int, needed: float) -> str:
-        if self.sound:
-            return (
-                f"importance sampling at n = {n:,} would need over "
-                f"{needed * self.tilted / self.trials:.0e} trials for this precision; raise rtol, "
-                "or take method='asymptotic' or 'bound'"
-            )
-        return (
-            f"importance sampling at n = {n:,} rests on {self.effective:,.0f} effective samples "
-            f"of {self.tilted:,}, too few to trust, as single crossovers describe this error "
-            "badly; take a smaller n, or method='bound'"
-        )
 
 
 class ImportanceTrials:
@@ -126,16 +44,19 @@ class ImportanceTrials:
     def __init__(
         self,
         plain: TreeTrials | CrossoverTrials,
-        crossovers: Sequence[Crossover],
-        family: str,
+        crossovers: Sequence[TiltedCrossover],
         rtol: float,
         rng: np.random.Generator,
+        stop: Array,
     ) -> None:
         self.n, self.whole = plain.n, plain if isinstance(plain, TreeTrials) else None
         # A whole trial settles its own ties.
-        self._tie = 0.5 if isinstance(plain, CrossoverTrials) and plain.ties == "random" else 1.0
-        kind = GaussianProposal if family == "gaussian" else DiscreteProposal
-        self.proposal: Proposal = kind(crossovers, self.n)
+        self._tie = plain.tie_share if isinstance(plain, CrossoverTrials) else 1.0
+        self.proposal: Proposal
+        if isinstance(plain.statistics, DiscreteStatistics):
+            self.proposal = DiscreteProposal(crossovers, self.n, plain.statistics.ranking)
+        else:
+            self.proposal = GaussianProposal(crossovers, self.n)
         self._firsts = np.searchsorted(self.proposal.owners, np.arange(len(crossovers) + 1))
         self._batch = max(16, _BATCH_CELLS // self.proposal.cells)
         if self.whole is not None:
@@ -144,7 +65,7 @@ class ImportanceTrials:
             self._pairs = truth.index([each.nodes[:2] for each in crossovers])
             self._places = np.append(np.argsort(truth.order), -1)[self.proposal.nodes]
         crossing, variance = self._learn_shares(rng)
-        self._size_blocks(variance, rtol, rng)
+        self._size_blocks(variance, rtol, rng, stop)
         #: The time in which blocks tell as much as one plain trial.
         self.plain_seconds = self.seconds * crossing * (1 + variance / self.block)
 
@@ -157,7 +78,7 @@ class ImportanceTrials:
         unknowns = math.exp(-prior @ np.log(prior))
         self.log_unit, variance = -self.n * self.proposal.least_rate, float(_PILOT_TRIALS)
         mean = 0.0
-        for _ in range(3):
+        for _ in range(_PILOT_ROUNDS):
             credit = np.zeros(len(prior))
             size = min(_PILOT_TRIALS, 16 * self._batch)
             logs = self._tilted(rng, size, credit)[2]
@@ -166,21 +87,23 @@ class ImportanceTrials:
                 weights = np.exp(logs - self.log_unit)
                 mean = math.exp(self.log_unit) * float(weights.mean())
                 effective = weights.sum() ** 2 / (weights @ weights)
-                trust, variance = 0.85 * effective / (effective + 3 * unknowns), size / effective
+                trust = _MOST_TRUST * effective / (effective + 3 * unknowns)
+                variance = size / effective
                 self.shares = trust * credit / credit.sum() + (1 - trust) * prior
         return mean, variance
 
-    def _size_blocks(self, variance: float, rtol: float, rng: np.random.Generator) -> None:
+    def _size_blocks(self, variance: float, rtol: float, rng: np.random.Generator, stop: Array) -> None:
         """Balance the variance and the cost of the tilted trials against those of whole ones."""
         self.block, whole_seconds, spread = min(math.ceil(variance), self._batch), 0.0, rtol
         if self.whole is not None:
             whole_seconds = 3 * self.whole.seconds + 2e-9 * len(self._edges) + 5e-6
-            shares = self._blocks(rng, _PILOT_BLOCKS, np.zeros(1, bool), WeightedTally())[1]
+            shares = self._blocks(rng, _PILOT_BLOCKS, stop, WeightedTally())[1]
             shares = shares[~np.isnan(shares)]
             spread += shares.var() / shares.mean() ** 2 if shares.any() else _PILOT_BLOCKS
-            spread += self.whole.record  # Which mistake a whole trial makes is uncertain too.
+            if self.whole.record:  # Which mistake a whole trial makes is uncertain too.
+                spread += 1
             best = math.sqrt(variance * (1 + 1 / spread) * whole_seconds / self.proposal.seconds)
-            enough = 2 * variance * max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2) / _LEAST_BLOCKS
+            enough = 2 * variance * max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2) / LEAST_BLOCKS
             self.block = math.ceil(min(best, enough, 4 * self._batch))
         self.seconds = whole_seconds + self.block * self.proposal.seconds
 
@@ -193,7 +116,8 @@ class ImportanceTrials:
         """
         components = rng.choice(len(self.shares), size, p=self.shares)
         statistics, signs = self.proposal.draw(rng, components)
-        owners, crossed = self.proposal.owners[components], np.flatnonzero(signs >= 0)
+        owners = self.proposal.owners[components]
+        crossed = np.flatnonzero(signs >= 0 if self._tie else signs > 0)
         logs = np.full(size, -np.inf)
         if len(crossed):
             firsts, counts = self._firsts[owners[crossed]], np.diff(self._firsts)[owners[crossed]]
@@ -240,9 +164,10 @@ class ImportanceTrials:
             picked = live * self.block + np.count_nonzero(sums[live, :-1] <= marks, axis=1)
             owners = owners[picked]
             given = self.proposal.in_model_units(statistics[picked], owners)
-            keys = self.whole.statistics.keys_given(rng, self._places[owners], given, stop)
+            ranked = self.whole.statistics.ranked_given(rng, self._places[owners], given, stop)
+            keys = ranked.keys
             crossings = np.count_nonzero(keys[:, self._pairs] >= keys[:, self._edges], axis=1)
             share = 1 / np.maximum(crossings, 1)
-            lost, _ = self.whole.judge(keys, rng, tally, means[live] * share)
+            lost, _ = self.whole.count_wrong_edges(ranked, rng, tally, means[live] * share)
             shares[live] = share * (lost > self.whole.wrong_edges)
         return means, shares

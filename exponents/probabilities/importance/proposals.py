@@ -9,23 +9,28 @@ import abc
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.models.model import Model
 from exponents.probabilities.trials.gaussian_statistics import white_roots
 from exponents.rates.minimisers import Tilt
 
+# The share of trials drawn from the model itself, which bounds every weight by its reciprocal.
 _OWN_SHARE = 0.03
+# The measured cost of drawing and weighing one Gaussian statistic.
+_WISHART_SECONDS = 1e-6
 
 
 @dataclass(frozen=True)
-class Crossover:
+class TiltedCrossover:
     """A rival pair overtaking an edge, with the cheap ways in which it can.
 
     ``nodes`` is the pair, shared node first, then the edge's other nodes. The model's ``joint``
-    and the ``tilted`` ones have their axes in that order.
+    and the ``tilted`` ones have their axes in that order. The pair wins even where it trails the
+    edge by ``penalty_gap`` nats.
     """
 
     edge: tuple[int, int]
@@ -33,18 +38,26 @@ class Crossover:
     joint: Array
     tilts: tuple[Tilt, ...]
     tilted: tuple[Array, ...]
+    penalty_gap: float = 0.0
 
     @classmethod
-    def of(cls, model: Any, tilts: Sequence[Tilt]) -> "Crossover":
+    def of(cls, model: Model, tilts: Sequence[Tilt]) -> Self:
         edge, pair = tilts[0].edge, tilts[0].pair
         shared_first = sorted(pair, key=lambda node: node not in edge)
         nodes = (*shared_first, *(node for node in edge if node not in pair))
         tilted = []
         for tilt in tilts:
             axes, joint = [list(tilt.positions).index(node) for node in nodes], tilt.joint
-            gaussian = model.family == "gaussian"
-            tilted.append(joint[np.ix_(axes, axes)] if gaussian else joint.transpose(axes))
+            tilted.append(joint[np.ix_(axes, axes)] if model.is_gaussian else joint.transpose(axes))
         return cls(edge, nodes, model.joint_at(nodes), tuple(tilts), tuple(tilted))
+
+    @property
+    def rates(self) -> list[float]:
+        """Each tilt's rate, to first order in ``penalty_gap``."""
+        if not self.penalty_gap:
+            return [tilt.rate for tilt in self.tilts]
+        gains = (min(tilt.multiplier, 1) * self.penalty_gap for tilt in self.tilts)
+        return [max(0.0, tilt.rate - gain) for tilt, gain in zip(self.tilts, gains, strict=True)]
 
 
 class Proposal(abc.ABC):
@@ -56,12 +69,12 @@ class Proposal(abc.ABC):
     cells: int
     seconds: float
 
-    def __init__(self, crossovers: Sequence[Crossover], n: int) -> None:
+    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int) -> None:
         self.n, self.axes = n, max(len(each.nodes) for each in crossovers)
-        self.least_rate = min(tilt.rate for each in crossovers for tilt in each.tilts)
+        self.least_rate = min(rate for each in crossovers for rate in each.rates)
         owners, shares = [], []
         for index, crossover in enumerate(crossovers):
-            excesses = [n * (tilt.rate - self.least_rate) for tilt in crossover.tilts]
+            excesses = [n * (rate - self.least_rate) for rate in crossover.rates]
             # Prefactors are unknown, so the dearer tilts get more than their exponential share.
             own = [math.exp(-excess) * (1 + excess) + 1e-12 for excess in excesses]
             shares += [_OWN_SHARE * sum(own), *own]
@@ -70,23 +83,23 @@ class Proposal(abc.ABC):
 
     @abc.abstractmethod
     def draw(self, rng: np.random.Generator, components: Array) -> tuple[Array, Array]:
-        """A statistic from each component, and the sign of ``I(pair) - I(edge)`` in it."""
+        """A statistic from each component, and the sign of the pair's lead over the edge."""
 
     @abc.abstractmethod
     def log_ratios(self, statistics: Array, rows: Array, components: Array) -> Array:
         """``log(component / model)`` at ``statistics[rows]``."""
 
     def in_model_units(self, statistics: Array, owners: Array) -> Array:
-        """Statistics as ``keys_given`` takes them."""
+        """Statistics as ``ranked_given`` takes them."""
         return statistics
 
 
 class GaussianProposal(Proposal):
     """Wishart laws. A statistic is a root of the scatter matrix, whitened by the model."""
 
-    def __init__(self, crossovers: Sequence[Crossover], n: int) -> None:
+    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int) -> None:
         super().__init__(crossovers, n)
-        self.cells, self.seconds = self.axes**2, 1e-6
+        self.cells, self.seconds = self.axes**2, _WISHART_SECONDS
         self.nodes = np.array([(*each.nodes, -1)[: self.axes] for each in crossovers])
         self._touching = np.array([len(each.nodes) == 3 for each in crossovers])
         self._factors = np.linalg.cholesky([self._padded(each.joint) for each in crossovers])

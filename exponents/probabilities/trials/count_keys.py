@@ -1,36 +1,74 @@
-"""Integer keys that order pairs by their empirical information, with true ties kept exact."""
+"""Integer keys that order pairs by their empirical information, with true ties kept exact.
+
+``n I`` is a signed sum of ``k log k`` over a pair's counts. Up to `MOST_TABULATED` samples those
+come from a table of integers, in which equal sums are equal. Beyond, a key is the bits of
+``sqrt(I)``, and pairs that floats cannot tell apart are ordered from their counts.
+"""
 
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.information import count_informations
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
 from exponents.runtime.kernels import inlined, kernel
 
 # Floats give the root of an information to about 1e-15; closer ones are settled from the counts.
 _NEAR = 1e-13
+# Rounding may leave the key of an information of 0 a little below 0.
+_BELOW_ALL = -(2**62)
 
 
-def information_keys(counts: Array, starts: Array, pairs: Array, n: int) -> Array:
-    """A key for each trial and each pair ``(later node, earlier node)``.
+class InformationKeys:
+    """The keys of samples of size ``n``, with room for the chance level of ``most_states``."""
 
-    ``counts`` is as in `count_kernels`; node ``i`` has the rows ``starts[i]:starts[i + 1]``.
-    """
-    most = int(np.diff(starts).max()) + 1
-    if n <= MOST_TABULATED:
-        return _tabulated_keys(counts, starts, pairs, n, most, entropy_table(n)[0])
-    tables = _pair_tables(counts, starts, pairs, n, most)
-    return _settled(np.sqrt(_informations(tables, n)), tables)
+    def __init__(self, n: int, most_states: int = 0) -> None:
+        self.n, self.tabulated = n, n <= MOST_TABULATED
+        # A longer table has a coarser unit, and ``n`` times a chance level is about its cells / 2.
+        self._length = min(max(n, most_states**2), MOST_TABULATED)
+
+    @property
+    def entropy(self) -> Array:
+        """``k log k`` in the unit of tabulated keys, for ``k`` up to ``n``."""
+        return entropy_table(self._length)[0][: self.n + 1]
+
+    def in_units(self, nats: Array) -> Array:
+        """Informations in the unit of tabulated keys, rounded up."""
+        return np.ceil(nats * self.n * entropy_table(self._length)[1]).astype(np.int64)
+
+    def keys(self, counts: Array, starts: Array, pairs: Array) -> Array:
+        """A key for each trial and each pair ``(later node, earlier node)``.
+
+        ``counts`` is as in `count_kernels`; node ``i`` has the rows ``starts[i]:starts[i + 1]``.
+        """
+        most = int(np.diff(starts).max()) + 1
+        if self.tabulated:
+            return _tabulated_keys(counts, starts, pairs, self.n, most, self.entropy)
+        tables = _pair_tables(counts, starts, pairs, self.n, most)
+        return _settled(np.sqrt(count_informations(tables)), tables)
+
+    def least_key(self, nats: Array) -> Array:
+        """The least key of a pair with at least this information."""
+        nats = np.minimum(nats, np.log(self.n) + 1e-9)
+        if self.tabulated:
+            return np.where(nats > 0, self.in_units(nats), _BELOW_ALL)
+        return np.sqrt(nats).view(np.int64)
+
+    def less(self, keys: Array, nats: Array, chosen: Array) -> Array:
+        """Keys that order the informations less ``nats.take(chosen)``."""
+        if self.tabulated:
+            return keys - self.in_units(nats).take(chosen)
+        scores = keys.view(float) ** 2 - nats.take(chosen)
+        return np.sign(scores).astype(np.int64) * np.abs(scores).view(np.int64)
 
 
-def information_key(nats: Array, n: int) -> Array:
-    """The least key of a pair with at least this information."""
-    nats = np.minimum(nats, np.log(n) + 1e-9)
-    if n <= MOST_TABULATED:
-        return np.where(nats > 0, np.ceil(nats * n * entropy_table(n)[1]), -(2**62)).astype(
-            np.int64
-        )
-    return np.sqrt(nats).view(np.int64)
+def states_seen(counts: Array, starts: Array, n: int) -> Array:
+    """For each trial and node, the number of states that occur."""
+    listed = np.einsum("tii->ti", counts)
+    running = np.zeros((2, len(counts), starts[-1] + 1), dtype=np.int64)
+    np.cumsum([listed > 0, listed], axis=2, out=running[..., 1:])
+    states, rows = np.diff(running[..., starts], axis=2)
+    return states + (rows < n)
 
 
 @kernel
@@ -79,31 +117,22 @@ def _fill_table(
     counts: Array, starts: Array, u: int, v: int, n: int, table: Array
 ) -> tuple[int, int]:
     """Write a pair's table, its last row and column found by subtraction, and give its shape."""
-    top, side = starts[u], starts[v]
-    rows, columns = starts[u + 1] - top, starts[v + 1] - side
+    top, left = starts[u], starts[v]
+    rows, columns = starts[u + 1] - top, starts[v + 1] - left
     corner = n
     for column in range(columns):
-        table[rows, column] = counts[side + column, side + column]
+        table[rows, column] = counts[left + column, left + column]
         corner -= table[rows, column]
     for row in range(rows):
         rest = counts[top + row, top + row]
         for column in range(columns):
-            table[row, column] = cell = counts[top + row, side + column]
+            table[row, column] = cell = counts[top + row, left + column]
             table[rows, column] -= cell
             rest -= cell
         table[row, columns] = rest
         corner -= rest
     table[rows, columns] = corner
     return rows + 1, columns + 1
-
-
-def _informations(tables: Array, n: int) -> Array:
-    """Each table's information, as a sum of terms that are never negative."""
-    cells = tables.astype(float)
-    product = np.einsum("tpab->tpa", cells)[..., None] * np.einsum("tpab->tpb", cells)[..., None, :]
-    excess = (cells * n - product) / np.maximum(product, 1)
-    terms = np.maximum(xlog1py(1 + excess, excess) - excess, 0)
-    return np.einsum("tpab,tpab->tp", product, terms) / float(n) ** 2
 
 
 def _settled(weights: Array, tables: Array) -> Array:

@@ -1,32 +1,43 @@
-"""The empirical informations of a discrete sample, drawn from its counts alone."""
+"""The pair counts of a discrete sample, drawn without its rows.
+
+The counts of a node's states, given its context, are multinomial. So a sample can be split node
+after node by binomial draws, or dealt 64 rows to a machine word; `count_kernels` has both, and the
+cheaper is taken. A model need only give a Markov tree of which it is a marginal, or the joint table
+of the nodes that are watched.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.information import normalised_rows
+from exponents.learning.count_entropy import MOST_TABULATED
 from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.noisy import NoisyTree
+from exponents.models.model import DiscreteModel
 from exponents.probabilities.trials.count_kernels import packed_counts, split_counts
-from exponents.probabilities.trials.count_keys import (
-    MOST_TABULATED,
-    information_key,
-    information_keys,
-)
+from exponents.probabilities.trials.rankings import CountRanking, RankedPairs
 from exponents.runtime.checks import within_limit
 from exponents.runtime.random_bits import fresh_seed
 
 MOST_SAMPLES = 10**12
 MOST_STATES = 5000
 _MOST_SECONDS = 100
+# A batch's counts stay in the processor's cache.
 _BATCH_CELLS = 2**17
+# A joint table up to this size is quick to build, and may be cheaper to draw than a latent tree.
 _SMALL_TABLE = 2**18
+# Measured costs: of a binomial split and each earlier node that it adds to; of dealing 512 rows to
+# a state and counting their overlap with another; and of a cell of the counts.
+_SPLIT_SECONDS, _EARLIER_NODE_SECONDS = 40e-9, 0.5e-9
+_DEAL_SECONDS, _OVERLAP_SECONDS = 30e-9, 0.5e-9
+_CELL_SECONDS = 3e-9
 
 
 @dataclass(frozen=True)
-class Factorisation:
+class ChainRule:
     """A distribution as one conditional table a node, with the nodes in the order of drawing.
 
     A table has a row for each state of the node's parent or, with ``whole_past``, for each
@@ -52,7 +63,7 @@ class Factorisation:
             tables.append(table.reshape(-1, size))
             table = tables[-1].sum(axis=1)
         nodes = np.arange(len(tables))
-        return cls(nodes - 1, tuple(_normalised(rows) for rows in tables[::-1]), nodes, True)
+        return cls(nodes - 1, tuple(map(normalised_rows, tables[::-1])), nodes, True)
 
     @property
     def sizes(self) -> Array:
@@ -60,18 +71,19 @@ class Factorisation:
 
     def splitting_seconds(self, n: int) -> float:
         patterns = np.exp(np.minimum(np.cumsum(np.log(self.sizes)), math.log(n)))
-        return float(patterns @ (40e-9 + 0.5e-9 * np.arange(len(patterns))))
+        return float(patterns @ (_SPLIT_SECONDS + _EARLIER_NODE_SECONDS * np.arange(len(patterns))))
 
     def packing_seconds(self, n: int) -> float:
         if self.whole_past:
             return math.inf
         dealt = sum(table.size - len(table) for table in self.tables)
         overlaps = float((self.sizes[self.observed] - 1).sum()) ** 2 / 2
-        return math.ceil(n / 512) * (dealt * 30e-9 + overlaps * 0.5e-9) + overlaps * 3e-9
+        block = dealt * _DEAL_SECONDS + overlaps * _OVERLAP_SECONDS
+        return math.ceil(n / 512) * block + overlaps * _CELL_SECONDS
 
     def hazards(self, nodes: Array, states: Array) -> Array:
         """The kernels' hazards for each row of evidence: ``nodes`` hold ``states``."""
-        below: list[Any] = [1.0] * len(self.tables)
+        below: list[Array | float] = [1.0] * len(self.tables)
         hazards = []
         for node, table in reversed(list(enumerate(self.tables))):
             differs = states[..., None] != np.arange(table.shape[1])
@@ -87,23 +99,24 @@ class Factorisation:
 
 
 class DiscreteStatistics:
-    """Draws the keys of all pairs among ``positions``, in the order of `judge`."""
+    """Draws the counts of all pairs among ``positions``, and ranks them in the order of `verdicts`."""
 
-    def __init__(self, model: Any, positions: Array, n: int) -> None:
+    def __init__(self, model: DiscreteModel, positions: Array, n: int, ranking: CountRanking) -> None:
         within_limit(n, MOST_SAMPLES, "samples in a discrete trial")
         sizes = model.sizes[positions]
         within_limit(int(sizes.sum()), MOST_STATES, "states, over all nodes, to simulate")
         self.n, self.starts = n, np.concatenate([[0], np.cumsum(sizes - 1)])
+        self.ranking = ranking
         self.pairs = np.column_stack(np.tril_indices(len(sizes), -1))
         self.law = law = min(
-            _factorisations(model, positions),
+            _chain_rules(model, positions),
             key=lambda law: min(law.splitting_seconds(n), law.packing_seconds(n)),
         )
         self.packed = law.packing_seconds(n) < law.splitting_seconds(n)
         cells = int(self.starts[-1]) ** 2 + len(self.pairs)
         if n > MOST_TABULATED:
             cells += 8 * len(self.pairs) * int(sizes.max()) ** 2
-        self.seconds = min(law.packing_seconds(n), law.splitting_seconds(n)) + 3e-9 * cells
+        self.seconds = min(law.packing_seconds(n), law.splitting_seconds(n)) + _CELL_SECONDS * cells
         if self.seconds > _MOST_SECONDS:
             raise ValueError(
                 f"one trial with {len(sizes):,} discrete nodes and n = {n:,} would take about "
@@ -116,33 +129,31 @@ class DiscreteStatistics:
         self._layout = np.array([law.parents, law.sizes, offsets, firsts], dtype=np.int64)
         self._hazards = law.hazards(*np.empty((2, 1, 0), dtype=int))
 
-    def key(self, nats: Array) -> Array:
-        """The least key of a pair with this much information."""
-        return information_key(nats, self.n)
-
-    def keys(self, rng: np.random.Generator, trials: int, stop: Array) -> Array:
+    def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
         groups = np.zeros((trials, 3), dtype=np.int64)
         groups[:, 0], groups[:, 1] = np.arange(trials), self.n
         counts = self._no_counts(trials)
         self._add(counts, self._hazards, groups, rng, stop)
-        return self._keys(counts, stop)
+        return self._rank(counts, stop)
 
-    def keys_given(
-        self, rng: np.random.Generator, places: Array, tables: Array, stop: Array
-    ) -> Array:
-        """Keys of samples whose counts over the nodes ``places[i]`` are ``tables[i]``."""
-        counts, cells = self._no_counts(len(tables)), np.argwhere(tables)
+    def ranked_given(
+        self, rng: np.random.Generator, places: Array, given: Array, stop: Array
+    ) -> RankedPairs:
+        """The pairs of samples whose counts over the nodes ``places[i]`` are ``given[i]``."""
+        counts, cells = self._no_counts(len(given)), np.argwhere(given)
         step = max(1, 8 * _BATCH_CELLS // self._hazards.size)
         kinds = np.unique(places, axis=0, return_inverse=True)[1].ravel()
         for part in np.split(cells, range(step, len(cells), step)):
+            if stop[0]:
+                break
             trials, states = part[:, 0], part[:, 1:]
             # Many trials give the same states to the same nodes, and share one law.
-            evidence = np.ravel_multi_index((kinds[trials], *states.T), tables.shape)
+            evidence = np.ravel_multi_index((kinds[trials], *states.T), given.shape)
             _, firsts, laws = np.unique(evidence, return_index=True, return_inverse=True)
-            groups = np.column_stack([trials, tables[tuple(part.T)], laws])
+            groups = np.column_stack([trials, given[tuple(part.T)], laws])
             hazards = self.law.hazards(self.law.observed[places[trials[firsts]]], states[firsts])
             self._add(counts, hazards, groups, rng, stop)
-        return self._keys(counts, stop)
+        return self._rank(counts, stop)
 
     def _no_counts(self, trials: int) -> Array:
         return np.zeros((trials, self.starts[-1], self.starts[-1]), dtype=np.int64)
@@ -155,25 +166,20 @@ class DiscreteStatistics:
         else:
             split_counts(self._layout, self.law.whole_past, hazards, groups, rng, counts, stop)
 
-    def _keys(self, counts: Array, stop: Array) -> Array:
+    def _rank(self, counts: Array, stop: Array) -> RankedPairs:
         if stop[0]:  # The counts are unfinished.
             counts[:] = 0
-        return information_keys(counts, self.starts, self.pairs, self.n)
+        return self.ranking.rank(counts, self.starts, self.pairs)
 
 
-def _factorisations(model: Any, positions: Array) -> list[Factorisation]:
-    """The ways to draw some nodes: down their tree if they are all of it, or from their table."""
-    size, laws = len(model.nodes), []
-    if len(positions) == size and np.array_equal(positions, model.forest.order):
-        if isinstance(model, DiscreteTree):
-            return [Factorisation.of_tree(model, positions)]
-        if isinstance(model, NoisyTree) and isinstance(model.latent, DiscreteTree):
-            laws.append(Factorisation.of_tree(model.latent, size + positions))
-    if not laws or math.prod(model.sizes.tolist()) <= _SMALL_TABLE:
-        laws.append(Factorisation.of_table(model.joint_at(positions.tolist())))
+def _chain_rules(model: DiscreteModel, positions: Array) -> list[ChainRule]:
+    """The ways to draw some nodes: down a tree if they are all the model's, or from their table."""
+    laws, nodes = [], positions.tolist()
+    if len(nodes) == len(model.nodes) and (latent := model.latent_form()) is not None:
+        tree, first = latent
+        # The kernels count pairs as they draw, so the nodes must be drawn in the order given.
+        if (np.diff(np.argsort(tree.forest.order)[first + positions]) > 0).all():
+            laws.append(ChainRule.of_tree(tree.as_discrete_tree(), first + positions))
+    if not laws or (model.markov_tree is None and model.table_cells(nodes) <= _SMALL_TABLE):
+        laws.append(ChainRule.of_table(model.joint_at(nodes)))
     return laws
-
-
-def _normalised(rows: Array) -> Array:
-    totals = rows.sum(axis=1, keepdims=True)
-    return rows / np.where(totals > 0, totals, 1)

@@ -1,17 +1,20 @@
-"""Trials that hand real samples to any learner."""
+"""Trials that hand real samples to any learner.
 
-from collections.abc import Iterable
-from typing import Any
+A learner that settles ties by column order would learn the truth from the order of ``nodes``. So
+each trial shuffles the columns, and the edges are carried back before they are compared.
+"""
+
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
 from exponents.data.labels import checked_pair
 from exponents.formulas.arithmetic import Array
-from exponents.learning.protocol import Learner, Sample
+from exponents.learning.protocol import Learner, Sample, Source
 from exponents.models.forest import Link
 from exponents.models.hidden import RecoveryJudge
+from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.model import Model
-from exponents.models.projection import Projected
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.truth import Truth
@@ -20,77 +23,92 @@ from exponents.runtime.checks import within_limit
 MOST_CELLS = 10**9
 # A smaller trial is mostly Python, so threads would only queue for the GIL.
 _THREADED_CELLS = 10**5
+# Measured on `chow_liu`: the cost of a call, and of drawing and reading one value.
+_CALL_SECONDS, _CELL_SECONDS = 3e-4, 3e-8
 
 
-class Marker:
-    """Marks the graphs that a learner returns against one model's truth."""
+class GraphComparison:
+    """Compares the graphs that a learner returns with one model's truth."""
 
     def __init__(self, model: Model, record: bool) -> None:
-        self.size, self.record = len(model.nodes), record
+        self.model, self.record = model, record
         self.links = set(map(tuple, model.links.tolist()))
         self.latent = RecoveryJudge(model) if model.hidden else None
-        self.truth = Truth(model) if isinstance(model, Projected) and model.truth is None else None
+        self.truth = Truth(model.as_forest_model()) if model.accepts_any_projection else None
 
-    def mark(self, learnt: Any, tally: Tally) -> tuple[int, int]:
-        """The numbers of edges lost and added. If it is wanted, ``tally`` learns which."""
-        edges = getattr(learnt, "edges", learnt)
-        if not isinstance(edges, Iterable):
-            raise TypeError(
-                "a learner must return something whose edges are pairs of column positions, "
-                f"not {type(learnt).__name__}"
-            )
+    def wrong_edges(
+        self, edges: Iterable[Iterable[Hashable]], columns: list[int], tally: Tally
+    ) -> tuple[int, int]:
+        """The numbers of edges lost and added. If it is wanted, ``tally`` learns which.
+
+        The learner saw the model's column ``columns[i]`` in place ``i``.
+        """
         if self.latent is not None:
-            return self.latent(edges)
-        links = set(map(self._link, edges))
+            moved: dict[Hashable, int] = dict(enumerate(columns))
+            return self.latent([[moved.get(end, end) for end in checked_pair(e)] for e in edges])
+        links = {_link(edge, columns) for edge in edges}
         shared = len(links & self.links)
         if self.truth is not None and not self.truth.unique:
-            mask = np.zeros((1, len(self.truth.pairs)), dtype=bool)
-            mask[0, self.truth.index(list(links))] = True
-            shared = int(self.truth.shared(mask)[0])
+            shared = int(self.truth.shared(self.truth.mask(list(links))[None])[0])
         lost, added = len(self.links) - shared, len(links) - shared
         if self.record and (lost or added):
             tally.record((tuple(sorted(self.links - links)), tuple(sorted(links - self.links))), 1)
         return lost, added
 
-    def _link(self, edge: Any) -> Link:
-        u, v = checked_pair(edge)
-        ends = {end.__index__() for end in (u, v) if hasattr(end, "__index__")}
-        if len(ends) < 2 or min(ends) < 0 or max(ends) >= self.size:
-            raise ValueError(
-                f"the learner returned the edge {edge!r}; an edge must be two different column "
-                f"positions, from 0 to {self.size - 1}"
-            )
-        return min(ends), max(ends)
+
+def _link(edge: Iterable[Hashable], columns: list[int]) -> Link:
+    ends = {end.__index__() for end in checked_pair(edge) if hasattr(end, "__index__")}
+    if len(ends) < 2 or min(ends) < 0 or max(ends) >= len(columns):
+        raise ValueError(
+            f"the learner returned the edge {edge!r}; an edge must be two different column "
+            f"positions, from 0 to {len(columns) - 1}"
+        )
+    u, v = sorted(columns[end] for end in ends)
+    return u, v
 
 
 class LearnerTrials:
-    """Trials of ``learner(model.sample(n))``. An ensemble draws a fresh model for each."""
+    """Trials of a learner on ``model.sample(n)``. An ensemble draws a fresh model for each."""
 
     def __init__(
-        self,
-        source: Any,
-        n: int,
-        learner: Learner,
-        wrong_edges: int,
-        record: bool,
+        self, source: Source, n: int, learner: Learner, ties: str, wrong_edges: int, record: bool
     ) -> None:
-        within_limit(n * len(source.nodes), MOST_CELLS, "values in one sample for a learner")
-        self.source, self.n, self.learner, self.wrong_edges = source, n, learner, wrong_edges
-        self.seconds = 3e-4 + 3e-8 * n * len(source.nodes)
-        self.threaded = learner.thread_safe and n * len(source.nodes) >= _THREADED_CELLS
-        self._marker = Marker(source, record) if isinstance(source, Model) else None
+        if ties == "fail":
+            raise ValueError(
+                "ties='fail' concerns Chow-Liu's ranking of pairs; this learner shows only its "
+                "edges, and settles its own ties"
+            )
+        cells = n * len(source.nodes)
+        within_limit(cells, MOST_CELLS, "values in one sample for a learner")
+        self.n, self.learner, self.wrong_edges = n, learner, wrong_edges
+        self.shuffled = ties == "random"
+        self.seconds = _CALL_SECONDS + _CELL_SECONDS * cells
+        self.threaded = learner.thread_safe and cells >= _THREADED_CELLS
+        self._source: IsingEnsemble | GraphComparison = (
+            source if isinstance(source, IsingEnsemble) else GraphComparison(source, record)
+        )
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()
-        marks = [self._trial(rng, tally) for _ in batches(trials, 1, stop)]
-        lost, added = np.reshape(marks, (-1, 2)).T
+        outcomes = [self._trial(rng, tally) for _ in batches(trials, 1, stop)]
+        lost, added = np.reshape(outcomes, (-1, 2)).T
         tally.count(lost, added, self.wrong_edges)
         return tally
 
     def _trial(self, rng: np.random.Generator, tally: Tally) -> tuple[int, int]:
-        model = self.source if self._marker else self.source.draw(rng)
-        marker = self._marker or Marker(model, record=False)
-        rows, sizes = model.sample(self.n, rng=rng), getattr(model, "sizes", None)
-        sizes = None if sizes is None else sizes[model.positions(model.observed)]
-        sample = Sample(rows, np.arange(rows.shape[1]), model.family, sizes)
-        return marker.mark(self.learner.edges(sample), tally)
+        comparison = self._source
+        if not isinstance(comparison, GraphComparison):
+            comparison = GraphComparison(comparison.draw(rng), record=False)
+        sample = self._sample(comparison.model, rng)
+        return comparison.wrong_edges(self.learner.edges(sample), sample.columns.tolist(), tally)
+
+    def _sample(self, model: Model, rng: np.random.Generator) -> Sample:
+        rows = model.sample(self.n, rng=rng)
+        columns, sizes = np.arange(rows.shape[1]), None
+        if self.shuffled:
+            rng.shuffle(columns)
+            rows = rows[:, columns]
+        if model.is_discrete:
+            observed = model.positions(model.observed) if model.hidden else slice(None)
+            sizes = model.as_discrete().sizes[observed][columns]
+        return Sample(rows, columns, model.family, sizes)

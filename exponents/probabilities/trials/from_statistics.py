@@ -1,31 +1,62 @@
-"""Trials of Chow-Liu and its thresholded form, from sufficient statistics."""
+"""Trials of a `ChowLiuRule`, from sufficient statistics.
 
-from typing import Any
+A batch of trials draws its counts or scatter matrices, ranks the pairs, and compares the maximum
+spanning tree with the truth. Most verdicts need no tree: the truth wins unless a non-edge beats the
+weakest edge on its path (thesis, section 3.4).
+"""
+
+from typing import Protocol
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
-from exponents.learning.thresholds import edge_threshold
 from exponents.models.forest import Link
+from exponents.models.model import ForestModel, Model
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
+from exponents.probabilities.trials.rankings import RankedPairs, count_ranking, scatter_ranking
 from exponents.probabilities.trials.verdicts import pair_index, screen_trials, spanning_trees
 from exponents.probabilities.truth import Truth
 from exponents.runtime.checks import within_limit
 from exponents.runtime.random_bits import fresh_seed
 
+# The measured cost of a verdict, for each pair of nodes.
+_PAIR_SECONDS = 2e-9
 
-def statistics_of(
-    model: Any, positions: Array, n: int, rule: ChowLiuRule
-) -> DiscreteStatistics | GaussianStatistics:
-    if model.family == "gaussian":
-        return GaussianStatistics(model, positions, n, rule.raw_products)
-    if rule.raw_products:
-        raise ValueError("raw products rank the pairs of a Gaussian model, but this is discrete")
-    return DiscreteStatistics(model, positions, n)
+
+class TrialStatistics(Protocol):
+    """Draws the sufficient statistics of some nodes, and ranks their pairs."""
+
+    #: A guess at one trial's time, and the number of trials that fit the processor's cache.
+    seconds: float
+    batch: int
+
+    def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
+        """The pairs of so many independent samples."""
+
+    def ranked_given(
+        self, rng: np.random.Generator, places: Array, given: Array, stop: Array
+    ) -> RankedPairs:
+        """The pairs of samples whose statistic over the nodes ``places[i]`` is ``given[i]``."""
+
+
+def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> TrialStatistics:
+    """The sampler for some nodes of a model, with the rule's ranking."""
+    if model.is_gaussian:
+        ranking = scatter_ranking(rule, n, len(model.nodes), positions)
+        return GaussianStatistics(model.as_gaussian(), positions, n, ranking)
+    discrete = model.as_discrete()
+    return DiscreteStatistics(
+        discrete, positions, n, count_ranking(rule, n, discrete.sizes, positions)
+    )
+
+
+def crossing_share(ties: str, edge: Link, pair: Link) -> float:
+    """The share of their ties in which ``pair`` is ranked above ``edge``."""
+    return {"random": 0.5, "fail": 1.0, "order": float(pair < edge)}[ties]
 
 
 class TreeTrials:
@@ -34,47 +65,40 @@ class TreeTrials:
     threaded = True
 
     def __init__(
-        self, model: Any, n: int, rule: ChowLiuRule, ties: str, wrong_edges: int, record: bool
+        self,
+        model: ForestModel,
+        n: int,
+        rule: ChowLiuRule,
+        ties: str,
+        wrong_edges: int,
+        record: bool,
     ) -> None:
         within_limit(len(model.nodes), MOST_NODES, "nodes to simulate")
         self.n, self.wrong_edges, self.record = n, wrong_edges, record
-        self.truth = truth = Truth(model)
-        self.statistics = statistics_of(model, truth.order, n, rule)
-        self.seconds = self.statistics.seconds + 2e-9 * len(truth.pairs)
-        # Ties go against the truth, or are left to chance.
-        self._priorities = -truth.levels[None] * (ties == "fail")
-        self._floors = None
-        if not rule.spans:
-            d, sizes = len(model.nodes), getattr(model, "sizes", None)
-            nats = rule.fixed_thresholds(d)
-            if rule.thresholds_at_chance or rule.beta is not None:
-                ends = None if sizes is None else (sizes[:, None], sizes)
-                nats = nats + edge_threshold(n, d, ends, beta=rule.beta)
-            self._floors = self.statistics.key(nats[tuple(truth.pairs.T)].astype(float))
+        self.truth = Truth(model)
+        self.statistics = statistics_of(model, self.truth.order, n, rule)
+        self.seconds = self.statistics.seconds + _PAIR_SECONDS * len(self.truth.pairs)
+        self._priorities = self.truth.tie_priorities(ties)[None]
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()
         for size in batches(trials, self.statistics.batch, stop):
-            keys = self.statistics.keys(rng, size, stop)
-            tally.count(*self.judge(keys, rng, tally, np.ones(size, dtype=int)), self.wrong_edges)
+            ranked = self.statistics.ranked(rng, size, stop)
+            lost, added = self.count_wrong_edges(ranked, rng, tally, np.ones(size, dtype=int))
+            tally.count(lost, added, self.wrong_edges)
         return tally
 
-    def judge(
-        self, keys: Array, rng: np.random.Generator, tally: Tally, weights: Array
+    def count_wrong_edges(
+        self, ranked: RankedPairs, rng: np.random.Generator, tally: Tally, weights: Array
     ) -> tuple[Array, Array]:
         """Each trial's lost and added edges, counted at least until it fails.
 
         If mistakes are recorded, they go into ``tally`` with these weights.
         """
-        truth, (lost, added) = self.truth, np.zeros((2, len(keys)), dtype=np.int64)
-        unsettled = np.arange(len(keys))
-        if truth.connected and self._floors is None:
-            verdicts = screen_trials(keys, truth.parents)
-            if truth.unique and self.wrong_edges == 0 and not self.record:
-                lost = added = np.maximum(verdicts, 0)
-            unsettled = np.flatnonzero((verdicts >= 0) & (lost == 0))
+        truth, (lost, unsettled) = self.truth, self._screen(ranked)
+        added = lost.copy()
         if len(unsettled):
-            learnt = self._learn(keys[unsettled], rng)
+            learnt = self._learn(ranked, unsettled, rng)
             shared = truth.shared(learnt)
             lost[unsettled] = np.count_nonzero(truth.true) - shared
             added[unsettled] = np.count_nonzero(learnt, axis=1) - shared
@@ -84,24 +108,37 @@ class TreeTrials:
                     tally.record(mistake, weight)
         return lost, added
 
-    def _learn(self, keys: Array, rng: np.random.Generator) -> Array:
-        """Each trial's edges, as a mask over the pairs."""
+    def _screen(self, ranked: RankedPairs) -> tuple[Array, Array]:
+        """A 1 for each trial that surely fails, and the trials whose tree has to be built."""
+        truth, failed = self.truth, np.zeros(len(ranked.keys), dtype=np.int64)
+        if not truth.connected:
+            return failed, np.arange(len(failed))
+        verdicts = screen_trials(ranked.keys, truth.parents)
+        if ranked.kept is not None:
+            verdicts[~ranked.kept[:, truth.true].all(axis=1)] = 0
+        elif truth.unique and self.wrong_edges == 0 and not self.record:
+            failed = np.maximum(verdicts, 0)
+        return failed, np.flatnonzero((verdicts >= 0) & (failed == 0))
+
+    def _learn(self, ranked: RankedPairs, trials: Array, rng: np.random.Generator) -> Array:
+        """The edges of some trials, as masks over the pairs."""
+        keys = ranked.keys[trials]
         trees = spanning_trees(keys, self._priorities, fresh_seed(rng), len(self.truth.order))
-        trials, learnt = np.arange(len(keys))[:, None], np.zeros(keys.shape, dtype=bool)
-        learnt[trials, trees] = self._floors is None or keys[trials, trees] >= self._floors[trees]
-        return learnt
+        learnt = np.zeros(keys.shape, dtype=bool)
+        np.put_along_axis(learnt, trees, True, axis=1)
+        return learnt if ranked.kept is None else learnt & ranked.kept[trials]
 
 
 class CrossoverTrials:
-    """Trials that fail when ``pair`` looks more informative than ``edge``."""
+    """Trials that fail when ``pair`` is ranked above ``edge``."""
 
     threaded = True
 
     def __init__(
-        self, model: Any, n: int, rule: ChowLiuRule, ties: str, edge: Link, pair: Link
+        self, model: Model, n: int, rule: ChowLiuRule, ties: str, edge: Link, pair: Link
     ) -> None:
         positions = sorted({*edge, *pair})
-        self.n, self.ties = n, ties
+        self.n, self.tie_share = n, crossing_share(ties, edge, pair)
         self.statistics = statistics_of(model, np.array(positions), n, rule)
         self.seconds = self.statistics.seconds
         self._columns = [pair_index(*map(positions.index, each)) for each in (edge, pair)]
@@ -109,8 +146,7 @@ class CrossoverTrials:
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()
         for size in batches(trials, self.statistics.batch, stop):
-            edge, pair = self.statistics.keys(rng, size, stop)[:, self._columns].T
-            tie_crosses = self.ties == "fail" or rng.random(size) < 0.5
-            crossed = (pair > edge) | (pair == edge) & tie_crosses
+            edge, pair = self.statistics.ranked(rng, size, stop).keys[:, self._columns].T
+            crossed = (pair > edge) | (pair == edge) & (rng.random(size) < self.tie_share)
             tally.count(crossed, crossed, 0)
         return tally

@@ -1,0 +1,73 @@
+"""The route of importance sampling, for Chow-Liu with a connected truth."""
+
+import math
+
+from exponents.probabilities.importance.likely_crossovers import LikelyCrossovers
+from exponents.probabilities.importance.mixture import ImportanceTrials
+from exponents.probabilities.route import RareEventRoute
+from exponents.probabilities.running import Experiment, OutOfReach, StoppingRule, interruptibly
+from exponents.probabilities.setting import Setting
+from exponents.probabilities.tally import Tally
+from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
+
+# The scatter matrix of a crossover's four nodes must have full rank.
+_LEAST_GAUSSIAN_SAMPLES = 5
+# Measured costs of finding and tuning the tilts, in seconds for each pair of nodes.
+_GAUSSIAN_TILT_SECONDS = 1e-4
+_DISCRETE_TILT_SECONDS = 2e-3
+
+
+class ImportanceSampling(RareEventRoute):
+    """Tilt the trials to the minimisers of every crossover that matters."""
+
+    name = "importance"
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self.problem = self.require_chow_liu()
+        self._crossovers: LikelyCrossovers | None = None
+
+    @property
+    def crossovers(self) -> LikelyCrossovers:
+        if self._crossovers is None:
+            self._crossovers = LikelyCrossovers(self.problem)
+        return self._crossovers
+
+    def preparation_seconds(self) -> float:
+        if self._crossovers is not None:
+            return 0.0
+        model = self.problem.model
+        seconds = _GAUSSIAN_TILT_SECONDS if model.is_gaussian else _DISCRETE_TILT_SECONDS
+        return seconds * len(model.nodes) ** 2 / 2
+
+    def seconds(self, plain: Experiment, samples: float) -> float:
+        return self.crossovers.seconds * samples
+
+    def tally(self, n: int, stopping: StoppingRule) -> Tally:
+        return self._sample(self.setting.trials(n), stopping, or_plain=False)
+
+    def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule) -> Tally:
+        return self._sample(plain, stopping, or_plain=True)
+
+    def _sample(self, plain: Experiment, stopping: StoppingRule, or_plain: bool) -> Tally:
+        """Sample the likeliest crossovers, and again with more if the error proves rarer."""
+        assert isinstance(plain, TreeTrials | CrossoverTrials)
+        n, rtol = plain.n, stopping.rtol
+        if self.problem.model.is_gaussian and n < _LEAST_GAUSSIAN_SAMPLES:
+            raise OutOfReach(
+                f"importance sampling needs n of at least {_LEAST_GAUSSIAN_SAMPLES} for a "
+                "Gaussian model; take method='simulate'"
+            )
+        cost, listed, tally = self.crossovers.likely_cost(n), 0, Tally()
+        while True:
+            crossovers = self.crossovers.that_matter(n, cost, rtol)
+            if (tilts := sum(len(each.tilts) for each in crossovers)) <= listed:
+                return tally
+            trials = interruptibly(ImportanceTrials, plain, crossovers, rtol, self.setting.rng)
+            if or_plain and trials.plain_seconds > plain.seconds:
+                return self.run(plain, stopping)
+            tally, listed = self.run(trials, stopping), tilts
+            # An error that takes several crossovers is rarer than the likeliest of them, by more
+            # than its prefactor. Dearer ones then matter too.
+            rarity = -tally.probability(n).log10_high * math.log(10)
+            cost = max(cost, rarity - math.log(10 + 10 * math.sqrt(cost)))
