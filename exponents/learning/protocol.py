@@ -21,8 +21,6 @@ from exponents.models.model import Model
 
 #: What a trial draws its samples from. An ensemble gives a fresh model each time.
 Source: TypeAlias = Model | IsingEnsemble
-#: What a user may pass as ``learner``.
-LearnerLike: TypeAlias = "Callable[..., object] | Learner"
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -73,6 +71,10 @@ class Learner(Protocol):
 
     def edges(self, sample: Sample) -> Iterable[Iterable[Hashable]]:
         """Pairs of positions in ``sample.rows``. Any other label stands for a hidden node."""
+
+
+#: What a user may pass as ``learner``.
+LearnerLike: TypeAlias = Callable[..., object] | Learner
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ def batches(trials: int, most: int, stop: Array) -> Iterator[int]:
 
 
 def interruptibly(job: Callable[..., Outcome], *arguments: object) -> Outcome:
-    """``job(*arguments, stop)`` on another thread, so that this one hears Ctrl-C and sets ``stop``."""
+    """``job(*arguments, stop)`` on another thread, so that Ctrl-C is heard and sets ``stop``."""
     stop, worker = np.zeros(1, dtype=bool), ThreadPoolExecutor(1)
     try:
         return worker.submit(job, *arguments, stop).result()

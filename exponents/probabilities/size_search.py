@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from exponents.probabilities.bracketing import bracket_size, first_enough
-from exponents.probabilities.running import StoppingRule, OutOfReach
+from exponents.probabilities.running import OutOfReach, StoppingRule
 from exponents.results.probabilities import Probability, SampleSize
 
 ErrorAtSize: TypeAlias = Callable[[int, StoppingRule], Probability]
@@ -43,8 +43,8 @@ def smallest_sample_size(
 ) -> SampleSize:
     """The ``n`` from which ``curve`` stays at or below ``error``, to the relative margin ``rtol``.
 
-    ``curve(n, stopping)`` estimates the probability of error until ``stopping`` is met. With ``lattice``
-    the curve may rise from one small ``n`` to the next, as it does for discrete models.
+    ``curve(n, stopping)`` estimates the probability of error until ``stopping`` is met. With
+    ``lattice`` the curve may rise from one small ``n`` to the next, as it does for discrete models.
     ``suspects(n)`` gives sizes far beyond ``n`` at which the error may be too large again.
     """
     search = _SizeSearch(curve, error, rtol, least, most)
@@ -56,7 +56,9 @@ def smallest_sample_size(
 
 
 class _SizeSearch:
-    def __init__(self, curve: ErrorAtSize, error: float, rtol: float, least: int, most: int) -> None:
+    def __init__(
+        self, curve: ErrorAtSize, error: float, rtol: float, least: int, most: int
+    ) -> None:
         self.curve, self.error, self.rtol, self.least, self.most = curve, error, rtol, least, most
         #: The routes that decided the answer.
         self.methods: set[str] = set()
@@ -87,7 +89,11 @@ class _SizeSearch:
         Only sizes near the answer need many trials, and those are pooled. None means that the
         curve is not smooth here.
         """
-        n, precision, back = (failing + passing) // 2, _SLOPE_PRECISION, min(1 / self.elasticity, 0.5)
+        n, precision, back = (
+            (failing + passing) // 2,
+            _SLOPE_PRECISION,
+            min(1 / self.elasticity, 0.5),
+        )
         anchor, target = None, math.log(self.error) - math.log1p(-self.error)
         points, crossing = [], float(n)
         for _ in range(_MOST_STEPS):
@@ -107,7 +113,10 @@ class _SizeSearch:
                     return None
                 anchor, back = None, min(2 * back, (1 + back) / 2)
                 continue
-            slope, least_slope = drop / (here.n - anchor.n), (drop - uncertainty) / (here.n - anchor.n)
+            slope, least_slope = (
+                drop / (here.n - anchor.n),
+                (drop - uncertainty) / (here.n - anchor.n),
+            )
             shift = (here.value - target) / slope
             # The line is a chord, so it is trusted less the further it is followed.
             crossing, margin = here.n + shift, here.margin / least_slope + 0.5 * abs(shift)

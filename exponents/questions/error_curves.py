@@ -34,15 +34,17 @@ _LOOKS: dict[str, Literal["dotted", "line", "dashed", "points"]] = {
 class ErrorCurves(Table):
     """Probabilities of error by several routes, one row a sample size."""
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, label: str = "", **options: Any) -> "Axes":
         """Draw every route against ``n``.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
             Where to draw; by default a new figure.
+        label : str, optional
+            A name to put before each route's in the legend.
         **options
-            Such as ``logx`` or ``xlabel``, as in `Table.plot`.
+            Such as ``logx`` or ``xlabel``.
 
         Returns
         -------
@@ -54,7 +56,8 @@ class ErrorCurves(Table):
                 x, y, low, high = zip(
                     *((cell.n, *cell.log10_range()) for cell in cells), strict=True
                 )
-                curves.append(Curve(x, y, y if name == "bound" else low, high, name, style, True))
+                low, legend = y if name == "bound" else low, f"{label}, {name}" if label else name
+                curves.append(Curve(x, y, low, high, legend, style, True))
         options = {"xlabel": "n", "ylabel": "error probability", **options}
         return plot_curves(curves, ax, **options)
 

@@ -53,7 +53,7 @@ def simulate(
     crossover: tuple[Pair, Pair] | None = ...,
     rng: Seed = ...,
     executor: Executor | None = ...,
-) -> Results: ...
+) -> Results[Probability]: ...
 @limits_blas
 def simulate(
     model: Source,
@@ -66,7 +66,7 @@ def simulate(
     crossover: tuple[Pair, Pair] | None = None,
     rng: Seed = None,
     executor: Executor | None = None,
-) -> Probability | Results:
+) -> Probability | Results[Probability]:
     """Learn the structure from ``n`` samples, ``trials`` times over, and count the errors.
 
     Chow-Liu and CLThres see only counts or the scatter matrix, so those are drawn directly.
@@ -147,7 +147,7 @@ def error_probability(
     crossover: tuple[Pair, Pair] | None = ...,
     rng: Seed = ...,
     executor: Executor | None = ...,
-) -> Results: ...
+) -> Results[Probability]: ...
 @limits_blas
 def error_probability(
     model: Source,
@@ -161,7 +161,7 @@ def error_probability(
     crossover: tuple[Pair, Pair] | None = None,
     rng: Seed = None,
     executor: Executor | None = None,
-) -> Probability | Results:
+) -> Probability | Results[Probability]:
     """The probability that the structure learnt from ``n`` samples is wrong, however small.
 
     Parameters
@@ -212,7 +212,7 @@ def error_probability(
 
 def checked_sizes(n: object, least: int = 1) -> list[int]:
     """A user's sample size, or list of them, as a list."""
-    given = listed(n, "sample sizes", _MOST_SIZES) if _several(n) else [n]
+    given = listed(n, "n", _MOST_SIZES) if _several(n) else [n]
     if not given:
         raise ValueError("n must be a sample size or a list of them, not an empty list")
     sizes = [whole_number(each, "n", least) for each in given]
@@ -231,7 +231,7 @@ def at_each(
     notes: tuple[str, ...],
     decay: Callable[[], float] | None,
     least: int = 1,
-) -> Probability | Results:
+) -> Probability | Results[Probability]:
     """One result or a list of them, each with these notes and this rate of decay."""
     sizes = checked_sizes(n, least)
     results = [

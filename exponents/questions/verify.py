@@ -17,6 +17,7 @@ from exponents.rates.closed_forms import ClosedForm
 from exponents.rates.crossovers import Solver
 from exponents.rates.solutions import Effort
 from exponents.results.probabilities import Probability
+from exponents.results.rates import Rate
 from exponents.results.result import Result
 from exponents.results.table import Table
 from exponents.runtime.checks import SolverError, whole_number
@@ -83,9 +84,11 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
 
 
 def _chow_liu_row(
-    rate: Any, crossover: tuple[Pair, Pair] | None, rng: np.random.Generator, notes: list[str]
+    rate: Rate, crossover: tuple[Pair, Pair] | None, rng: np.random.Generator, notes: list[str]
 ) -> dict[str, object]:
     model, edge, pair = rate.model, rate.edge, rate.pair
+    if edge is None or pair is None:
+        raise ValueError("the exponent names no crossover, so there is no slope to check")
     if crossover is None:
         euclidean: Result = error_exponent(model, method="euclidean")
     else:
@@ -97,7 +100,11 @@ def _chow_liu_row(
         exact = Result.bracket(float(found.low), float(found.high), "exact", unit=_UNIT)
         forms = {"closed form": rate, "euclidean": euclidean, "exact rate": exact}
     # With several right trees an error may take two crossovers, which tilting one seldom finds.
-    plain = crossover is None and model.accepts_any_projection and not Truth(model.as_forest_model()).unique
+    plain = (
+        crossover is None
+        and model.accepts_any_projection
+        and not Truth(model.as_forest_model()).unique
+    )
     method, depths = ("simulate", _PLAIN_DEPTHS) if plain else ("importance", _TILTED_DEPTHS)
     probability = functools.partial(
         error_probability, model, method=method, rtol=0.1, crossover=crossover, rng=rng

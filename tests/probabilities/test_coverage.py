@@ -7,6 +7,7 @@ import pytest
 
 import exponents as ex
 from exponents.probabilities.enumeration.exact_probability import enumeration_seconds
+from exponents.probabilities.setting import ChowLiuProblem
 from tests.probabilities.agreement import random_discrete_tree
 
 
@@ -51,7 +52,7 @@ def coverage(cases, rtol, plain_errors, costs):
         model, options = family(rng), {"ties": str(rng.choice(["random", "fail"]))}
         n = min(6 + int(rng.uniform(*costs) / ex.error_exponent(model).value), 10**9)
         found = ex.error_probability(model, n, method="importance", rtol=rtol, rng=rng, **options)
-        if enumeration_seconds(model, n, **options) < 0.2:
+        if model.is_discrete and enumeration_seconds(ChowLiuProblem(model, **options), n) < 0.2:
             truth = ex.error_probability(model, n, method="exact", **options)
         else:
             truth = ex.simulate(model, n, round(plain_errors / found.value), rng=rng, **options)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import exponents as ex
-from exponents.probabilities.enumeration.exact_probability import (
-    enumerated_probability,
-    enumeration_seconds,
-)
 from tests.references import REFERENCE, discrete_model
+
+
+def exact(model, n, **options):
+    return ex.error_probability(model, n, method="exact", **options)
 
 
 @functools.cache
@@ -93,7 +93,7 @@ FOREST = ex.DiscreteTree.symmetric({(0, 1): 0.1, (2, 3): 0.2})
 def test_agrees_with_kruskal_on_every_sample(model, n, wrong_edges, truths):
     truths = truths or [[model.link(edge) for edge in model.edges]]
     for ties, expected in brute_force(model, n, wrong_edges, truths).items():
-        result = enumerated_probability(model, n, ties=ties, wrong_edges=wrong_edges)
+        result = exact(model, n, ties=ties, wrong_edges=wrong_edges)
         assert result.value == pytest.approx(expected, rel=1e-11)
 
 
@@ -105,7 +105,7 @@ def test_one_crossover(crossover):
         edge, pair = (exact_weight(rows, *link) for link in crossover)
         beaten, tied = beaten + chance * (pair > edge), tied + chance * (pair == edge)
     for ties, share in (("random", 0.5), ("fail", 1)):
-        result = enumerated_probability(model, 3, ties=ties, crossover=crossover)
+        result = exact(model, 3, ties=ties, crossover=crossover)
         assert result.value == pytest.approx(beaten + share * tied, rel=1e-11)
 
 
@@ -119,7 +119,7 @@ def test_one_crossover(crossover):
 )
 def test_reference_values(case, ties):
     case = REFERENCE["enumerated"][case]
-    result = enumerated_probability(discrete_model(case), case["n"], ties=ties)
+    result = exact(discrete_model(case), case["n"], ties=ties)
     assert result.certified
     expected = case["random_ties" if ties == "random" else "ties_fail"]
     assert result.value == pytest.approx(expected, abs=1e-10)
@@ -128,13 +128,13 @@ def test_reference_values(case, ties):
 def test_probability_below_the_smallest_float():
     # Node 1 copies node 0 and node 2 is constant, so only constant samples tie the two pairs.
     model = ex.JointTable([[[0.5], [0]], [[0], [0.5]]])
-    result = enumerated_probability(model, 5000, crossover=((0, 1), (0, 2)))
+    result = exact(model, 5000, crossover=((0, 1), (0, 2)))
     assert result.log10 == pytest.approx(-5000 * math.log10(2), rel=1e-13)
 
 
 def test_an_impossible_error_is_zero():
-    assert enumerated_probability(ex.DiscreteTree.chain([0.2]), 9).value == 0
-    assert enumerated_probability(ex.DiscreteTree.chain([0.2, 0.2]), 9, wrong_edges=1).value == 0
+    assert exact(ex.DiscreteTree.chain([0.2]), 9).value == 0
+    assert exact(ex.DiscreteTree.chain([0.2, 0.2]), 9, wrong_edges=1).value == 0
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,5 @@ def test_an_impossible_error_is_zero():
     ],
 )
 def test_refusals_name_the_alternative(model, n, alternative):
-    assert enumeration_seconds(model, n) == math.inf
     with pytest.raises(ValueError, match=f"method='{alternative}'"):
-        enumerated_probability(model, n)
+        exact(model, n)

@@ -1,11 +1,13 @@
 import functools
 import math
 
+import numpy as np
 import pytest
+from scipy.special import ndtr
 
 import exponents as ex
 from exponents.probabilities.routes import Routes
-from exponents.probabilities.running import Goal
+from exponents.probabilities.running import StoppingRule
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.size_search import smallest_sample_size
 from tests.probabilities.agreement import RawChowLiu
@@ -72,8 +74,67 @@ def test_it_works_for_any_learner():
     assert size.low <= ex.sample_size(CHAIN, 0.2, rng=0).value <= size.high < 2 * size.low
 
 
-def test_two_nodes_need_the_least_sample():
-    assert ex.sample_size(ex.GaussianTree.chain([0.5])).value == 3
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (ex.GaussianTree.chain([0.5]), {}),
+        (ex.GaussianTree.star([0.5] * 5), {"wrong_edges": 4}),
+        (ex.DiscreteTree.star([0.2] * 40).with_noise(0.1), {"wrong_edges": 39}),
+        (FOREST, {"wrong_edges": 3, "learner": ex.clthres}),
+        (FOREST, {"wrong_edges": 4, "learner": RawChowLiu()}),
+        # Two strong pairs, and four equal weak ones of which every tree needs one.
+        (ex.Gaussian(np.kron(np.eye(2), [[0.7, 0.5], [0.5, 0.7]]) + 0.3), {"wrong_edges": 2}),
+    ],
+)
+def test_no_samples_are_needed_where_no_error_is_possible(model, options):
+    size = ex.sample_size(model, 1e-9, **options)
+    assert (size.value, size.kind) == (0, "exact")
+    for found in ex.error_probability(model, [size, 500], **options):
+        assert (found.value, found.kind) == (0, "exact")
+    assert ex.simulate(model, 3, 200, rng=0, **options).errors == 0
+
+
+NOISY = ex.GaussianTree.chain([0.5, 0.9]).with_noise([0, 0.24, 0])
+# Node 2 splits a state of node 1 at random, so it never looks less informative about node 0.
+REFINED = ex.DiscreteTree(
+    {0: [0.5, 0.5]}, {(0, 1): [[0.8, 0.2], [0.2, 0.8]], (1, 2): [[1, 0, 0], [0, 0.5, 0.5]]}
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "error", "options", "message"),
+    [
+        (NOISY, 0.7, {}, "tends to 1"),
+        (NOISY, 0.7, {"crossover": ((0, 1), (0, 2))}, "tends to 1"),
+        (NOISY, 0.9, {"learner": ex.clthres}, "tends to 1"),
+        (CHAIN, 0.9, {"learner": ex.ChowLiuRule(threshold=0.145)}, "threshold is above"),
+        (REFINED, 0.7, {}, "exponent is 0.*still 1"),
+        (
+            ex.GaussianTree.chain([0.5, 0.9, 0.9, 0.5]).with_noise([0, 0.24, 0, 0.24, 0]),
+            0.3,
+            {"wrong_edges": 1},
+            "2 of the true edges",
+        ),
+    ],
+)
+def test_a_learner_that_converges_to_an_error_has_no_sample_size(model, error, options, message):
+    with pytest.raises(ex.OutOfReach, match=message):
+        ex.sample_size(model, error, rng=0, **options)
+
+
+def test_any_learner_is_tried_far_beyond_the_answer():
+    def relapsing(rows):
+        error = math.exp((200 - len(rows)) / 100) if len(rows) > 150 else 0
+        return [(0, 1), (0, 2) if ndtr(rows[0, 0]) < error else (1, 2)]
+
+    size = ex.sample_size(NOISY, 0.5, rtol=0.1, learner=relapsing, ties="order", rng=0)
+    assert size.low <= 200 + 100 * math.log(2) <= size.high
+
+
+def test_a_tie_that_leaves_less_than_the_target_has_a_sample_size():
+    copied = ex.DiscreteTree.chain([0.2, 0])
+    assert ex.sample_size(copied, 0.7, rng=0).value == 1
+    assert 5 < ex.sample_size(REFINED, 0.1, learner=ex.ChowLiuRule(penalty="chance"), rng=0) < 100
 
 
 @pytest.mark.parametrize(
@@ -101,8 +162,8 @@ def test_a_rare_target_with_a_tolerated_edge():
 
 def test_a_size_too_safe_to_measure_is_passed_on_an_upper_limit():
     model = ex.GaussianTree.chain([0.6] * 4)
-    routes = Routes(Setting(model, None, "random", 1, None, 0, None))
-    limit = routes.probability(140, "importance", Goal(0.2, target=1e-4))
+    routes = Routes(Setting(model, wrong_edges=1, rng=0), "importance")
+    limit = routes.probability(140, StoppingRule(0.2, target=1e-4))
     measured = ex.error_probability(model, 140, rtol=0.2, wrong_edges=1, rng=0)
     assert limit.effective_samples < 50
     assert limit.low == 0 < measured.high < limit.high < 1e-4

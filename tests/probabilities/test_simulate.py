@@ -1,4 +1,5 @@
 import functools
+import itertools
 import math
 
 import networkx as nx
@@ -84,6 +85,14 @@ def test_a_rare_flip_breaks_the_tie_in_a_huge_sample():
     assert_agree(result, math.exp(-1) / 2 + chances @ wins)
 
 
+def test_a_split_state_never_ties_in_a_huge_sample():
+    # The rival leads by a chi-squared variable over 2 n, in sums of terms as large as n log n.
+    split = ex.DiscreteTree(
+        {0: [0.5, 0.5]}, {(0, 1): [[0.8, 0.2], [0.2, 0.8]], (1, 2): [[1, 0, 0], [0, 0.5, 0.5]]}
+    )
+    assert ex.simulate(split, 10**12, 300, rng=0).value == 1
+
+
 def test_one_sample_leaves_every_tree_equally_likely_by_kruskal():
     # Of the 16 trees on four nodes, a random order of the pairs gives each star 1/15.
     assert_agree(ex.simulate(ex.DiscreteTree.star([0.1] * 3), 1, 200_000, rng=0), 14 / 15)
@@ -135,7 +144,9 @@ def test_chow_liu_by_name_takes_the_fast_path():
 
 def test_a_learner_speaks_in_column_positions():
     graph = nx.Graph([(0, 2), (3, 0), (1, 3)])
-    assert ex.simulate(SHUFFLED, 5, 20, learner=lambda rows: graph).errors == 0
+    assert ex.simulate(SHUFFLED, 5, 20, learner=lambda rows: graph, ties="order").errors == 0
+    # Under random ties a guess is right for 2 of the 24 orders of the columns.
+    assert_agree(ex.simulate(SHUFFLED, 5, 400, learner=lambda rows: graph, rng=0), 11 / 12)
     extra = ex.simulate(SHUFFLED, 5, 20, learner=lambda rows: nx.complete_graph(4))
     assert extra.errors == extra.too_many == 20
     with pytest.raises(ValueError, match="column positions"):
@@ -182,6 +193,9 @@ def test_the_smallest_trees_are_always_learnt(model):
     [
         (BINARY, {"n": 0}, "n must be a whole number"),
         (BINARY, {"n": []}, "empty list"),
+        (BINARY, {"n": range(3, 10**12)}, "too many entries in n"),
+        (BINARY, {"n": itertools.count(1)}, "too many entries in n"),
+        (CHAIN, {"n": 10**400}, "at most 1e"),
         (BINARY, {"n": 10**13}, "too many samples"),
         (BINARY, {"trials": 2.5}, "trials must be"),
         (BINARY, {"ties": "first"}, "ties must be one of"),

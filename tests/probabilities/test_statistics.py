@@ -8,9 +8,9 @@ import pytest
 
 import exponents as ex
 from exponents.learning.count_entropy import entropy_table
-from exponents.probabilities.trials.count_keys import information_keys
-from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
-from exponents.probabilities.trials.gaussian_statistics import GaussianStatistics, white_roots
+from exponents.probabilities.trials.count_keys import InformationKeys
+from exponents.probabilities.trials.from_statistics import statistics_of
+from exponents.probabilities.trials.gaussian_statistics import white_roots
 from tests.probabilities.agreement import random_discrete_tree
 
 RUNNING = np.zeros(1, dtype=bool)
@@ -44,7 +44,7 @@ def test_keys_order_and_tie_as_the_true_informations(scale):
         signed = zip([a, b, c, d, a + b, c + d, a + c, b + d], [1] * 4 + [-1] * 4, strict=True)
         truths.append(int(10**30 * sum(sign * k * context.log(k or 1) for k, sign in signed)))
     nodes = np.arange(2 * len(tables) + 1)
-    keys = information_keys(counts, nodes, nodes[:-1].reshape(-1, 2)[:, ::-1].copy(), 8 * scale)
+    keys = InformationKeys(8 * scale).keys(counts, nodes, nodes[:-1].reshape(-1, 2)[:, ::-1].copy())
     ranks = np.unique(np.array(truths, dtype=object), return_inverse=True)[1]
     assert np.array_equal(np.unique(keys[0], return_inverse=True)[1], ranks)
 
@@ -52,9 +52,9 @@ def test_keys_order_and_tie_as_the_true_informations(scale):
 @pytest.mark.parametrize("n", [1, 70, 9000])
 def test_packed_and_split_counts_have_one_law(n):
     rng, draws = np.random.default_rng(0), []
-    statistics = DiscreteStatistics(TREE, TREE.forest.order, n)
+    statistics = statistics_of(TREE, TREE.forest.order, n, ex.ChowLiuRule())
     for statistics.packed in (True, False):
-        draws.append(statistics.keys(rng, 3000, RUNNING))
+        draws.append(statistics.ranked(rng, 3000, RUNNING).keys)
     if n == 1:
         assert not np.any(draws)
     else:
@@ -65,10 +65,13 @@ def test_packed_and_split_counts_have_one_law(n):
 @pytest.mark.parametrize("n", [30, 3000])
 def test_completing_a_few_discrete_nodes_restores_the_model(model, n):
     rng, order, places = np.random.default_rng(0), model.forest.order, [4, 0, 3]
-    statistics, local = DiscreteStatistics(model, order, n), model.joint_at(order[places].tolist())
+    statistics, local = (
+        statistics_of(model, order, n, ex.ChowLiuRule()),
+        model.joint_at(order[places].tolist()),
+    )
     tables = rng.multinomial(n, local.ravel(), 1500).reshape(-1, *local.shape)
-    completed = statistics.keys_given(rng, np.tile(places, (1500, 1)), tables, RUNNING)
-    assert_same_means(completed, statistics.keys(rng, 5000, RUNNING))
+    completed = statistics.ranked_given(rng, np.tile(places, (1500, 1)), tables, RUNNING).keys
+    assert_same_means(completed, statistics.ranked(rng, 5000, RUNNING).keys)
 
 
 @pytest.mark.parametrize("noise", [0, 0.3])
@@ -76,7 +79,9 @@ def test_completing_a_few_discrete_nodes_restores_the_model(model, n):
 def test_completing_a_few_gaussian_nodes_restores_the_model(noise, n):
     model = ex.GaussianTree.chain([0.5, -0.8, 0.7, 0.9, 0.3]).with_noise(noise)
     rng, order, places = np.random.default_rng(0), model.forest.order, [4, 0, 2]
-    statistics = GaussianStatistics(model, order, n)
+    statistics = statistics_of(model, order, n, ex.ChowLiuRule())
     roots = np.linalg.cholesky(model.joint_at(places)) @ white_roots(rng, 10_000, 3, n - 1)
-    completed = statistics.keys_given(rng, np.tile(places, (10_000, 1)), roots, RUNNING)
-    assert_same_means(completed.view(float), statistics.keys(rng, 10_000, RUNNING).view(float))
+    completed = statistics.ranked_given(rng, np.tile(places, (10_000, 1)), roots, RUNNING).keys
+    assert_same_means(
+        completed.view(float), statistics.ranked(rng, 10_000, RUNNING).keys.view(float)
+    )

@@ -1,8 +1,8 @@
 """Approximate probabilities of error for large samples, refused where they cannot be trusted.
 
 The probability of error is about the sum of those of the likeliest crossovers, each expanded around
-its minimisers by `laplace`. Every term carries the relative size of what it neglects; with the share
-of data sets that the sum counts twice, that decides whether an answer is given.
+its minimisers by `laplace`. Every term carries the relative size of what it neglects; with the
+share of data sets that the sum counts twice, that decides whether an answer is given.
 """
 
 import math
@@ -135,7 +135,7 @@ def _terms(problem: ChowLiuProblem, tilts: Sequence[Tilt], n: int) -> list[Asymp
 
 
 def _shares(terms: Sequence[AsymptoticTerm], costs: Array) -> tuple[Array, float]:
-    """Each term's share of the sum, and the relative size of what the sum neglects.
+    """Each term's share of the sum, and the share that the sum neglects.
 
     However poor a term is, its crossover has a probability of about ``exp(-cost)`` at most.
     """
@@ -143,5 +143,7 @@ def _shares(terms: Sequence[AsymptoticTerm], costs: Array) -> tuple[Array, float
     if logs.max() == -math.inf:
         return np.zeros(len(terms)), math.inf
     shares, ceilings = softmax(logs), np.exp(np.minimum(-costs - logsumexp(logs), 100))
-    errors = np.where(neglected < 1, shares * np.minimum(neglected, 1), np.maximum(ceilings, shares))
+    errors = np.where(
+        neglected < 1, shares * np.minimum(neglected, 1), np.maximum(ceilings, shares)
+    )
     return shares, float(errors.sum())

@@ -24,7 +24,7 @@ def double_counting(model: Model, tilts: Sequence[Tilt], shares: Array, n: int) 
     """
     if len(tilts) == 1:
         return 0.0
-    rows = model._draw(
+    rows = model.draw_codes(
         min(max(_SCORES // len(tilts), _LEAST_ROWS), _MOST_ROWS), np.random.default_rng(0)
     )
     if model.is_gaussian:

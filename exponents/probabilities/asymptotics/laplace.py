@@ -61,7 +61,11 @@ def discrete_term(tilt: Tilt, possible: Array, n: int, ties: str, gap: float) ->
         moved = abs(gap) * (n * abs(gap) / 2 + 1 / tilt.multiplier) / (q @ density**2)
         neglected += moved + abs(lattice_factor - 1)
         return AsymptoticTerm(smooth.log + tilt.multiplier * n * gap, neglected)
-    return AsymptoticTerm(smooth.log + math.log(lattice_factor), neglected) if lattice_factor > 0 else UNKNOWN
+    return (
+        AsymptoticTerm(smooth.log + math.log(lattice_factor), neglected)
+        if lattice_factor > 0
+        else UNKNOWN
+    )
 
 
 def gaussian_term(tilt: Tilt, n: int) -> AsymptoticTerm:

@@ -63,7 +63,9 @@ class _Triples:
             self.multipliers[index] = min(1.0, float(solution.optima[0].multiplier) + 1e-3)
 
 
-def tilting_bound(model: Tree, moments: DivergenceMoments, crossover: tuple[Link, Link] | None, gap: float) -> float:
+def tilting_bound(
+    model: Tree, moments: DivergenceMoments, crossover: tuple[Link, Link] | None, gap: float
+) -> float:
     """The logarithm of the bound; ``inf`` where it does not apply.
 
     Every triple starts from a rough rate. Those with the largest terms are then solved.
@@ -104,7 +106,9 @@ def _all_triples(model: Tree) -> _Triples | None:
         return None
     closed = ClosedForm.of(model, "exact")
     screen = (
-        closed_screen(model, closed) if closed else discrete_screen(model.as_discrete_tree(), "exact", len(forest))
+        closed_screen(model, closed)
+        if closed
+        else discrete_screen(model.as_discrete_tree(), "exact", len(forest))
     )
     rivals_of = np.diff(screen.starts)[screen.hubs]
     edges = np.repeat(np.arange(len(screen.hubs)), rivals_of)

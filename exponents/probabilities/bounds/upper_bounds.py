@@ -1,8 +1,8 @@
 """Proven upper bounds on Chow-Liu's probability of error.
 
 An error needs a crossover, and a crossover needs the empirical distribution of its nodes to stray
-from the model by at least its rate. The method of types (thesis, eq. 3.26) bounds the chance of that
-by counting types; Theorems 4 and 5 of the manual's proofs bound it by Markov's inequality.
+from the model by at least its rate. The method of types (thesis, eq. 3.26) bounds the chance of
+that by counting types; Theorems 4 and 5 of the manual's proofs bound it by Markov's inequality.
 """
 
 import math
@@ -24,7 +24,11 @@ _TYPES = "the method of types"
 
 def probability_bound(problem: ChowLiuProblem, n: int) -> Probability:
     """The least of the bounds that apply. Each holds for any tie rule and any ``wrong_edges``."""
-    model, crossover, moments = problem.model, problem.crossover, DivergenceMoments(problem.model, n)
+    model, crossover, moments = (
+        problem.model,
+        problem.crossover,
+        DivergenceMoments(problem.model, n),
+    )
     logs, notes = {}, []
     if not problem.penalised:
         rate = _proven_rate(problem)

@@ -55,7 +55,9 @@ class RightTrees(NamedTuple):
 
 
 @kernel
-def sum_errors(first: Array, steps: int, cells: CellMargins, trees: RightTrees, penalties: Penalties) -> float:
+def sum_errors(
+    first: Array, steps: int, cells: CellMargins, trees: RightTrees, penalties: Penalties
+) -> float:
     """``log(P(error) / n!)`` over ``steps`` types from ``first`` on, in colexicographic order."""
     slots, ends, count_terms, cell_terms, unit = cells
     checks, lengths, size, ties_fail = trees

@@ -13,7 +13,7 @@ from scipy.special import gammaln, xlog1py
 
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
-from exponents.probabilities.importance.proposals import TiltedCrossover, Proposal, row_products
+from exponents.probabilities.importance.proposals import Proposal, TiltedCrossover, row_products
 from exponents.probabilities.importance.saddle_points import log_or_zero, saddle_points
 from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.trials.rankings import CountRanking
@@ -32,7 +32,9 @@ _STIRLING_FROM = 100.0
 class DiscreteProposal(Proposal):
     """Laws of the counts, drawn in turn for the first node, the second and the rest."""
 
-    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int, ranking: CountRanking) -> None:
+    def __init__(
+        self, crossovers: Sequence[TiltedCrossover], n: int, ranking: CountRanking
+    ) -> None:
         super().__init__(crossovers, n)
         self.ranking = ranking
         self.size = size = max(max(each.joint.shape) for each in crossovers)
@@ -126,7 +128,9 @@ def log_rising_ratio(start: Array, steps: Array) -> Array:
     a, k = start[~large], steps[~large]
     logs[~large] = gammaln(a + k) - gammaln(a) - k * np.log(a)
     a, k = start[large], steps[large]
-    logs[large] = xlog1py(a + k - 0.5, k / a) - k + _stirling_remainder(a + k) - _stirling_remainder(a)
+    logs[large] = (
+        xlog1py(a + k - 0.5, k / a) - k + _stirling_remainder(a + k) - _stirling_remainder(a)
+    )
     return logs
 
 

@@ -130,9 +130,7 @@ def _harmful_swaps(forest: Forest, truth: Truth) -> list[tuple[Link, Link]]:
     level = dict(zip(map(tuple, truth.pairs.tolist()), truth.levels.tolist(), strict=True))
     usable = truth.links(np.flatnonzero(truth.levels))
     swaps = [
-        (edge, pair)
-        for pair in truth.links(truth.levels == 0)
-        for edge in forest.path_links(*pair)
+        (edge, pair) for pair in truth.links(truth.levels == 0) for edge in forest.path_links(*pair)
     ]
     rivals = itertools.product(truth.links(truth.true), usable)
     return swaps + [(edge, pair) for edge, pair in rivals if level[edge] > level[pair]]

@@ -92,7 +92,9 @@ class ImportanceTrials:
                 self.shares = trust * credit / credit.sum() + (1 - trust) * prior
         return mean, variance
 
-    def _size_blocks(self, variance: float, rtol: float, rng: np.random.Generator, stop: Array) -> None:
+    def _size_blocks(
+        self, variance: float, rtol: float, rng: np.random.Generator, stop: Array
+    ) -> None:
         """Balance the variance and the cost of the tilted trials against those of whole ones."""
         self.block, whole_seconds, spread = min(math.ceil(variance), self._batch), 0.0, rtol
         if self.whole is not None:

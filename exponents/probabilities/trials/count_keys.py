@@ -8,13 +8,15 @@ come from a table of integers, in which equal sums are equal. Beyond, a key is t
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from exponents.formulas.arithmetic import Array
+from exponents.formulas.arithmetic import Array, Scalar, precise
 from exponents.formulas.information import count_informations
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
 from exponents.runtime.kernels import inlined, kernel
 
 # Floats give the root of an information to about 1e-15; closer ones are settled from the counts.
 _NEAR = 1e-13
+# A gap in ``n I`` with more rounding than this is worked out again, in this many digits.
+_COARSE, _DIGITS = 1e-9, 45
 # Rounding may leave the key of an information of 0 a little below 0.
 _BELOW_ALL = -(2**62)
 
@@ -154,10 +156,10 @@ def _settled(weights: Array, tables: Array) -> Array:
 
 
 def _information_gaps(first: Array, second: Array) -> tuple[Array, Array]:
-    """``n (I(first) - I(second))`` and its rounding error, which is small for similar tables.
+    """``n (I(first) - I(second))`` and its rounding error.
 
     The gap is a sum of ``k log k`` over some counts, less the same over others. Paired off by
-    size, equal counts cancel exactly and close ones nearly so.
+    size, equal counts cancel exactly and close ones nearly so. Unlike tables need more digits.
     """
 
     def counts(joint: Array, other: Array) -> Array:
@@ -167,4 +169,13 @@ def _information_gaps(first: Array, second: Array) -> tuple[Array, Array]:
     larger, smaller = np.maximum(added, removed), np.minimum(added, removed)
     step = larger - smaller
     terms = xlogy(step, larger) + xlog1py(smaller, step / np.maximum(smaller, 1))
-    return (np.sign(added - removed) * terms).sum(axis=1), 1e-15 * terms.sum(axis=1)
+    gaps, noise = (np.sign(added - removed) * terms).sum(axis=1), 1e-15 * terms.sum(axis=1)
+    for row in np.flatnonzero(noise > _COARSE):
+        gaps[row] = _sum_of_k_log_k(added[row]) - _sum_of_k_log_k(removed[row])
+        noise[row] = 1e-15 * abs(gaps[row]) + noise[row] * 10.0 ** (20 - _DIGITS)
+    return gaps, noise
+
+
+def _sum_of_k_log_k(counts: Array) -> Scalar:
+    log = precise(_DIGITS).library.log
+    return sum(k * log(k) for k in counts.tolist() if k)

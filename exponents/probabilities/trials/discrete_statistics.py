@@ -99,9 +99,11 @@ class ChainRule:
 
 
 class DiscreteStatistics:
-    """Draws the counts of all pairs among ``positions``, and ranks them in the order of `verdicts`."""
+    """Draws the counts of ``positions``, and ranks their pairs in the order of `verdicts`."""
 
-    def __init__(self, model: DiscreteModel, positions: Array, n: int, ranking: CountRanking) -> None:
+    def __init__(
+        self, model: DiscreteModel, positions: Array, n: int, ranking: CountRanking
+    ) -> None:
         within_limit(n, MOST_SAMPLES, "samples in a discrete trial")
         sizes = model.sizes[positions]
         within_limit(int(sizes.sum()), MOST_STATES, "states, over all nodes, to simulate")

@@ -67,7 +67,7 @@ class GaussianStatistics:
     def ranked_given(
         self, rng: np.random.Generator, places: Array, given: Array, stop: Array
     ) -> RankedPairs:
-        """The pairs of samples whose scatter over the nodes ``places[i]`` is ``given[i] given[i]'``.
+        """Rank samples whose scatter over the nodes ``places[i]`` has the root ``given[i]``.
 
         Other nodes keep their residuals from a regression on these. A place of -1 is padding.
         """
