@@ -6,9 +6,11 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import chdtrc
 
 import exponents as ex
 from exponents.learning.protocol import FunctionLearner, Sample, as_learner
+from exponents.learning.thresholds import chance_level
 from tests.probabilities.agreement import assert_agree, random_discrete_tree
 
 STAR = {(0, leaf): 0.05 for leaf in range(1, 6)}
@@ -114,9 +116,9 @@ def test_counts_give_what_the_call_gives_on_rows(learner, n, options):
 @pytest.mark.parametrize(
     ("model", "n", "options"),
     [
-        (UNEQUAL, 150, {}),
-        (HINDERED, 250, {}),
-        (HINDERED, 200, {"crossover": ((0, 1), (0, 2))}),
+        (UNEQUAL, 120, {}),
+        (HINDERED, 110, {}),
+        (HINDERED, 100, {"crossover": ((0, 1), (0, 2))}),
     ],
 )
 def test_importance_sampling_and_the_bound_follow_the_penalty(model, n, options):
@@ -142,7 +144,10 @@ def test_the_penalty_settles_a_tie_in_a_huge_sample():
     split = ex.DiscreteTree(
         {0: [0.5, 0.5]}, {(0, 1): [[0.8, 0.2], [0.2, 0.8]], (1, 2): [[1, 0, 0], [0, 0.5, 0.5]]}
     )
-    assert ex.simulate(split, 10**8, 500, learner=ex.chow_liu, rng=0).errors == 0
+    # The rival (0, 2) leads by a chi-squared variable over 2 n, less the gap of the penalties.
+    n = 10**8
+    gap = chance_level(n, 3, (2, 3)) - chance_level(n, 3, (2, 2))
+    assert_agree(ex.simulate(split, n, 5000, learner=ex.chow_liu, rng=0), chdtrc(1, 2 * n * gap))
 
 
 @pytest.mark.parametrize("method", ["exact", "importance", "simulate", "asymptotic", "bound"])

@@ -124,7 +124,7 @@ def test_a_learner_that_converges_to_an_error_has_no_sample_size(model, error, o
 
 def test_any_learner_is_tried_far_beyond_the_answer():
     def relapsing(rows):
-        error = math.exp((200 - len(rows)) / 100) if len(rows) > 150 else 0
+        error = math.exp((200 - len(rows)) / 100) if len(rows) > 50 else 0
         return [(0, 1), (0, 2) if ndtr(rows[0, 0]) < error else (1, 2)]
 
     size = ex.sample_size(NOISY, 0.5, rtol=0.1, learner=relapsing, ties="order", rng=0)

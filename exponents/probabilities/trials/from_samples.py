@@ -11,6 +11,7 @@ import numpy as np
 from exponents.data.labels import checked_pair
 from exponents.formulas.arithmetic import Array
 from exponents.learning.protocol import Learner, Sample, Source
+from exponents.learning.random_ties import ties_settled_by
 from exponents.models.forest import Link
 from exponents.models.hidden import RecoveryJudge
 from exponents.models.ising.ensemble import IsingEnsemble
@@ -100,7 +101,10 @@ class LearnerTrials:
         if not isinstance(comparison, GraphComparison):
             comparison = GraphComparison(comparison.draw(rng), record=False)
         sample = self._sample(comparison.model, rng)
-        return comparison.wrong_edges(self.learner.edges(sample), sample.columns.tolist(), tally)
+        # Measurements do not tie.
+        with ties_settled_by(rng if self.shuffled and sample.sizes is not None else None):
+            edges = list(self.learner.edges(sample))
+        return comparison.wrong_edges(edges, sample.columns.tolist(), tally)
 
     def _sample(self, model: Model, rng: np.random.Generator) -> Sample:
         rows = model.sample(self.n, rng=rng)
