@@ -80,7 +80,7 @@ def _recode(columns: Array) -> Array:
             if following == _BEYOND:
                 break
             value = following
-            seen[index, (value + REACH) >> 3] |= 1 << ((value + REACH) & 7)
+            seen[index, (value + REACH) >> 3] |= np.uint8(1) << np.uint8((value + REACH) & 7)
         for i in range(len(column)):
             column[i] = ranks[i]
     return seen

@@ -1,251 +1,262 @@
-"""The one reader of data: from a frame or an array to a checked `Dataset`."""
+"""The one reader of data: from a frame or an array to a checked `Dataset`.
 
+A block of plain numbers is read all at once. Any other table is read column by column, and
+`Column.kind` says what each holds. Measurements alone are Gaussian; beside categories they are
+cut into bins.
+"""
+
+import contextlib
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exponents.data.cells import Cells, listed
+from exponents.data import faults
+from exponents.data.bins import binned, default_bins
+from exponents.data.cells import Cells, TableLike, listed
 from exponents.data.code_kernels import small_codes
 from exponents.data.columns import (
-    FEW_LEVELS,
-    FEW_STATES,
     FEWEST_IDENTIFIERS,
     Column,
+    ColumnKind,
     DataWarning,
-    identifier_error,
-    like_identifiers,
+    are_few,
     require_finite,
 )
-from exponents.data.dataset import Dataset, code_type
-from exponents.data.labels import distinct
+from exponents.data.dataset import (
+    Dataset,
+    DiscreteDataset,
+    GaussianDataset,
+    code_type,
+    sample_worth,
+)
+from exponents.data.normal_scores import plainly_not_gaussian, with_normal_scores
+from exponents.data.options import (
+    GAP_RULES,
+    Bins,
+    StateLabels,
+    States,
+    read_bins,
+    read_states,
+    read_weights,
+)
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.checks import MAX_STATES, one_of, whole_number, within_limit
+from exponents.runtime.checks import one_of
+from exponents.runtime.kernels import small_job
 
-__all__ = ["GAP_RULES", "DataWarning", "Dataset", "read_data"]
+__all__ = ["GAP_RULES", "DataWarning", "Dataset", "read_data", "table_job"]
 
-GAP_RULES = ("pairwise", "drop")
+# So many rows show of nearly every column of measurements that it is one.
+_FIRST_ROWS = 32
+# A piece of this many floats stays in the cache while it is transposed.
+_CACHED_CELLS = 2**15
+# Up to these sizes a tree takes under half a second without the compiler.
+_SMALL_CELLS, _SMALL_COLUMNS = 100_000, 60
 
-Alphabets = dict[Hashable, tuple[Hashable, ...]]
+
+@contextlib.contextmanager
+def table_job(data: "TableLike | Dataset") -> "Iterator[Cells | Dataset]":
+    """Give ``data`` in a form for `read_data`; the work on a small table needs no compiler."""
+    table = data if isinstance(data, Dataset) else Cells.read(data)
+    rows, columns = (table.values if isinstance(table, Dataset) else table.source).shape
+    with small_job(columns <= _SMALL_COLUMNS and rows * columns <= _SMALL_CELLS):
+        yield table
 
 
 def read_data(
-    data: Any,
+    data: "TableLike | Cells | Dataset",
     *,
     family: str | None = None,
-    weights: Any = None,
-    bins: Any = None,
+    weights: ArrayLike | None = None,
+    bins: Bins | None = None,
     missing: str = "pairwise",
-    states: Any = None,
+    states: States | None = None,
     allow_ranks: bool = False,
 ) -> Dataset:
-    """Check a table and code it for a learner. `chow_liu` describes the arguments."""
+    """Check a table and code it for a learner. `chow_liu` describes the arguments.
+
+    Only with ``allow_ranks`` may measurements be replaced by their normal scores.
+    """
     if isinstance(data, Dataset):
         return data
     one_of(missing, "missing", GAP_RULES)
     if family is not None:
-        one_of(family, "family", ("discrete", "gaussian"))
-    if family == "gaussian" and (bins is not None or states is not None):
-        raise ValueError("bins= and states= make the data discrete; leave out family='gaussian'")
+        one_of(family, "family", ("discrete", "gaussian", "rank")[: 3 if allow_ranks else 2])
+    measured = None if family is None else family != "discrete"
+    if measured and (bins is not None or states is not None):
+        raise ValueError(f"bins= and states= make the data discrete; leave out family={family!r}")
     cells = Cells.read(data)
-    weights = _read_weights(weights, data, len(cells))
-    declared, bins = _read_states(states, cells.names), _read_bins(bins, cells.names)
-
-    # Rows go first, so that those left out have no say in the family, the states or the bins.
-    block = _read_block(cells, family, bins, declared)
-    columns = [] if block else _read_columns(cells, declared)
-    used = _rows_to_use(cells, block, columns, weights, missing)
-    if used is not None:
-        cells, weights = cells.take(used), None if weights is None else weights[used]
-        block = _read_block(cells, family, bins, declared)
-        columns = [] if block else _read_columns(cells, declared)
-    dataset = block or _from_columns(columns, family, bins, declared, weights)
-    if dataset.family == "gaussian":
-        _require_measurements(dataset)
-    if weights is None and used is None:
+    faults.refuse_misread_table(cells)
+    reading = _Reading(measured, read_bins(bins, cells.names), read_states(states, cells.names))
+    dataset = reading.dataset(cells, read_weights(weights, cells), drop_gaps=missing == "drop")
+    if not dataset.is_gaussian:
         return dataset
-    return dataclasses.replace(dataset, weights=weights, used=used)
+    _require_measurements(dataset)
+    by_default = allow_ranks and family is None and plainly_not_gaussian(dataset)
+    return with_normal_scores(dataset) if by_default or family == "rank" else dataset
 
 
-def _read_weights(weights: Any, data: Any, rows: int) -> Array | None:
-    if weights is None:
-        return None
-    by_label = hasattr(weights, "reindex") and hasattr(data, "reindex")
-    if by_label and len(weights) == rows and not weights.index.equals(data.index):
-        if not (weights.index.is_unique and data.index.isin(weights.index).all()):
-            raise ValueError("weights and data have different indexes; pass weights.to_numpy()")
-        weights = weights.reindex(data.index)
-    try:
-        values = np.array(weights, dtype=float)
-    except (TypeError, ValueError):
-        raise ValueError("weights must be numbers, one a row") from None
-    if values.shape != (rows,):
-        raise ValueError(f"weights has shape {values.shape}, but the data have {rows:,} rows")
-    if not (valid := (values >= 0) & (values < 1e290)).all():
-        row = np.argmin(valid)
-        raise ValueError(f"weights must be finite and not negative; row {row} has {values[row]}")
-    if not values.any():
-        raise ValueError("weights are all zero")
-    return values
+@dataclasses.dataclass(frozen=True)
+class _Reading:
+    """What the user said of the columns."""
 
+    #: True if all are measurements, False if all are categories, None if it was not said.
+    measured: bool | None
+    bins: int | Mapping[Hashable, object] | None
+    declared: StateLabels
 
-def _require_known(option: Mapping[Hashable, Any], names: Sequence[Hashable], what: str) -> None:
-    if unknown := option.keys() - set(names):
-        raise ValueError(f"{what}= names {listed(unknown)}, but the columns are {listed(names)}")
+    def dataset(self, cells: Cells, weights: Array | None, drop_gaps: bool) -> Dataset:
+        # Rows go first, so that those left out have no say in the family, the states or the bins.
+        parsed = self._block(cells) or self._columns(cells)
+        used = _rows_to_use(cells, parsed, weights, drop_gaps)
+        if used is not None:
+            cells, weights = cells.take(used), None if weights is None else weights[used]
+            parsed = self._block(cells) or self._columns(cells)
+        dataset = self._assembled(parsed, cells, weights) if isinstance(parsed, list) else parsed
+        if weights is None and used is None:
+            return dataset
+        return dataclasses.replace(dataset, weights=weights, used=used)
 
+    def _columns(self, cells: Cells) -> list[Column]:
+        return [
+            Column.read(name, cells.column(position), self.declared.get(name, ()))
+            for position, name in enumerate(cells.names)
+        ]
 
-def _read_states(states: Any, names: Sequence[Hashable]) -> Alphabets:
-    def alphabet(labels: Any) -> tuple[Hashable, ...]:
-        if isinstance(labels, str) or not np.iterable(labels):
-            raise TypeError(f"states must list the labels, such as [0, 1], not {labels!r}")
-        checked = distinct(labels, "state")
-        within_limit(len(checked), MAX_STATES, "states")
-        return checked
-
-    if not isinstance(states, Mapping):
-        return {} if states is None else dict.fromkeys(names, alphabet(states))
-    _require_known(states, names, "states")
-    return {name: alphabet(labels) for name, labels in states.items()}
-
-
-def _read_bins(bins: Any, names: Sequence[Hashable]) -> Any:
-    if isinstance(bins, Mapping):
-        _require_known(bins, names, "bins")
-        return bins
-    return None if bins is None else whole_number(bins, "bins", 2, MAX_STATES)
-
-
-def _read_columns(cells: Cells, declared: Alphabets) -> list[Column]:
-    return [
-        Column.read(name, cells.column(position), declared.get(name, ()))
-        for position, name in enumerate(cells.names)
-    ]
-
-
-def _rows_to_use(
-    cells: Cells, block: Dataset | None, columns: list[Column], weights: Array | None, missing: str
-) -> Array | None:
-    """A mask of the rows that count, or None if all do."""
-    used = np.ones(len(cells), dtype=bool) if weights is None else weights > 0
-    if block is None or block.has_gaps:
-        present = block.present if block else np.array([column.codes >= 0 for column in columns])
-        if not (filled := present.any(1, where=used)).all():
-            empty = listed(cells.names[position] for position in np.flatnonzero(~filled))
-            raise ValueError(f"these columns hold no values; drop them: {empty}")
-        used &= present.all(0) if missing == "drop" else present.any(0)
-    if not used.any():
-        raise ValueError("every row has a gap, so missing='drop' leaves none; use 'pairwise'")
-    return None if used.all() else used
-
-
-def _read_block(cells: Cells, family: str | None, bins: Any, declared: Alphabets) -> Dataset | None:
-    """Read plain numbers all at once, where no column needs a closer look."""
-    if not cells.numeric or bins is not None:
-        return None
-    if family == "gaussian" or (family is None and not declared and _plainly_continuous(cells)):
-        return Dataset("gaussian", cells.names, _transposed(cells.source))
-    if (coded := small_codes(cells.source)) is None:
-        return None
-    columns, labels = coded
-    for position, name in enumerate(cells.names if declared else ()):
-        found, states = labels[position], declared.get(name)
-        if states is not None:
+    def _block(self, cells: Cells) -> Dataset | None:
+        """Plain numbers all at once, where no column needs a closer look."""
+        if not cells.numeric or self.bins is not None:
+            return None
+        if self.measured or (self._is_open and _all_measurements(cells)):
+            return GaussianDataset(cells.names, _transposed(cells.source))
+        if (coded := small_codes(cells.source)) is None:
+            return None
+        columns, labels = coded
+        for position, name in enumerate(cells.names if self.declared else ()):
+            found, states = labels[position], self.declared.get(name)
+            if states is None:
+                continue
             if len(states) > np.iinfo(columns.dtype).max:
                 return None
             if found != states[: len(found)]:
                 columns[position] = Column(name, columns[position], found).with_states(states).codes
             labels[position] = states
-    dataset = Dataset("discrete", cells.names, columns, labels)
-    for position in np.flatnonzero(dataset.sizes >= FEWEST_IDENTIFIERS).tolist():
-        size, filled = len(labels[position]), np.count_nonzero(columns[position] >= 0)
-        doubtful = size > FEW_STATES or like_identifiers(size, int(filled))
-        if doubtful and cells.names[position] not in declared:
-            return None
-    return dataset
+        dataset = DiscreteDataset(cells.names, columns, labels)
+        return dataset if self._all_categories(dataset) else None
+
+    @property
+    def _is_open(self) -> bool:
+        """Whether nothing that was said makes the table discrete."""
+        return self.measured is None and self.bins is None and not self.declared
+
+    def _all_categories(self, dataset: Dataset) -> bool:
+        several = np.flatnonzero(dataset.sizes >= FEWEST_IDENTIFIERS).tolist()
+        if not (several := [i for i in several if dataset.nodes[i] not in self.declared]):
+            return True
+        filled = [np.count_nonzero(dataset.columns[position] >= 0) for position in several]
+        return bool(are_few(dataset.sizes[several], filled, fractions=False).all())
+
+    def _assembled(self, columns: list[Column], cells: Cells, weights: Array | None) -> Dataset:
+        self._check(columns, cells)
+        kinds = {column.kind for column in columns if not self._is_described(column)}
+        measurements = ColumnKind.MEASUREMENTS in kinds
+        if self.measured or (self._is_open and measurements and ColumnKind.CATEGORIES not in kinds):
+            return GaussianDataset(cells.names, np.array([column.numbers() for column in columns]))
+        bins = self.bins if isinstance(self.bins, int) else None
+        if bins is None and measurements and self.measured is None:
+            samples = len(cells) if weights is None else weights.sum() * sample_worth(weights)
+            bins = default_bins(samples)
+        return self._discrete(columns, bins, weights)
+
+    def _is_described(self, column: Column) -> bool:
+        named_in_bins = isinstance(self.bins, Mapping) and column.name in self.bins
+        return named_in_bins or column.name in self.declared
+
+    def _check(self, columns: list[Column], cells: Cells) -> None:
+        """Refuse stray cells before anything else, since they make sound columns look wrong."""
+        undeclared = [column for column in columns if column.name not in self.declared]
+        faults.refuse_rows_of_notes(undeclared, cells)
+        for column in undeclared:
+            faults.refuse_stray_cells(column, cells)
+            if not (self.measured or self._is_described(column)):
+                faults.refuse_serial_numbers(column)
+
+    def _discrete(self, columns: list[Column], bins: int | None, weights: Array | None) -> Dataset:
+        """The columns with their states. Any that ``bins`` should cut are cut."""
+        coded, medians = [], {}
+        for column in columns:
+            name = column.name
+            if name in self.declared:
+                column = column.with_states(self.declared[name])
+            elif isinstance(self.bins, Mapping) and name in self.bins:
+                column, medians[name] = binned(column, self.bins[name], weights)
+            elif bins and column.kind in (ColumnKind.MEASUREMENTS, ColumnKind.CODES):
+                column, medians[name] = binned(column, bins, weights)
+            else:
+                faults.require_categories(column)
+            coded.append(column)
+        names, labels = tuple(c.name for c in coded), [column.states for column in coded]
+        codes: Array = np.array([c.codes for c in coded], code_type(max(map(len, labels))))
+        return DiscreteDataset(names, codes, labels, bin_medians=medians)
+
+
+def _rows_to_use(
+    cells: Cells, parsed: Dataset | list[Column], weights: Array | None, drop_gaps: bool
+) -> Array | None:
+    """A mask of the rows that count, or None if all do."""
+    used = np.ones(len(cells), dtype=bool) if weights is None else weights > 0
+    if isinstance(parsed, list) or parsed.has_gaps:
+        filled, values = np.empty(len(cells.names), dtype=bool), np.zeros(len(cells), np.int32)
+        for some in pieces(len(cells.names), len(cells)):
+            if isinstance(parsed, list):
+                present = np.array([column.codes >= 0 for column in parsed[some]])
+            else:
+                present = parsed.holds_value(parsed.columns[some])
+            filled[some] = (present & used).any(1)
+            values += present.sum(0, dtype=np.int32)
+        if not filled.all():
+            empty = listed(cells.names[position] for position in np.flatnonzero(~filled))
+            raise ValueError(f"these columns hold no values; drop them: {empty}")
+        used &= values == len(cells.names) if drop_gaps else values > 0
+    if not used.any():
+        raise ValueError("every row has a gap, so missing='drop' leaves none; use 'pairwise'")
+    return None if used.all() else used
 
 
 def _transposed(block: Array) -> Array:
-    """Floats with one row a column, copied in pieces that stay in the cache."""
-    if block.flags.f_contiguous:
-        return np.asarray(block.T, dtype=float)
-    columns, step = np.empty(block.shape[::-1]), max(64, 2**15 // block.shape[1])
-    for top in range(0, len(block), step):
-        columns[:, top : top + step] = block[top : top + step].T
+    """Floats with one row a column."""
+    if block.flags.f_contiguous and block.dtype == float:
+        return block.T
+    columns = np.empty(block.shape[::-1])
+    for some in pieces(len(block), min(block.shape[1], _CACHED_CELLS / 64), _CACHED_CELLS):
+        columns[:, some] = block[some].T
     return columns
 
 
-def _plainly_continuous(cells: Cells) -> bool:
-    """Whether the first rows already show many values, and a fraction, in every column."""
+def _all_measurements(cells: Cells) -> bool:
+    """Whether every column is of that kind. The first rows show it of most, all at once."""
     if cells.source.dtype.kind != "f":
         return False
-    head = cells.source[:32]
-    if not (np.floor(head) < head).any(0).all():
+    head = cells.source[:_FIRST_ROWS]
+    if not (fractions := (np.floor(head) < head).any(0)).any():
         return False
     head = np.sort(head, axis=0)
-    return len(cells) < 30 or bool(((head[1:] > head[:-1]).sum(0) >= FEW_LEVELS).all())
-
-
-def _from_columns(
-    columns: list[Column], family: str | None, bins: Any, declared: Alphabets, weights: Array | None
-) -> Dataset:
-    names = tuple(column.name for column in columns)
-    if family != "gaussian":
-        columns = [_as_told(column, bins, declared, weights) for column in columns]
-        undeclared = [column for column in columns if column.name not in declared]
-        for column in undeclared:
-            if not column.numeric:
-                column.require_categories()
-        if family is None:
-            family = _family(columns, settled=bins is not None)
-    if family == "gaussian":
-        return Dataset(family, names, np.array([column.numbers() for column in columns]))
-    for column in undeclared:
-        if column.numeric:
-            column.require_categories()
-    labels = [column.states for column in columns]
-    codes: Array = np.array([column.codes for column in columns], code_type(max(map(len, labels))))
-    return Dataset("discrete", names, codes, labels)
-
-
-def _as_told(column: Column, bins: Any, declared: Alphabets, weights: Array | None) -> Column:
-    """The column with the states or the bins that the user asked for."""
-    if column.name in declared:
-        return column.with_states(declared[column.name])
-    if isinstance(bins, Mapping) and column.name in bins:
-        return column.binned(bins[column.name], weights)
-    column.refuse_serial_numbers()
-    return column.binned(bins, weights) if isinstance(bins, int) and column.measured else column
-
-
-def _family(columns: list[Column], settled: bool) -> str:
-    """The family that the columns leave no doubt about. ``settled``: levels are categories."""
-    kinds: dict[str, list[Hashable]] = {}
-    for column in columns:
-        kind = "discrete" if settled and column.kind == "levels" else column.kind
-        kinds.setdefault(kind, []).append(column.name)
-    continuous = kinds.get("continuous", []) + kinds.get("counts", [])
-    discrete = kinds.get("discrete", []) + kinds.get("levels", [])
-    if continuous and discrete:
-        raise ValueError(
-            f"the data mix continuous columns ({listed(continuous)}) with discrete ones "
-            f"({listed(discrete)}); cut the continuous ones with bins=, such as bins=4, or set "
-            "family='gaussian' or 'discrete' if all are of one kind"
-        )
-    if "continuous" in kinds:
-        return "gaussian"
-    if doubtful := kinds.get("counts") or kinds.get("levels"):
-        raise ValueError(
-            f"columns {listed(doubtful)} could hold measurements or categories; "
-            "set family='gaussian' or 'discrete', or cut them with bins="
-        )
-    return "discrete"
+    sizes = 1 + (head[1:] > head[:-1]).sum(0)
+    unsure = np.flatnonzero(~fractions | are_few(sizes, len(cells), fractions=True)).tolist()
+    for position in unsure:
+        column = Column.read(cells.names[position], cells.column(position))
+        if column.kind is ColumnKind.CATEGORIES:
+            return False
+        faults.refuse_serial_numbers(column)
+    return len(unsure) < len(cells.names)
 
 
 def _require_measurements(dataset: Dataset) -> None:
-    columns = dataset.columns
-    require_finite(dataset.nodes, columns if dataset.has_gaps else np.transpose(dataset.extremes))
-    if dataset.rows > FEW_STATES:
-        for position in np.flatnonzero(columns[:, 1] == columns[:, 0] + 1):
-            if (np.diff(columns[position]) == 1).all():
-                raise identifier_error(dataset.nodes[position])
+    if dataset.has_gaps:  # NaN hides the extremes.
+        for some in pieces(*dataset.columns.shape):
+            require_finite(dataset.nodes[some], dataset.columns[some])
+    else:
+        require_finite(dataset.nodes, np.transpose(dataset.extremes))
+    faults.refuse_row_numbers(dataset.nodes, dataset.columns)

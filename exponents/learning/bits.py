@@ -6,47 +6,46 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import kernel
 
 #: One step of counting takes this many planes against a panel of `PANEL` others.
 BLOCK = 8
 PANEL = 16
+# The marks of this many cells stay in the cache until they are packed.
+_CACHED_CELLS = 2**18
+
+
+def popcount(word: np.uint64) -> int:
+    """The number of set bits in a 64-bit word. In a kernel it is one instruction."""
+    return int(word).bit_count()
 
 
 @intrinsic
-def popcount(typing: Any, word: Any) -> Any:
-    """The number of set bits in a 64-bit word, for use in kernels."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _count_instruction(typing: Any, word: types.Type) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), generate
 
 
+overload(popcount, strict=False)(lambda word: lambda word: _count_instruction(word))
+
+
 def pack_states(columns: Array, sizes: Array) -> Array:
     """One row of 64-bit words for each state of each column, marking the samples that have it."""
-    starts = np.cumsum(sizes) - sizes
-    planes = np.zeros((sizes.sum(), (columns.shape[1] + 63) // 64), np.uint64)
-    _pack(columns, sizes, starts, planes)
+    starts, samples = np.cumsum(sizes) - sizes, columns.shape[1]
+    planes = np.zeros((sizes.sum(), (samples + 63) // 64), np.uint64)
+    filled = planes.view(np.uint8)[:, : (samples + 7) // 8]
+    for some in pieces(len(columns), samples, _CACHED_CELLS):
+        least = sizes[some].min()
+        for state in range(sizes[some].max()):
+            held = some if state < least else some.start + np.flatnonzero(sizes[some] > state)
+            filled[starts[held] + state] = np.packbits(columns[held] == state, 1, "little")
     return planes
-
-
-@kernel
-def _pack(columns: Array, sizes: Array, starts: Array, planes: Array) -> None:
-    marks = np.zeros(64 * planes.shape[1], np.uint8)
-    eights = marks.view(np.uint64)
-    for index in range(len(columns)):
-        column = columns[index]
-        for state in range(sizes[index]):
-            for i in range(len(column)):
-                marks[i] = column[i] == np.int16(state)
-            packed = planes[starts[index] + state].view(np.uint8)
-            for i in range(len(packed)):
-                # The product gathers the low bits of eight bytes in its top byte.
-                packed[i] = (eights[i] * np.uint64(0x0102040810204080)) >> np.uint64(56)
 
 
 @kernel
@@ -67,8 +66,17 @@ def count_block(halves: Array, chosen: Array, top: int, panels: Array, counts: A
         _count_panel(halves, chosen, top, panels, panel, counts)
 
 
-@intrinsic
 def _count_panel(
+    halves: Array, chosen: Array, top: int, panels: Array, panel: int, counts: Array
+) -> None:
+    """`count_block` for one panel. In a kernel, `_count_with_vectors` stands for it."""
+    planes = halves[chosen.take(range(top, top + BLOCK), mode="clip")]
+    shared = np.bitwise_count(planes[:, :, None] & panels[panel])
+    counts[:BLOCK, panel * PANEL : (panel + 1) * PANEL] = shared.sum(1)
+
+
+@intrinsic
+def _count_with_vectors(
     typing: Any, halves: Any, chosen: Any, top: Any, panels: Any, panel: Any, counts: Any
 ) -> Any:
     # Numba's loops would keep these sums in memory. Explicit vectors stay in registers, and LLVM
@@ -107,6 +115,15 @@ def _count_panel(
             builder.store(builder.load(total), builder.bitcast(target, vector.as_pointer()), 4)
 
     return types.void(halves, chosen, types.int64, panels, types.int64, counts), generate
+
+
+overload(_count_panel, strict=False, inline="always")(
+    lambda halves, chosen, top, panels, panel, counts: (
+        lambda halves, chosen, top, panels, panel, counts: _count_with_vectors(
+            halves, chosen, top, panels, panel, counts
+        )
+    )
+)
 
 
 def overlaps(first: Array, second: Array) -> Array:

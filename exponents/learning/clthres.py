@@ -1,78 +1,86 @@
 """CLThres: the Chow-Liu tree without its weak edges."""
 
-import functools
-import inspect
-from typing import Any, Literal
+from typing import Literal
 
-from exponents.data.reader import Dataset, read_data
-from exponents.formulas.arithmetic import Array
+from numpy.typing import ArrayLike
+
+from exponents.data.cells import TableLike
+from exponents.data.dataset import Dataset
+from exponents.data.options import Bins, Family, States
+from exponents.data.reader import read_data, table_job
+from exponents.learning.chow_liu import ChowLiuLearner
 from exponents.learning.cross_validation import cross_validated_beta
 from exponents.learning.forest_path import ForestPath
+from exponents.learning.protocol import Sample, Source, simulated_as
 from exponents.learning.ranking import Penalty
-from exponents.learning.thresholds import edge_threshold
-from exponents.learning.trials import ChowLiuRule, in_trials
+from exponents.learning.rule import ChowLiuRule
+from exponents.learning.thresholds import checked_cut
 from exponents.models.model import Seed
 from exponents.models.tree import Tree
 from exponents.runtime.checks import whole_number
+from exponents.runtime.workers import limits_blas
 
 _FOLDS, _MOST_FOLDS = 5, 1000
-_READING = {"family", "weights", "bins", "missing", "states"}
 
 
-def _as_trial(model: Any, n: int, **keywords: Any) -> Any:
-    """The compiled rule, unless the keywords change how the samples are read or scored."""
-    inspect.signature(clthres).bind(None, **keywords)
-    beta, threshold = keywords.get("beta"), keywords.get("threshold")
-    rereads = any(keywords.get(name) is not None for name in ("weights", "bins", "states"))
-    if rereads or keywords.get("family") not in (None, model.family):
-        return functools.partial(_trial_links, keywords)
-    if isinstance(beta, str):
-        return functools.partial(_trial_links, keywords | {"family": model.family})
-    sizes = None
-    if model.family == "discrete":
-        alike = (model.sizes == model.sizes[0]).all()
-        sizes = (model.sizes[0],) * 2 if alike else (model.sizes[:, None], model.sizes)
-    cut = edge_threshold(n, len(model.nodes), sizes, beta=beta, threshold=threshold)
-    return ChowLiuRule(threshold=cut if cut.ndim else float(cut))
+class _ThresholdChoice:
+    """The checked arguments that choose ``eps_n``."""
+
+    def __init__(self, beta: object, threshold: object, folds: object) -> None:
+        self.cross_validates = isinstance(beta, str)
+        if self.cross_validates and beta != "cv":
+            raise ValueError(f"beta must be a number in (0, 1) or 'cv', not {beta!r}")
+        # Any beta serves to refuse a threshold beside "cv".
+        self.beta, self.threshold = checked_cut(0.5 if self.cross_validates else beta, threshold)
+        self.folds = whole_number(folds, "folds", 2, _MOST_FOLDS)
+
+    def beta_for(self, dataset: Dataset, penalty: Penalty, rng: Seed) -> float | None:
+        if self.cross_validates:
+            return cross_validated_beta(dataset, self.folds, rng, penalty)
+        return self.beta
 
 
-def _trial_links(keywords: dict[str, Any], samples: Array) -> Array:
-    """The forest's edges alone. Samples come in random order, so fixed folds lose nothing."""
-    dataset = read_data(samples, **{name: keywords[name] for name in keywords.keys() & _READING})
-    threshold, path = (
-        keywords.get("threshold"),
-        ForestPath(dataset, 0, keywords.get("penalty", "chance")),
-    )
-    beta = _chosen_beta(dataset, keywords.get("beta"), threshold, keywords.get("folds", _FOLDS), 0)
-    return path.links[path.informations >= path.thresholds(beta=beta, threshold=threshold)]
+class ClthresLearner(ChowLiuLearner):
+    """`clthres` in trials. Samples come in random order, so fixed folds lose nothing."""
+
+    def __init__(
+        self,
+        *,
+        beta: object = None,
+        threshold: object = None,
+        folds: object = _FOLDS,
+        rng: Seed = None,
+        **options: object,
+    ) -> None:
+        super().__init__(**options)
+        self.choice = _ThresholdChoice(beta, threshold, folds)
+
+    def rule(self, source: Source) -> ChowLiuRule | None:
+        if not self.reads_as_drawn(source) or self.choice.cross_validates:
+            return None
+        return ChowLiuRule.clthres(self.choice.beta, self.choice.threshold, self.penalty)
+
+    def edges(self, sample: Sample) -> list[list[int]]:
+        path = ForestPath(self.dataset(sample), penalty=self.penalty)
+        beta = self.choice.beta_for(path.dataset, self.penalty, rng=0)
+        return path.links[path.kept(beta=beta, threshold=self.choice.threshold)].tolist()
 
 
-def _chosen_beta(
-    dataset: Dataset, beta: Any, threshold: Any, folds: int, rng: Seed
-) -> float | None:
-    """``beta`` as a number, with it and ``threshold`` checked."""
-    cross_validate = isinstance(beta, str)
-    if cross_validate and beta != "cv":
-        raise ValueError(f"beta must be a number in (0, 1) or 'cv', not {beta!r}")
-    edge_threshold(1, 2, beta=0.5 if cross_validate else beta, threshold=threshold)
-    folds = whole_number(folds, "folds", 2, _MOST_FOLDS)
-    return cross_validated_beta(dataset, folds, rng) if cross_validate else beta
-
-
-@in_trials(_as_trial)
+@simulated_as(ClthresLearner)
+@limits_blas
 def clthres(
-    data: Any,
+    data: TableLike,
     *,
     beta: float | Literal["cv"] | None = None,
     threshold: float | None = None,
     folds: int = _FOLDS,
     rng: Seed = None,
-    family: str | None = None,
-    weights: Any = None,
-    bins: Any = None,
+    family: Family | None = None,
+    weights: ArrayLike | None = None,
+    bins: Bins | None = None,
     missing: str = "pairwise",
-    pseudocount: float = 0,
-    states: Any = None,
+    pseudocount: float | None = None,
+    states: States | None = None,
     penalty: Penalty = "chance",
 ) -> Tree:
     """Fit a forest: the Chow-Liu edges whose empirical information is at least ``eps_n``.
@@ -84,13 +92,14 @@ def clthres(
     Parameters
     ----------
     data : data frame or 2-D array
+        One row a sample, read as in `chow_liu`.
     beta : float or "cv", optional
         Take ``eps_n = n^-beta``, with ``0 < beta < 1``. ``"cv"`` chooses it by cross-validation.
     threshold : float, optional
         Take this ``eps_n``, in nats.
     folds, rng : optional
         The number of folds for ``beta="cv"``, and the seed that deals the rows among them.
-    family, weights, bins, missing, pseudocount, states : optional
+    family, weights, bins, missing, pseudocount, states, penalty : optional
         As in `chow_liu`. Whole weights count repeated rows; with others, ``n`` is the effective
         sample size ``(sum w)^2 / sum w^2``.
 
@@ -112,22 +121,26 @@ def clthres(
     >>> ex.clthres(rows, threshold=0.15).edges
     ((0, 1),)
     """
-    dataset = read_data(
-        data, family=family, weights=weights, bins=bins, missing=missing, states=states
-    )
-    chosen = _chosen_beta(dataset, beta, threshold, folds, rng)
-    return ForestPath(dataset, pseudocount, penalty).at(beta=chosen, threshold=threshold)
+    choice = _ThresholdChoice(beta, threshold, folds)
+    with table_job(data) as table:
+        dataset = read_data(
+            table, family=family, weights=weights, bins=bins, missing=missing, states=states,
+            allow_ranks=True,
+        )  # fmt: skip
+        path = ForestPath(dataset, pseudocount, penalty)
+        return path.at(beta=choice.beta_for(dataset, penalty, rng), threshold=choice.threshold)
 
 
+@limits_blas
 def clthres_path(
-    data: Any,
+    data: TableLike,
     *,
-    family: str | None = None,
-    weights: Any = None,
-    bins: Any = None,
+    family: Family | None = None,
+    weights: ArrayLike | None = None,
+    bins: Bins | None = None,
     missing: str = "pairwise",
-    pseudocount: float = 0,
-    states: Any = None,
+    pseudocount: float | None = None,
+    states: States | None = None,
     penalty: Penalty = "chance",
 ) -> ForestPath:
     """Every forest that `clthres` can cut from the data's Chow-Liu tree, which is found once.
@@ -135,7 +148,8 @@ def clthres_path(
     Parameters
     ----------
     data : data frame or 2-D array
-    family, weights, bins, missing, pseudocount, states : optional
+        One row a sample, read as in `chow_liu`.
+    family, weights, bins, missing, pseudocount, states, penalty : optional
         As in `chow_liu`.
 
     Returns
@@ -151,8 +165,10 @@ def clthres_path(
     >>> [forest.edges for forest in path]
     [(), ((1, 2),), ((0, 1), (1, 2))]
     """
-    dataset = read_data(
-        data, family=family, weights=weights, bins=bins, missing=missing, states=states
-    )
-    dataset.warn_of_constants()
-    return ForestPath(dataset, pseudocount, penalty)
+    with table_job(data) as table:
+        dataset = read_data(
+            table, family=family, weights=weights, bins=bins, missing=missing, states=states,
+            allow_ranks=True,
+        )  # fmt: skip
+        dataset.warn_of_constants()
+        return ForestPath(dataset, pseudocount, penalty)

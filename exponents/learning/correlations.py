@@ -1,11 +1,14 @@
 """The pair statistics of Gaussian data."""
 
+import functools
+import operator
 from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information
 from exponents.learning.statistics import PairStatistics, as_links
@@ -13,7 +16,16 @@ from exponents.runtime.kernels import reordering_kernel
 
 #: The greatest size of a fitted correlation; rounding cannot tell one beyond it from 1.
 NEARLY_ONE = 1 - 1e-14
+# Adding this and taking it off rounds to 2e-13, so that the order of a sum does not break a tie.
+_TIE_OFFSET = 1024.0
+# A variance below this share of the mean square is rounding: the shared rows are constant.
+_LOST_SPREAD = 1e-13
+# The ends of links are copied in pieces that stay in the cache.
 _VALUES_AT_ONCE = 2**16
+# A product of matrices takes about this many samples in a nanosecond.
+_PRODUCT_SAMPLES = 20
+# One product over this many cells takes well under a second.
+_CELLS_IN_A_PRODUCT = 2**22
 # Up to this many variables, all correlations are computed at once and kept.
 _MOST_NODES_KEPT = 256
 
@@ -28,49 +40,77 @@ class Correlations(PairStatistics):
         self._roots = np.sqrt(dataset.row_weights / dataset.total)
         self._units = np.empty_like(dataset.columns)
         self._few_nodes = len(dataset.nodes) <= _MOST_NODES_KEPT
-        self.means, self.scales = _standardise(
-            dataset.columns, dataset.constant, self._roots, self._units
-        )
+        self.means, self.scales = np.zeros((2, len(dataset.nodes)))
+        for some in pieces(*dataset.columns.shape):
+            self.means[some], self.scales[some] = _standardise(
+                dataset.columns[some], dataset.constant[some], self._roots, self._units[some]
+            )
+
+    @property
+    def pair_cost(self) -> float:
+        if self._few_nodes:
+            return 1.0
+        return (7 if self.dataset.has_gaps else 1) * (self.dataset.rows / _PRODUCT_SAMPLES + 2)
 
     def _correlate(self, first: Array | slice, second: Array | slice, product: Product) -> Array:
         """Correlations, with NaN where fewer than three rows are in common."""
-        x = self._units[first]
-        y = x if first is second else self._units[second]
+        width = len(self.means[first]) + len(self.means[second])
+        parts = (
+            self._sums(first, second, some, product)
+            for some in pieces(self.dataset.rows, width, _CELLS_IN_A_PRODUCT)
+        )
+        sums = functools.reduce(operator.iadd, parts)
+        if not self.dataset.has_gaps:
+            return sums
+        sum_xy, mass, sum_x, sum_y, square_x, square_y, count = sums
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread_x, spread_y = square_x - sum_x**2 / mass, square_y - sum_y**2 / mass
+            rho = (sum_xy - sum_x * sum_y / mass) / np.sqrt(spread_x * spread_y)
+        rho[(spread_x <= _LOST_SPREAD * square_x) | (spread_y <= _LOST_SPREAD * square_y)] = 0
+        # Any two points lie on a line.
+        rho[count < 3] = np.nan
+        return rho
+
+    def _sums(
+        self, first: Array | slice, second: Array | slice, samples: slice, product: Product
+    ) -> Array:
+        """The sum of products over some samples; with gaps, stacked with the other moments."""
+        x = self._units[first, samples]
+        y = x if first is second else self._units[second, samples]
         if not self.dataset.has_gaps:
             return product(x, y)
-        in_x, in_y = self._present(first), self._present(second)
-        root_x, root_y = in_x * self._roots, in_y * self._roots
-        with np.errstate(divide="ignore", invalid="ignore"):
-            mass, sum_x, sum_y = product(root_x, root_y), product(x, root_y), product(root_x, y)
-            square_x, square_y = product(x * x, in_y), product(in_x, y * y)
-            spread_x, spread_y = square_x - sum_x**2 / mass, square_y - sum_y**2 / mass
-            rho = (product(x, y) - sum_x * sum_y / mass) / np.sqrt(spread_x * spread_y)
-        rho[(spread_x <= 1e-13 * square_x) | (spread_y <= 1e-13 * square_y)] = 0
-        # Any two points lie on a line.
-        rho[product(in_x, in_y) < 3] = np.nan
-        return rho
+        in_x, in_y = self._present(first, samples), self._present(second, samples)
+        root_x, root_y = in_x * self._roots[samples], in_y * self._roots[samples]
+        factors = (x, y), (root_x, root_y), (x, root_y), (root_x, y), (x * x, in_y), (in_x, y * y)
+        return np.array([product(*pair) for pair in (*factors, (in_x, in_y))])
 
     @cached_property
     def _matrix(self) -> Array:
         every = slice(len(self._all_nodes()))
-        return self._correlate(every, every, np.inner)
+        return self._correlate(every, every, _inner)
 
-    def _present(self, nodes: Array | slice) -> Array:
-        return (~np.isnan(self.dataset.columns[nodes]) & (self._roots > 0)).astype(float)
+    def _present(self, nodes: Array | slice, samples: slice = slice(None)) -> Array:
+        held = ~np.isnan(self.dataset.columns[nodes, samples]) & (self._roots[samples] > 0)
+        return held.astype(float)
 
     def _by_link(self, links: Array, function: Product) -> Array:
-        links, step = as_links(links), max(1, _VALUES_AT_ONCE // self.dataset.rows)
-        values = np.empty(len(links))
-        for start in range(0, len(links), step):
-            values[start : start + step] = function(*links[start : start + step].T)
+        links, values = as_links(links), np.empty(len(links))
+        for some in pieces(len(links), self.dataset.rows, _VALUES_AT_ONCE):
+            values[some] = function(*links[some].T)
         return values
 
-    def strengths(self, rows: Array, lanes: Array) -> Array:
+    def _sizes(self, rows: Array, lanes: Array) -> Array:
+        """A tile of absolute correlations."""
         if self._few_nodes:
-            strengths = self._matrix.take(rows, 0).take(lanes, 1)
+            sizes = self._matrix.take(rows, 0).take(lanes, 1)
         else:
-            strengths = self._correlate(rows, lanes, np.inner)
-        np.abs(strengths, out=strengths)
+            sizes = self._correlate(rows, lanes, _inner)
+        return np.abs(sizes, out=sizes)
+
+    def strengths(self, rows: Array, lanes: Array) -> Array:
+        strengths = self._sizes(rows, lanes)
+        strengths += _TIE_OFFSET
+        strengths -= _TIE_OFFSET
         return np.fmax(strengths, -np.inf) if self.dataset.has_gaps else strengths
 
     def correlations(self, links: Array) -> Array:
@@ -101,6 +141,11 @@ class Correlations(PairStatistics):
             return np.full(len(links), float(self.dataset.total))
         weights = self.dataset.row_weights
         return self._by_link(links, lambda u, v: (self._present(u) * self._present(v)) @ weights)
+
+
+def _inner(x: Array, y: Array) -> Array:
+    # Unlike `np.inner`, this takes slices of rows without copying them.
+    return x @ y.T
 
 
 @reordering_kernel

@@ -6,16 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import count_informations, flat_informations
 from exponents.learning import count_kernels
 from exponents.learning.bits import as_panels, overlaps, pack_states
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
-from exponents.learning.statistics import PairStatistics, as_links
+from exponents.learning.statistics import CELLS_AT_ONCE, PairStatistics, as_links
 
-_CELLS_AT_ONCE = 2**20
+# Products of marks are summed over this many samples at a time, which stay in the cache.
 _SAMPLES_AT_ONCE = 512
+# The screen's floors are renewed after at most this many rows.
 _SCREENED_ROWS = 4096
+# Sums in any order agree to about 45 bits, so this many are compared.
+_COMPARED_BITS = 40
+# Rounding alone gives an independent pair about 1e-32 nats.
+_LEAST_INFORMATION = 1e-28
+_NANOSECONDS_A_LOGARITHM = 10
+# Products of matrices and of bit planes take about this many samples in a nanosecond.
+_PRODUCT_SAMPLES, _PLANE_SAMPLES = 20, 256
 # Past this many samples the screen's products leave 32 bits, and counting is all the cost anyway.
 _MOST_SCREENED_SAMPLES = 2**15
 
@@ -25,6 +34,19 @@ class Counts(PairStatistics):
 
     @abc.abstractmethod
     def _fill_tables(self, links: Array, flat: Array) -> None: ...
+
+    @property
+    @abc.abstractmethod
+    def _counting_cost(self) -> float:
+        """Roughly the nanoseconds that `_fill_tables` takes for a link."""
+
+    @cached_property
+    def _mean_cells(self) -> float:
+        return (int(self.dataset.sizes.sum()) / len(self.dataset.sizes)) ** 2
+
+    @property
+    def pair_cost(self) -> float:
+        return self._counting_cost + _NANOSECONDS_A_LOGARITHM * self._mean_cells
 
     @cached_property
     def alphabets(self) -> Array:
@@ -41,7 +63,8 @@ class Counts(PairStatistics):
         offsets = np.zeros(len(links) + 1, np.int64)
         self._cells(links).cumsum(out=offsets[1:])
         flat = np.zeros(offsets[-1])
-        self._fill_tables(links, flat)
+        for some in pieces(len(links), self._counting_cost):
+            self._fill_tables(links[some], flat[offsets[some.start] : offsets[some.stop]])
         return flat, offsets
 
     def _cells(self, links: Array) -> Array:
@@ -49,13 +72,10 @@ class Counts(PairStatistics):
 
     def informations(self, links: Array) -> Array:
         links, sizes = as_links(links), self.dataset.sizes
-        step = max(1, _CELLS_AT_ONCE // int(self._cells(links).max(initial=1)))
         informations = np.empty(len(links))
-        for start in range(0, len(links), step):
-            some = links[start : start + step]
-            informations[start : start + step] = flat_informations(
-                self.tables(some)[0], sizes[some[:, 0]], sizes[some[:, 1]]
-            )
+        for some in pieces(len(links), self._cells(links).max(initial=1), CELLS_AT_ONCE):
+            u, v = links[some].T
+            informations[some] = flat_informations(self.tables(links[some])[0], sizes[u], sizes[v])
         return informations
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
@@ -77,6 +97,10 @@ class Counts(PairStatistics):
 class RowCounts(Counts):
     """Counts taken one sample at a time, for many states."""
 
+    @property
+    def _counting_cost(self) -> float:
+        return self.dataset.rows
+
     def _fill_tables(self, links: Array, flat: Array) -> None:
         dataset = self.dataset
         count_kernels.row_tables(dataset.columns, dataset.row_weights, dataset.sizes, links, flat)
@@ -85,15 +109,20 @@ class RowCounts(Counts):
 class WeightedCounts(RowCounts):
     """Weighted counts of few states, where all pairs of two lists are one matrix product."""
 
-    def _fill_tables(self, links: Array, flat: Array) -> None:
-        sizes = self.dataset.sizes
+    @property
+    def pair_cost(self) -> float:
+        a_cell = self.dataset.rows / _PRODUCT_SAMPLES + _NANOSECONDS_A_LOGARITHM
+        return a_cell * float(self.dataset.sizes.max()) ** 2
+
+    def tables(self, links: Array) -> tuple[Array, Array]:
+        links, sizes = as_links(links), self.dataset.sizes
         # The product counts every pair, so it pays only for most pairs and very few states.
         if 4 * len(links) < len(sizes) ** 2 + 16 * len(sizes) or sizes.max() > 3:
-            return super()._fill_tables(links, flat)
+            return super().tables(links)
         nodes, (u, v) = np.arange(len(sizes)), links.T
         held = np.arange(sizes.max()) < sizes[:, None]
         cells = self._padded_tables(nodes, nodes)[u, v][held[u, :, None] & held[v, None]]
-        np.maximum(cells, 0, out=flat)
+        return np.maximum(cells, 0), np.append(0, self._cells(links).cumsum())
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
         return _rounded(count_informations(self._padded_tables(rows, lanes)))
@@ -134,8 +163,8 @@ def _marks(columns: Array, states: Array, values: Array) -> Array:
 
 def _rounded(informations: Array) -> Array:
     """Without the last digits, so that the order of a sum does not break a tie."""
-    fractions, exponents = np.frexp(np.where(informations < 1e-28, 0, informations))
-    rounded = np.ldexp(np.rint(np.ldexp(fractions, 40)), exponents - 40)
+    fractions, exponents = np.frexp(np.where(informations < _LEAST_INFORMATION, 0, informations))
+    rounded = np.ldexp(np.rint(np.ldexp(fractions, _COMPARED_BITS)), exponents - _COMPARED_BITS)
     return np.where(np.isnan(rounded), -np.inf, rounded)
 
 
@@ -158,6 +187,16 @@ class BitCounts(Counts):
 
     def _fill_tables(self, links: Array, flat: Array) -> None:
         count_kernels.plane_tables(self._planes, self._starts, self.dataset.sizes, links, flat)
+
+    @property
+    def _counting_cost(self) -> float:
+        return self._mean_cells * self._planes.shape[1]
+
+    @property
+    def pair_cost(self) -> float:
+        if self._samples > MOST_TABULATED:
+            return super().pair_cost
+        return self._mean_cells * (self._samples / _PLANE_SAMPLES + 1)
 
     def _states_seen(self) -> Array:
         return np.add.reduceat(self._planes.any(1), self._starts, dtype=np.int64)

@@ -7,8 +7,9 @@ import numpy as np
 from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information, table_density
-from exponents.learning.forest_path import ForestPath, sample_worth
+from exponents.learning.forest_path import ForestPath
 from exponents.learning.pairs import pair_statistics
+from exponents.learning.ranking import Penalty
 from exponents.models.model import Seed
 
 BETAS = np.arange(1, 40) / 40
@@ -16,12 +17,12 @@ BETAS = np.arange(1, 40) / 40
 _PRIOR_SAMPLES = 4.0
 
 
-def cross_validated_beta(dataset: Dataset, folds: int, rng: Seed) -> float:
+def cross_validated_beta(dataset: Dataset, folds: int, rng: Seed, penalty: Penalty) -> float:
     """The ``beta`` of the sparsest forests that score within one standard error of the best."""
-    if (samples := dataset.total * sample_worth(dataset)) < 2 * folds:
+    if (samples := dataset.samples) < 2 * folds:
         raise ValueError(f"{folds} folds need at least {2 * folds} samples, not {samples:.0f}")
     splits = _splits(dataset, folds, np.random.default_rng(rng))
-    scores = np.array([_scores(train, test) for train, test in splits])
+    scores = np.array([_scores(ForestPath(train, penalty=penalty), test) for train, test in splits])
     shortfalls = scores[:, [scores.sum(0).argmax()]] - scores
     close = shortfalls.mean(0) <= shortfalls.std(0, ddof=1) / np.sqrt(folds)
     # A range of betas gives the same forests; its middle is furthest from both kinds of error.
@@ -32,7 +33,7 @@ def cross_validated_beta(dataset: Dataset, folds: int, rng: Seed) -> float:
 def _splits(
     dataset: Dataset, folds: int, rng: np.random.Generator
 ) -> Iterator[tuple[Dataset, Dataset]]:
-    if dataset.weights is None or sample_worth(dataset) != 1:
+    if dataset.weights is None or dataset.sample_worth != 1:
         fold_of = rng.permutation(dataset.rows) % folds
         for fold in range(folds):
             yield dataset.take(fold_of != fold), dataset.take(fold_of == fold)
@@ -42,20 +43,19 @@ def _splits(
         yield dataset.with_weights(dataset.weights - held), dataset.with_weights(held)
 
 
-def _scores(train: Dataset, test: Dataset) -> Array:
+def _scores(path: ForestPath, test: Dataset) -> Array:
     """For each beta, the held-out log-likelihood above that of independent columns.
 
     It is a sum over edges of information densities, each over the rows that hold both ends.
     """
-    path = ForestPath(train)
-    gains = (_gaussian_gains if train.family == "gaussian" else _table_gains)(path, test)
-    return np.array([gains[path.informations >= path.thresholds(beta=b)].sum() for b in BETAS])
+    gains = (_gaussian_gains if test.is_gaussian else _table_gains)(path, test)
+    return np.array([gains[path.kept(beta=b)].sum() for b in BETAS])
 
 
 def _table_gains(path: ForestPath, test: Dataset) -> Array:
     seen, starts = path.pairs.tables(path.links)
     held_out, _ = pair_statistics(test).tables(path.links)
-    seen, gains = seen * sample_worth(path.dataset), np.empty(len(path.links))
+    seen, gains = seen * path.dataset.sample_worth, np.empty(len(path.links))
     for index, shape in enumerate(test.sizes[path.links]):
         cells = slice(starts[index], starts[index + 1])
         table = seen[cells].reshape(shape) + _PRIOR_SAMPLES / shape.prod()

@@ -15,7 +15,7 @@ _MOST_REPEATS = 8
 
 def pair_statistics(dataset: Dataset) -> Any:
     """`Correlations` for Gaussian data, and for discrete data the fastest kind of `Counts`."""
-    if dataset.family == "gaussian":
+    if dataset.is_gaussian:
         return Correlations(dataset)
     sizes, weights = dataset.sizes, dataset.weights
     repeats = weights is None or (

@@ -62,6 +62,10 @@ class AboveChance(PairRanking):
     def strengths(self, rows: Array, lanes: Array) -> Array:
         return self._pairs.information_tile(rows, lanes) - self.level_tile(rows, lanes)
 
+    @property
+    def pair_cost(self) -> float:
+        return 1.5 * self._pairs.pair_cost
+
     def stretch(self, done: int) -> int:
         return self._pairs.stretch(done)
 

@@ -8,23 +8,28 @@ weighed once, and memory is linear in the number of nodes.
 Ties go to the pair that comes first in node order, and a weight of -inf means no edge.
 """
 
-import functools
+import math
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
+from exponents.learning.bits import PANEL
 from exponents.learning.spanning_kernels import NO_KEY, advance, kruskal, prim
-from exponents.learning.statistics import PairRanking
+from exponents.learning.statistics import PairRanking, tile_side
 from exponents.runtime.progress import progress
 from exponents.runtime.workers import ordered_map, thread_count
 
+# Up to this many nodes, a matrix of all pairs stays in the cache.
 _DENSE_NODES = 256
+# So many nodes of one half go along the other together.
 _LANES = 512
 
 
-class _Tree(NamedTuple):
+class _OrderedTree(NamedTuple):
     """Edges, strongest first, and the line and joints that `kruskal` describes."""
 
     weights: Array
@@ -50,12 +55,13 @@ def strongest_links(pairs: PairRanking, nodes: Array) -> Array:
     """Like `maximum_spanning_links`, for the strengths of some variables' pairs."""
     if len(nodes) < 2:
         return np.empty((0, 2), np.int64)
-    if len(nodes) <= _DENSE_NODES:
+    side = tile_side(pairs)
+    if len(nodes) <= min(_DENSE_NODES, side):
         return _links(*prim(pairs.strengths(nodes, nodes), nodes))
     # The tree does not depend on the halves, but random ones keep the edges to merge few.
     shuffled = np.random.default_rng(0).permutation(nodes)
     with progress(len(nodes) * (len(nodes) - 1) // 2, "pairs") as count:
-        tree = _by_halves(pairs, shuffled, count)
+        tree = _by_halves(pairs, shuffled, side, count)
     return _links(tree.weights, tree.keys)
 
 
@@ -63,50 +69,73 @@ def _ends(keys: Array) -> Array:
     return np.column_stack(np.divmod(keys, 2**32))
 
 
+def _strongest_first(weights: Array, keys: Array) -> Array:
+    order = np.argsort(keys)
+    return order[np.argsort(-weights[order], kind="stable")]
+
+
 def _links(weights: Array, keys: Array) -> Array:
-    order = np.lexsort((keys, -weights))
+    order = _strongest_first(weights, keys)
     return _ends(keys[order[weights[order] > -np.inf]])
 
 
-def _by_halves(pairs: PairRanking, nodes: Array, count: Callable[[int], None]) -> _Tree:
-    if len(nodes) <= _DENSE_NODES:
+def _by_halves(
+    pairs: PairRanking, nodes: Array, side: int, count: Callable[[int], None]
+) -> _OrderedTree:
+    """The tree of ``nodes``, in pieces of work of about ``side`` squared pairs."""
+    if len(nodes) <= min(_DENSE_NODES, side):
         count(len(nodes) * (len(nodes) - 1) // 2)
         return _merged(nodes, [prim(pairs.strengths(nodes, nodes), nodes)])
-    first, second = (_by_halves(pairs, half, count) for half in np.array_split(nodes, 2))
+    first, second = (_by_halves(pairs, half, side, count) for half in np.array_split(nodes, 2))
+    share = PANEL * math.ceil(len(second.line) / (PANEL * thread_count()))
+    width = min(_LANES, share, side // PANEL * PANEL)
+    scans = [_Scan(pairs, first, second.line[some]) for some in pieces(len(second.line), 1, width)]
+    for rows in pieces(len(first.line), width, side**2):
+        for weighed in ordered_map(operator.methodcaller("weigh", rows), scans):
+            count(weighed)
     edges = [(first.weights, first.keys), (second.weights, second.keys)]
-    width = min(_LANES, 16 * -(-len(second.line) // (16 * thread_count())))
-    groups = np.split(second.line, range(width, len(second.line), width))
-    walks = ordered_map(functools.partial(_walk, pairs, first), groups)
-    for lanes, kept in zip(groups, walks, strict=True):
-        edges.append(kept)
-        count(len(lanes) * len(first.line))
-    return _merged(nodes, edges)
+    return _merged(nodes, edges + [found for scan in scans for found in scan.edges()])
 
 
-def _joined(edges: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    weights, keys = zip(*edges, strict=True)
-    return np.concatenate(weights), np.concatenate(keys)
+def _merged(nodes: Array, edges: list[tuple[Array, Array]]) -> _OrderedTree:
+    """The tree of ``nodes`` among several lists of weights and keys."""
+    weights, keys = map(np.concatenate, zip(*edges, strict=True))
+    order, places = _strongest_first(weights, keys), np.empty(nodes.max() + 1, np.int64)
+    places[nodes] = np.arange(len(nodes))
+    kept, line, joints = kruskal(places[_ends(keys[order])], len(nodes))
+    return _OrderedTree(weights[order[kept]], keys[order[kept]], nodes[line], joints)
 
 
-def _merged(nodes: Array, edges: list[tuple[Array, Array]]) -> _Tree:
-    nodes, (weights, keys) = np.sort(nodes), _joined(edges)
-    order = np.lexsort((keys, -weights))
-    kept, line, joints = kruskal(nodes.searchsorted(_ends(keys[order])), len(nodes))
-    return _Tree(weights[order[kept]], keys[order[kept]], nodes[line], joints)
+class _Scan:
+    """Finds the edges from ``lanes`` to a tree's nodes that no cycle through the tree rules out."""
 
+    def __init__(self, pairs: PairRanking, tree: _OrderedTree, lanes: Array) -> None:
+        self._pairs, self._tree, self._lanes = pairs, tree, lanes
+        # The state that `advance` describes.
+        self._weights, self._keys = np.full(len(lanes), -np.inf), np.full(len(lanes), NO_KEY)
+        self._own = np.zeros(len(lanes), dtype=bool)
+        self._kept: list[tuple[Array, Array]] = []
 
-def _walk(pairs: PairRanking, tree: _Tree, lanes: Array) -> tuple[Array, Array]:
-    """The edges from ``lanes`` to the tree's nodes that no cycle through the tree rules out."""
-    weights, keys = np.full(len(lanes), -np.inf), np.full(len(lanes), NO_KEY)
-    own, edges, start = np.zeros(len(lanes), dtype=bool), [], 0
-    while start < len(tree.line):
-        stretch = slice(start, start + pairs.stretch(start))
-        rows, joints = tree.line[stretch], tree.joints[stretch]
-        floors = np.minimum(weights, tree.weights[joints.max()])
-        places, tile = pairs.candidates(rows, lanes, floors)
+    def weigh(self, places: slice) -> int:
+        """Go on along these places of the tree's line, and say how many pairs that was."""
+        start, kept = places.start, []
+        while start < places.stop:
+            stop = min(start + self._pairs.stretch(start), places.stop)
+            kept.append(self._advance(self._tree.line[start:stop], self._tree.joints[start:stop]))
+            start = stop
+        weights, keys = map(np.concatenate, zip(*kept, strict=True))
+        self._kept.append((weights, keys))
+        return (places.stop - places.start) * len(self._lanes)
+
+    def _advance(self, rows: Array, joints: Array) -> tuple[Array, Array]:
+        tree, lanes = self._tree, self._lanes
+        floors = np.minimum(self._weights, tree.weights[joints.max()])
+        places, tile = self._pairs.candidates(rows, lanes, floors)
         # Rows that are passed over leave only their weakest joint.
         ranks = np.maximum.reduceat(joints, np.append(0, places[:-1] + 1))
-        joint = tree.weights[ranks], tree.keys[ranks]
-        edges.append(advance(tile, rows[places], lanes, *joint, weights, keys, own))
-        start = stretch.stop
-    return _joined([*edges, (weights[own], keys[own])])
+        state = self._weights, self._keys, self._own
+        return advance(tile, rows[places], lanes, tree.weights[ranks], tree.keys[ranks], *state)
+
+    def edges(self) -> list[tuple[Array, Array]]:
+        """The weights and keys of the edges found, once the whole line has been weighed."""
+        return [*self._kept, (self._weights[self._own], self._keys[self._own])]

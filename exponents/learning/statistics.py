@@ -5,21 +5,32 @@ variable of one list, the ``rows``, and each of another, the ``lanes``.
 """
 
 import abc
+import itertools
+import math
 
 import numpy as np
 
 from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
 # A tile of this many rows stays in the cache.
 _TILE_ROWS = 512
-# Samples are taken in pieces of about this many cells, so that copies of them stay small.
-_CELLS_AT_ONCE = 2**20
+# Ctrl-C is heard between tiles, so one should take about a tenth of a second.
+_TILE_NANOSECONDS = 2**27
+_LEAST_TILE_SIDE = 16
+#: Samples are taken in pieces of about this many cells, so that copies of them stay small.
+CELLS_AT_ONCE = 2**20
 
 
 class PairRanking(abc.ABC):
     """The weights that a maximum spanning tree is found for, computed a tile at a time."""
+
+    @property
+    def pair_cost(self) -> float:
+        """Roughly the nanoseconds that a pair takes. It keeps each piece of work short."""
+        return 100.0
 
     @abc.abstractmethod
     def strengths(self, rows: Array, lanes: Array) -> Array:
@@ -63,9 +74,7 @@ class PairStatistics(PairRanking):
     def row_tile(self, rows: Array, lanes: Array) -> Array:
         """A tile of the summed weights of the rows that hold both variables."""
         dataset, tile = self.dataset, np.zeros((len(rows), len(lanes)))
-        step = max(1, _CELLS_AT_ONCE // (len(rows) + len(lanes)))
-        for start in range(0, dataset.rows, step):
-            some = slice(start, start + step)
+        for some in pieces(dataset.rows, len(rows) + len(lanes), CELLS_AT_ONCE):
             first = dataset.holds_value(dataset.columns[rows, some]) * dataset.row_weights[some]
             tile += first @ dataset.holds_value(dataset.columns[lanes, some]).T.astype(float)
         return tile
@@ -73,7 +82,12 @@ class PairStatistics(PairRanking):
     def information_matrix(self) -> Array:
         """All informations: 0 on the diagonal, NaN where too few samples are in common."""
         nodes = self._all_nodes()
-        matrix = self.information_tile(nodes, nodes)
+        groups = list(pieces(len(nodes), 1, tile_side(self)))
+        matrix = np.empty((len(nodes), len(nodes)))
+        for first, second in itertools.combinations_with_replacement(groups, 2):
+            rows = nodes[first]
+            tile = self.information_tile(rows, rows if first is second else nodes[second])
+            matrix[second, first], matrix[first, second] = tile.T, tile
         matrix[matrix == -np.inf] = np.nan
         np.fill_diagonal(matrix, 0)
         return matrix
@@ -84,6 +98,11 @@ class PairStatistics(PairRanking):
     def _all_nodes(self) -> Array:
         within_limit(len(self.dataset.nodes), MAX_DENSE_NODES, "columns for a matrix of all pairs")
         return np.arange(len(self.dataset.nodes))
+
+
+def tile_side(ranking: PairRanking) -> int:
+    """The side of a square tile that takes no longer than a piece of work should."""
+    return max(_LEAST_TILE_SIDE, math.isqrt(int(_TILE_NANOSECONDS / ranking.pair_cost)))
 
 
 def as_links(links: Array) -> Array:

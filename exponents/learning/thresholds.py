@@ -28,13 +28,12 @@ def edge_threshold(
     threshold: float | None = None,
 ) -> Array:
     """``eps_n`` in nats: ``n^-beta``, or ``threshold``, or else the `chance_level`."""
-    if beta is not None and threshold is not None:
-        raise ValueError("give beta or threshold, not both: beta sets the threshold to n^-beta")
+    beta, threshold = checked_cut(beta, threshold)
     n = np.asarray(n, dtype=float)
     if beta is not None:
-        return np.asarray(np.maximum(n, 1) ** -real_number(beta, "beta", 0, 1))
+        return np.asarray(np.maximum(n, 1) ** -beta)
     if threshold is not None:
-        return np.full(n.shape, checked_threshold(threshold))
+        return np.full(n.shape, threshold)
     return chance_level(n, d, sizes)
 
 
@@ -47,6 +46,16 @@ def chance_level(n: ArrayLike, d: int, sizes: Alphabets = None) -> Array:
     """
     n = np.asarray(n, dtype=float)
     return chance_information(n, false_edge_level(n) / max(1, d * (d - 1) // 2), sizes)
+
+
+def checked_cut(beta: object, threshold: object) -> tuple[float | None, float | None]:
+    """``beta`` and ``threshold`` as floats; at most one may be given."""
+    if beta is not None and threshold is not None:
+        raise ValueError("give beta or threshold, not both: beta sets the threshold to n^-beta")
+    return (
+        None if beta is None else real_number(beta, "beta", 0, 1),
+        None if threshold is None else checked_threshold(threshold),
+    )
 
 
 def checked_threshold(threshold: object) -> float:

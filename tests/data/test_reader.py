@@ -175,23 +175,38 @@ def test_a_categorical_keeps_labels_that_look_alike(clean):
     assert ex.chow_liu(frame).states["a"] == ("Yes", "yes ")
 
 
-def test_mixed_columns_are_named_with_the_remedy(clean, measured):
-    with pytest.raises(ValueError, match=r"continuous columns \('w'\).*\('a', 'b'\).*bins="):
-        ex.chow_liu(clean[["a", "b"]].join(measured.w))
-    with pytest.raises(ValueError, match=r"'age'.*bins="):
-        ex.chow_liu(clean.assign(age=18 + SERIAL % 60))
+def test_measurements_beside_categories_are_binned(clean, measured):
+    frame = clean[["a", "b"]].join(measured[["w", "x"]]).assign(age=18 + SERIAL % 60)
+    fitted = ex.chow_liu(frame)
+    assert fitted == ex.chow_liu(frame, bins=4)
+    assert str(fitted.fit) == "Chow-Liu on 600 rows; cut into bins: 'w', 'x', 'age'"
+    assert fitted.fit.bin_medians["age"] == (25, 40, 55, 70)
+    assert np.isfinite(fitted.log_likelihood(frame.assign(w=frame.w * 9, age=5))).all()
+    assert ex.chow_liu(frame, bins={"w": [0]}).sizes.tolist() == [2, 2, 2, 4, 4]
+    assert ex.chow_liu(frame[::2], states=fitted.states).states == fitted.states
     with pytest.raises(ValueError, match=r"'w' holds measurements.*bins="):
         ex.chow_liu(measured, family="discrete")
 
 
-def test_the_family_is_not_guessed(clean, measured):
-    for rows in ((measured * 10 + 170).round(), clean - 0.5):
-        with pytest.raises(ValueError, match="measurements or categories"):
-            ex.chow_liu(rows)
-        assert ex.chow_liu(rows, family="gaussian").family == "gaussian"
-    assert ex.chow_liu(clean - 0.5, family="discrete").edges == TRUTH.edges
+def test_each_column_has_its_own_kind(clean, measured):
+    assert ex.chow_liu((measured * 10 + 170).round()).family == "gaussian"
+    assert ex.chow_liu(clean - 0.5).edges == TRUTH.edges
+    assert ex.chow_liu(clean - 0.5, family="gaussian").family == "gaussian"
     assert ex.chow_liu(measured.assign(w=(measured.w * 10 + 170).round())).family == "gaussian"
+    assert ex.chow_liu(measured.assign(score=SERIAL % 40)).family == "gaussian"
     assert ex.chow_liu(ex.DiscreteTree.chain([0.3], 40).sample(500, rng=0)).family == "discrete"
+
+
+@pytest.mark.parametrize("rows", [12, 29, 31, 600])
+@pytest.mark.parametrize(
+    "values", [SERIAL % 3, SERIAL % 3 / 2, SERIAL % 7 / 2, SERIAL**2 % 101 + 50, SERIAL * 0.0]
+)
+def test_a_block_is_read_as_its_columns_are(measured, values, rows):
+    frame = measured.assign(odd=values)[:rows]
+    frame.loc[:4, "w"] = np.nan
+    block, columns = read_data(frame), read_data(frame.astype(object))
+    assert block.family == columns.family
+    assert np.array_equal(block.columns, columns.columns, equal_nan=True)
 
 
 def test_bins_cut_measurements_at_their_quantiles(measured):

@@ -14,6 +14,7 @@ from exponents.data.reader import read_data
 from exponents.learning import counts, spanning
 from exponents.learning.bits import overlaps, pack_states
 from exponents.learning.pairs import pair_statistics
+from exponents.learning.protocol import as_learner
 from exponents.learning.ranking import best_links
 
 CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
@@ -242,11 +243,12 @@ def test_a_fitted_model_pickles_with_its_record():
 
 def test_as_a_learner_in_trials():
     model = ex.GaussianTree.chain([0.6, 0.4, 0.5])
-    assert ex.chow_liu.in_trials(model, 50, missing="drop").threshold == 0
-    binned = ex.chow_liu.in_trials(model, 5000, bins=3)
-    assert set(binned(model.sample(5000, rng=0)).edges) == set(model.edges)
-    learner = functools.partial(ex.chow_liu, bins=2)
-    assert ex.simulate(model, 5000, 5, learner=learner, rng=0).errors == 0
+    rule = as_learner(functools.partial(ex.chow_liu, missing="drop")).rule(model)
+    assert rule == ex.ChowLiuRule(penalty="chance")
+    for options in ({"bins": 2}, {"family": "rank"}):
+        learner = functools.partial(ex.chow_liu, **options)
+        assert as_learner(learner).rule(model) is None
+        assert ex.simulate(model, 5000, 5, learner=learner, rng=0).errors == 0
 
 
 def test_tree_from_weights_in_every_form():

@@ -7,8 +7,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import exponents as ex
+from exponents.learning.protocol import as_learner
 from exponents.learning.thresholds import edge_threshold
-from exponents.learning.trials import ChowLiuRule
 from tests.topics.forests.examples import star_among
 
 LINKS = {(0, 1): 0.1, (1, 2): 0.3, (4, 5): 0.2}
@@ -179,7 +179,9 @@ MIXED = ex.DiscreteTree(
     ("model", "n", "options"), [(BINARY, 150, {}), (GAUSSIAN, 60, {"beta": 0.65}), (MIXED, 60, {})]
 )
 def test_the_simulator_runs_the_same_learner(model, n, options):
-    assert isinstance(ex.clthres.in_trials(model, n, **options), ChowLiuRule)
+    assert isinstance(
+        as_learner(functools.partial(ex.clthres, **options)).rule(model), ex.ChowLiuRule
+    )
     fast = ex.simulate(model, n, 20_000, learner=functools.partial(ex.clthres, **options), rng=0)
     plain = ex.simulate(model, n, 400, learner=lambda rows: ex.clthres(rows, **options), rng=0)
     assert 0.1 < fast.value < 0.9

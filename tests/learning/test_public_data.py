@@ -29,7 +29,9 @@ def test_plants(data_folder, states):
 
 def test_newsgroups(data_folder):
     frame = pd.read_csv(data_folder / "20news_w100.csv.gz")
-    assert ex.chow_liu(frame).log_likelihood(frame).sum() == pytest.approx(-238_712.6, abs=0.05)
+    assert ex.chow_liu(frame, pseudocount=0).log_likelihood(frame).sum() == pytest.approx(
+        -238_712.6, abs=0.05
+    )
 
 
 def test_spect(data_folder):
@@ -60,7 +62,10 @@ def test_house_votes(data_folder):
 
 def test_sachs(data_folder):
     frame = np.log(pd.read_csv(data_folder / "sachs.2005.continuous.txt", sep="\t"))
-    assert ex.chow_liu(frame).edges == ex.tree_from_weights(frame.corr().abs()).edges
+    assert (
+        ex.chow_liu(frame, family="gaussian").edges
+        == ex.tree_from_weights(frame.corr().abs()).edges
+    )
     assert ("raf", "mek") in ex.chow_liu(frame, bins=3).edges
 
 
@@ -71,3 +76,12 @@ def test_ability(data_folder):
     assert fitted.fit.edge_rows.tolist() == [
         len(frame[list(edge)].dropna()) for edge in fitted.edges
     ]
+
+
+@pytest.mark.parametrize("learn", [ex.chow_liu, ex.clthres])
+def test_a_sparse_item_leaves_the_questionnaire_alone(data_folder, learn):
+    frame, rng = pd.read_csv(data_folder / "bfi.csv.gz"), np.random.default_rng(0)
+    noise = pd.Series(rng.integers(1, 7, 50), rng.choice(len(frame), 50, replace=False))
+    items = frame.iloc[:, :25]
+    assert set(learn(items.assign(noise=noise)).edges) >= set(learn(items).edges)
+    assert np.isfinite(learn(frame[::2]).log_likelihood(frame[1::2])).all()

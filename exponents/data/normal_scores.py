@@ -1,0 +1,140 @@
+"""Normal scores, and the test that says when measurements need them.
+
+A cell's score is the normal quantile of ``rank / (n + 1)`` within its column, where ties share
+their mean rank (van der Waerden's scores). If increasing functions of the columns are jointly
+Gaussian, the scores have their correlations, and no single row can make or break an edge.
+"""
+
+import dataclasses
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr
+
+from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
+from exponents.formulas.arithmetic import Array
+from exponents.runtime.kernels import kernel, reordering_kernel
+
+#: About the greatest chance that a Gaussian table is taken for something else.
+FALSE_ALARMS = 1e-5
+# In a long table slight departures are significant too, but they hardly move a correlation.
+_LEAST_SKEWNESS, _LEAST_EXCESS_KURTOSIS = 0.5, 1.0
+# The laws of skewness and kurtosis below hold from about this many rows.
+_FEWEST_FOR_MOMENTS = 20
+# Sorting a cell and taking its quantile cost about this many compiled steps.
+_STEPS_A_SCORE = 64
+
+
+def plainly_not_gaussian(dataset: Dataset) -> bool:
+    """Whether some column is skewed, or has tails or an outlier that a normal law cannot explain.
+
+    Each row counts once, whatever its weight.
+    """
+    n, skewness, kurtosis, farthest = _moments(dataset.columns, np.ones(dataset.rows))[:4]
+    large = (np.abs(skewness) > _LEAST_SKEWNESS) | (np.abs(kurtosis - 3) > _LEAST_EXCESS_KURTOSIS)
+    large &= (n > 2) & ~dataset.constant
+    if not large.any():
+        return False
+    chances = [_outlier_chance(n[large], farthest[large])]
+    if (large := large & (n >= _FEWEST_FOR_MOMENTS)).any():
+        chances.append(_skewness_chance(n[large], skewness[large]))
+        chances.append(_kurtosis_chance(n[large], kurtosis[large]))
+    return bool(np.concatenate(chances).min() < FALSE_ALARMS / (3 * len(dataset.nodes)))
+
+
+def _outlier_chance(n: Array, farthest: Array) -> Array:
+    """Grubbs's test: the union bound over rows, each with its exact Student's t."""
+    share = np.minimum(farthest**2 / (n - 1), 1 - 1e-15)
+    return 2 * n * stdtr(n - 2, -np.sqrt((n - 2) * share / (1 - share)))
+
+
+def _skewness_chance(n: Array, skewness: Array) -> Array:
+    """D'Agostino's test, on both sides."""
+    standard = np.abs(skewness) * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    tails = 3 * (n**2 + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    shape = np.sqrt(2 * (tails - 1)) - 1
+    return 2 * ndtr(-np.arcsinh(standard * np.sqrt((shape - 1) / 2)) / np.sqrt(np.log(shape) / 2))
+
+
+def _kurtosis_chance(n: Array, kurtosis: Array) -> Array:
+    """Anscombe and Glynn's test above the mean; below it the normal law, which is cautious."""
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    standard = (kurtosis - 3 * (n - 1) / (n + 1)) / np.sqrt(variance)
+    skew = 6 * (n**2 - 5 * n + 2) / ((n + 7) * (n + 9))
+    skew *= np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    freedom = 6 + 8 / skew * (2 / skew + np.sqrt(1 + 4 / skew**2))
+    root = np.cbrt((1 - 2 / freedom) / (1 + np.abs(standard) * np.sqrt(2 / (freedom - 4))))
+    above = (1 - 2 / (9 * freedom) - root) / np.sqrt(2 / (9 * freedom))
+    return 2 * ndtr(np.where(standard > 0, -above, standard))
+
+
+def with_normal_scores(dataset: Dataset) -> Dataset:
+    """Each column as its scores, moved to the mean and spread of its measurements.
+
+    A model fitted to them is then in the units of the data.
+    """
+    raw, weights = dataset.columns, dataset.row_weights
+    scores, samples = np.empty_like(raw), weights * dataset.sample_worth
+    for some in pieces(len(raw), _STEPS_A_SCORE * dataset.rows):
+        _rank_shares(raw[some], np.argsort(raw[some]), samples, scores[some])
+        ndtri(scores[some], out=scores[some])
+        mean, scale = _moments(raw[some], weights)[4:, :, None]
+        centre, spread = _moments(scores[some], weights)[4:, :, None]
+        scores[some] = (scores[some] - centre) * (scale / np.where(spread > 0, spread, 1)) + mean
+    scores[dataset.constant] = raw[dataset.constant]
+    return dataclasses.replace(dataset, columns=scores, raw_columns=raw)
+
+
+@kernel
+def _rank_shares(columns: Array, orders: Array, samples: Array, shares: Array) -> None:
+    """Write ``rank / (n + 1)`` for each cell, where a row stands for its ``samples``."""
+    for index in range(len(columns)):
+        column, order, share = columns[index], orders[index], shares[index]
+        start, below = 0, 0.0
+        while start < len(order):
+            value, stop, tied = column[order[start]], start + 1, samples[order[start]]
+            while stop < len(order) and column[order[stop]] == value:
+                tied += samples[order[stop]]
+                stop += 1
+            for place in range(start, stop):
+                share[order[place]] = below + (tied + 1) / 2 if value == value else np.nan
+            below += tied if value == value else 0.0
+            start = stop
+        for row in range(len(share)):
+            share[row] /= below + 1
+
+
+def _moments(columns: Array, weights: Array) -> Array:
+    """Rows of total weight, skewness, kurtosis, greatest standard score, mean and spread."""
+    moments = np.zeros((len(columns), 6))
+    for some in pieces(*columns.shape):
+        _fill_moments(columns[some], weights, moments[some])
+    return moments.T
+
+
+@reordering_kernel
+def _fill_moments(columns: Array, weights: Array, moments: Array) -> None:
+    for index in range(len(columns)):
+        column, mass, mean = columns[index], 0.0, 0.0
+        for i in range(len(column)):
+            mass += weights[i] if column[i] == column[i] else 0.0
+            mean += weights[i] * column[i] if column[i] == column[i] else 0.0
+        mean, size = mean / mass if mass > 0 else 0.0, 0.0
+        for i in range(len(column)):
+            size += abs(column[i] - mean) if column[i] == column[i] else 0.0
+        moments[index, 0], moments[index, 4] = mass, mean
+        if size == 0:
+            continue
+        # Dividing by the size first keeps the powers within the range of floats.
+        shrink, second, third, fourth, far = 1 / size, 0.0, 0.0, 0.0, 0.0
+        for i in range(len(column)):
+            x = (column[i] - mean) * shrink if column[i] == column[i] else 0.0
+            second += weights[i] * x * x
+            third += weights[i] * x * x * x
+            fourth += weights[i] * x * x * x * x
+        for i in range(len(column)):
+            if abs(column[i] - mean) > far:
+                far = abs(column[i] - mean)
+        spread = np.sqrt(second / mass)
+        moments[index, 1], moments[index, 2] = third / mass / spread**3, fourth / mass / spread**4
+        moments[index, 3], moments[index, 5] = far * shrink / spread, spread * size
