@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.spanning import strongest_links
+from exponents.learning.random_ties import spanning_links
 from exponents.learning.statistics import PairRanking, PairStatistics, as_links
 from exponents.learning.thresholds import chance_level
 
@@ -33,7 +33,7 @@ def checked_penalty(penalty: object) -> Penalty:
 def best_links(pairs: PairStatistics, penalty: Penalty = "chance") -> Array:
     """The Chow-Liu edges among the columns that vary, best first."""
     ranking = AboveChance(pairs) if is_penalised(pairs, penalty) else pairs
-    return strongest_links(ranking, np.flatnonzero(~pairs.dataset.constant))
+    return spanning_links(ranking, np.flatnonzero(~pairs.dataset.constant))
 
 
 def is_penalised(pairs: PairStatistics, penalty: Penalty) -> bool:
@@ -57,7 +57,7 @@ class AboveChance(PairRanking):
         shape = (len(self._sizes), len(self._sizes), int(dataset.samples) + 2)
         fits = shape[0] * shape[1] * shape[2] <= _MOST_LEVELS_KEPT
         #: By the two alphabets and the samples in common; 0 where not yet computed.
-        self._known = np.zeros(shape) if fits and dataset.has_gaps else None
+        self._known = np.zeros(shape) if fits else None
 
     def strengths(self, rows: Array, lanes: Array) -> Array:
         return self._pairs.information_tile(rows, lanes) - self.level_tile(rows, lanes)
@@ -71,8 +71,12 @@ class AboveChance(PairRanking):
 
     def levels(self, links: Array) -> Array:
         """The chance level of each link."""
+        return self.levels_at(links, self._samples(self._pairs.rows(links)))
+
+    def levels_at(self, links: Array, samples: Array) -> Array:
+        """The level of each link, on the last axis, were it seen in these whole ``samples``."""
         first, second = self._size_of[as_links(links).T]
-        return self._computed(first, second, self._samples(self._pairs.rows(links)))
+        return self._looked_up(first, second, samples)
 
     def level_tile(self, rows: Array, lanes: Array) -> Array:
         """The chance level of each variable of one list with each of another."""
@@ -82,11 +86,13 @@ class AboveChance(PairRanking):
             table = self._computed(every[:, None], every, self._samples(np.array(dataset.total)))
             return table.take(first, 0).take(second, 1)
         samples = self._samples(self._pairs.row_tile(rows, lanes))
-        if self._known is None:
-            return self._computed(first[:, None], second, samples)
+        return self._looked_up(first[:, None], second, samples)
+
+    def _looked_up(self, first: Array, second: Array, samples: Array) -> Array:
+        if self._known is None or np.max(samples, initial=0) >= self._known.shape[2]:
+            return self._computed(first, second, samples)
         _, width, depth = self._known.shape
-        places = samples.astype(np.int64)
-        places += first[:, None] * (width * depth)
+        places = np.asarray(samples, dtype=np.int64) + first * (width * depth)
         places += second * depth
         levels = self._known.take(places)
         if not levels.all():

@@ -91,7 +91,7 @@ def test_a_class_beside_numbers_stays_a_state(rows, label):
 def test_a_row_of_units_is_named(frame):
     header, rest = frame.to_csv(index=False).split("\n", 1)
     units = ",".join(["mg/l"] * frame.shape[1])
-    with pytest.raises(ValueError, match="row 0 holds 'mg/l'"):
+    with pytest.raises(ValueError, match=r"row 0 holds 'mg/l'|'mg/l', in row 0"):
         ex.chow_liu(pd.read_csv(io.StringIO(f"{header}\n{units}\n{rest}")))
 
 

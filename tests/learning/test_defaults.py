@@ -78,7 +78,7 @@ def test_a_sparse_first_column_spoils_no_margin():
     frame = pd.DataFrame(ex.DiscreteTree.chain([0.2, 0.3, 0.1], 3).sample(2000, rng=0), dtype=float)
     frame.loc[30:, 0] = np.nan
     fitted = ex.chow_liu(frame)
-    assert fitted.marginal(3) == pytest.approx(np.bincount(frame[3]) / 2000)
+    assert fitted.marginal(3) == pytest.approx(np.bincount(frame[3].astype(int)) / 2000)
     reordered = ex.chow_liu(frame[[1, 2, 3, 0]])
     assert fitted.log_likelihood(frame) == pytest.approx(reordered.log_likelihood(frame))
     assert list(fitted.roots) == [0]

@@ -112,7 +112,7 @@ class _SampleTrials:
     def _fails(self, rng: np.random.Generator) -> bool:
         values = np.concatenate([side.sample(self.n, rng) for side in self.sides])
         if self.sizes is None:
-            rows = Dataset("gaussian", self.sides[0].model.observed, values.T.copy())
+            rows = Dataset.from_measurements(self.sides[0].model.observed, values.T.copy())
         else:
             rows = Dataset.from_codes(values, self.sizes)
         choice = TwoSamples(rows, self.n).decode(len(self.truth), self.method, self.pseudocount)[0]
