@@ -118,7 +118,8 @@ def as_learner(learner: object) -> Learner:
         return learner
     if not callable(learner):
         raise TypeError(f"learner must be a function of the samples, not {learner!r}")
-    function, keywords = learner, {}
+    function: Callable[..., object] = learner
+    keywords: dict[str, object] = {}
     if isinstance(learner, functools.partial) and not learner.args:
         function, keywords = learner.func, learner.keywords
     if id(function) not in _BUILT_IN:

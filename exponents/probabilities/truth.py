@@ -13,7 +13,7 @@ from scipy.sparse import coo_array
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Forest, Link
-from exponents.models.model import ForestModel
+from exponents.models.model import ForestModel, Model
 from exponents.models.projection import InformationOrder
 from exponents.probabilities.tally import Mistake
 from exponents.probabilities.trials.verdicts import spanning_trees
@@ -120,6 +120,11 @@ class Truth:
         totals = np.bincount(groups, weights).astype(weights.dtype)
         for graph, total in zip(learnt[first], totals.tolist(), strict=True):
             yield (self.links(self.true & ~graph), self.links(graph & ~self.true)), total
+
+
+def has_several_right_trees(model: Model) -> bool:
+    """Whether the model declares no truth, and more than one tree projection is optimal."""
+    return model.accepts_any_projection and not Truth(model.as_forest_model()).unique
 
 
 def edges_outside_optimal_trees(model: ForestModel) -> int:

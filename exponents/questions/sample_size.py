@@ -15,6 +15,7 @@ from exponents.probabilities.running import OutOfReach, StoppingRule, run_trials
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.size_search import smallest_sample_size
 from exponents.probabilities.trials import discrete_statistics, gaussian_statistics
+from exponents.probabilities.truth import has_several_right_trees
 from exponents.questions.probabilities import exponent_of
 from exponents.results.probabilities import Probability, SampleSize
 from exponents.results.result import Result
@@ -120,8 +121,13 @@ class _SampleSizeQuestion:
 
     @functools.cached_property
     def _exponent(self) -> Result | None:
+        """The rate at which the error falls, where that is quick to find."""
         problem = self.setting.chow_liu
-        return None if problem is None or problem.wrong_edges else exponent_of(problem)
+        if problem is None or problem.wrong_edges:
+            return None
+        if problem.crossover is None and has_several_right_trees(problem.model):
+            return None
+        return exponent_of(problem)
 
     def _inconsistency(self, rule: ChowLiuRule) -> str | None:
         model = self.setting.model

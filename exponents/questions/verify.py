@@ -10,7 +10,7 @@ from scipy.special import ndtri_exp
 from exponents.data.labels import Pair
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.model import Model, Seed, checked_model
-from exponents.probabilities.truth import Truth
+from exponents.probabilities.truth import has_several_right_trees
 from exponents.questions.probabilities import error_probability, simulate
 from exponents.questions.rates import crossover_rate, crossover_table, error_exponent
 from exponents.rates.closed_forms import ClosedForm
@@ -100,11 +100,7 @@ def _chow_liu_row(
         exact = Result.bracket(float(found.low), float(found.high), "exact", unit=_UNIT)
         forms = {"closed form": rate, "euclidean": euclidean, "exact rate": exact}
     # With several right trees an error may take two crossovers, which tilting one seldom finds.
-    plain = (
-        crossover is None
-        and model.accepts_any_projection
-        and not Truth(model.as_forest_model()).unique
-    )
+    plain = crossover is None and has_several_right_trees(model)
     method, depths = ("simulate", _PLAIN_DEPTHS) if plain else ("importance", _TILTED_DEPTHS)
     probability = functools.partial(
         error_probability, model, method=method, rtol=0.1, crossover=crossover, rng=rng

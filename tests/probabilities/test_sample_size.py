@@ -128,7 +128,7 @@ def test_any_learner_is_tried_far_beyond_the_answer():
         return [(0, 1), (0, 2) if ndtr(rows[0, 0]) < error else (1, 2)]
 
     size = ex.sample_size(NOISY, 0.5, rtol=0.1, learner=relapsing, ties="order", rng=0)
-    assert size.low <= 200 + 100 * math.log(2) <= size.high
+    assert size.low <= math.ceil(200 + 100 * math.log(2)) <= size.high
 
 
 def test_a_tie_that_leaves_less_than_the_target_has_a_sample_size():

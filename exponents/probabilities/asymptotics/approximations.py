@@ -16,7 +16,7 @@ from exponents.models.model import Model
 from exponents.probabilities.asymptotics.double_counting import double_counting
 from exponents.probabilities.asymptotics.laplace import AsymptoticTerm, discrete_term, gaussian_term
 from exponents.probabilities.setting import ChowLiuProblem
-from exponents.probabilities.truth import Truth
+from exponents.probabilities.truth import has_several_right_trees
 from exponents.rates.closed_forms import touching_rates
 from exponents.rates.minimisers import Tilt, competitive_tilts, crossover_tilts
 from exponents.results.probabilities import Probability
@@ -101,7 +101,7 @@ def _tilts(problem: ChowLiuProblem, n: int) -> Sequence[Tilt]:
         raise _refusal("it covers single crossovers, so only wrong_edges=0")
     elif not (model := problem.model.as_forest_model()).forest.connected:
         raise _refusal("Chow-Liu never finds a forest, so the error does not decay", "simulate")
-    elif model.accepts_any_projection and not Truth(model).unique:
+    elif has_several_right_trees(model):
         raise _refusal("with several optimal trees an error may take two crossovers at once")
     else:
         window = (_LOG_WINDOW + math.log(len(model.nodes))) / n + 2 * problem.widest_penalty_gap(n)

@@ -9,11 +9,10 @@ import math
 
 from scipy.special import betaln
 
-from exponents.models.model import Model
 from exponents.probabilities.bounds.prefactors import SAFE, DivergenceMoments
 from exponents.probabilities.bounds.tilting_bound import tilting_bound
 from exponents.probabilities.setting import ChowLiuProblem
-from exponents.probabilities.truth import Truth
+from exponents.probabilities.truth import has_several_right_trees
 from exponents.rates.crossovers import Solver
 from exponents.rates.error_exponent import weakest_swap
 from exponents.rates.solutions import Effort
@@ -66,13 +65,9 @@ def _bounds_from_rate(
     if crossover is not None:
         nodes, subsets, crossovers = len({*crossover[0], *crossover[1]}), 1, 1
     logs = {"the divergence bound": math.log(subsets) + divergence_bound(moments, nodes, rate)}
-    if moments.states and (crossover or _one_right_tree(problem.model)):
+    if moments.states and (crossover or not has_several_right_trees(problem.model)):
         logs[_TYPES] = method_of_types(n, moments.states, crossovers, rate)
     return logs
-
-
-def _one_right_tree(model: Model) -> bool:
-    return not model.accepts_any_projection or Truth(model.as_forest_model()).unique
 
 
 def _power_of_ten(log: float) -> str:

@@ -85,7 +85,7 @@ class InformationRanking:
         if self.penalised:
             keys = self.scale.less(keys, levels, cells)
         if self.penalised and alphabets[0] == 1:  # `chow_liu` joins a constant column to nothing.
-            varies = ends.all(axis=2)
+            varies = ends.min(axis=2) > 0
             keys[~varies], kept = CONSTANT_KEY, varies if kept is None else kept & varies
         return RankedPairs(keys, kept)
 
