@@ -144,7 +144,7 @@ class SampleSize(Result):
     def __index__(self) -> int:
         if self.value == math.inf:
             raise ValueError("no number of samples is enough, so this sample size is not an int")
-        return int(self.value)
+        return math.ceil(self.value)
 
     def details(self) -> list[str]:
         return [] if self.error is None else [f"for an error of at most {self.error:g}"]
