@@ -1,5 +1,6 @@
 """One seed gives one answer wherever the trials run; runs can be stopped; memory is bounded."""
 
+import functools
 import signal
 import threading
 import time
@@ -64,17 +65,35 @@ def test_a_dask_cluster_gives_the_same_answer_though_a_worker_is_lost():
         assert workers - set(client.nthreads())
 
 
+LONG = ex.DiscreteTree.chain([0.49999] + [0.1] * 60)
+
+
 @pytest.mark.parametrize(
-    ("model", "n"), [(STAR, 100), (ex.DiscreteTree.chain([0.1] * 99), 10**9)], ids=["many", "long"]
+    ("model", "n", "method"),
+    [
+        (STAR, 10**4, "simulate"),
+        (LONG, 10**10, "simulate"),
+        (LONG, 10**10, "importance"),
+        (ex.DiscreteTree.chain([0.2, 0.2]), 70, "exact"),
+    ],
+    ids=["many", "long", "pilot", "exact"],
 )
-def test_ctrl_c_stops_the_run_and_its_threads(model, n):
+def test_ctrl_c_stops_the_run_and_its_threads(model, n, method):
+    ex.error_probability(ex.DiscreteTree.chain([0.2, 0.2]), 5, method=method, rtol=0.5)
     ex.simulate(model, 100, 1)
+    run = functools.partial(ex.error_probability, method=method)
+    if method == "simulate":
+        run = functools.partial(ex.simulate, trials=10**12)
     before = set(threading.enumerate())
     arguments = threading.main_thread().ident, signal.SIGINT
-    threading.Timer(0.2, signal.pthread_kill, arguments).start()
+    timer = threading.Timer(0.3, signal.pthread_kill, arguments)
+    timer.start()
     start = time.process_time()
-    with pytest.raises(KeyboardInterrupt):
-        ex.simulate(model, n, 10**12)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run(model, n)
+    finally:
+        timer.cancel()
     for thread in set(threading.enumerate()) - before:
         if not thread.daemon:
             thread.join()

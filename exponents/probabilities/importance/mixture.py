@@ -167,6 +167,8 @@ class ImportanceTrials:
             owners = owners[picked]
             given = self.proposal.in_model_units(statistics[picked], owners)
             ranked = self.whole.statistics.ranked_given(rng, self._places[owners], given, stop)
+            if stop[0]:
+                return means, shares
             keys = ranked.keys
             crossings = np.count_nonzero(keys[:, self._pairs] >= keys[:, self._edges], axis=1)
             share = 1 / np.maximum(crossings, 1)

@@ -170,7 +170,7 @@ class DiscreteStatistics:
 
     def _rank(self, counts: Array, stop: Array) -> RankedPairs:
         if stop[0]:  # The counts are unfinished.
-            counts[:] = 0
+            return RankedPairs(np.zeros((len(counts), len(self.pairs)), dtype=np.int64))
         return self.ranking.rank(counts, self.starts, self.pairs)
 
 

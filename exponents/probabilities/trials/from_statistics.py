@@ -84,6 +84,8 @@ class TreeTrials:
         tally = Tally()
         for size in batches(trials, self.statistics.batch, stop):
             ranked = self.statistics.ranked(rng, size, stop)
+            if stop[0]:
+                break
             lost, added = self.count_wrong_edges(ranked, rng, tally, np.ones(size, dtype=int))
             tally.count(lost, added, self.wrong_edges)
         return tally
