@@ -1,10 +1,9 @@
-"""The classifier, the salient-subset decoders and the divergences against NumPy and SciPy."""
+"""The salient-subset decoders and the divergences against NumPy and SciPy."""
 
 import itertools
 import math
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import rel_entr
 
 import exponents as ex
@@ -14,26 +13,7 @@ from tests.topics.divergences.examples import (
     random_gaussian,
     random_links,
     searched_rate,
-    two_classes,
 )
-
-
-def trees_with_numpy(X, y, states):
-    """Both classes' edges, from one matrix product a class."""
-    d, marks = X.shape[1], (X[:, :, None] == np.arange(states)).reshape(len(X), -1)
-    pooled, tables = (marks.sum(0) + 1) / (len(X) + states), []
-    for side in 0, 1:
-        rows = marks[y == side].astype(np.float32)
-        table = (rows.T @ rows + np.outer(pooled, pooled)).reshape(d, states, d, states)
-        tables.append(table / table[0, :, 1].sum())
-    trees = []
-    for p, q in tables, tables[::-1]:
-        margins = np.where(np.arange(d)[:, None] == 0, p[:, :, 1].sum(2), p[:, :, 0].sum(2))
-        densities = np.log(p / np.outer(margins, margins).reshape(p.shape))
-        gains = np.einsum("uavb,uavb->uv", p - q, densities)
-        tree = minimum_spanning_tree(np.triu(gains.max() + 1 - gains, 1))
-        trees.append(set(zip(*tree.nonzero(), strict=True)))
-    return trees
 
 
 def subset_with_numpy(first, second, k):
@@ -51,19 +31,6 @@ def subset_with_numpy(first, second, k):
 def divergence_with_numpy(first, second):
     ratio = np.linalg.solve(second, first)
     return (np.trace(ratio) - len(ratio) - np.linalg.slogdet(ratio)[1]) / 2
-
-
-def classifier_ratio(d, states, n, rng):
-    X, y = two_classes(*(random_discrete([states] * d, rng) for _ in range(2)), (n // 2, n // 2))
-
-    def ours():
-        return ex.DiscriminativeTrees().fit(X, y).rounds_[0, 1][0]
-
-    assert [set(ours().first.edges), set(ours().second.edges)] == trees_with_numpy(X, y, states)
-    job = f"discriminative trees, {states} states, d = {d}, n = {n:,}"
-    return Ratio(
-        job, "NumPy", best_time(ours), best_time(lambda: trees_with_numpy(X, y, states)), 2
-    )
 
 
 def decoder_ratio(d, k, n, rng):
@@ -108,8 +75,6 @@ def divergence_ratio(d, rng):
 
 def ratios():
     rng = np.random.default_rng(0)
-    for d, states, n in (100, 2, 10_000), (600, 2, 5000), (100, 5, 10_000):
-        yield classifier_ratio(d, states, n, rng)
     for d, k, n in (20, 3, 1000), (30, 4, 10_000):
         yield decoder_ratio(d, k, n, rng)
     yield exponent_ratio(rng)

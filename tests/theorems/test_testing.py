@@ -39,9 +39,9 @@ def allowed_forests(options):
 
 
 def assert_best_pair(options, fitted, log_ratio_mean):
-    """``log_ratio_mean(side, edges)`` is ``(E_p - E_q) log`` of that class's projection."""
+    """``log_ratio_mean(group, edges)`` is ``(E_p - E_q) log`` of that class's projection."""
     forests, cost = allowed_forests(options), options.get("edge_cost", 0)
-    means = [{edges: log_ratio_mean(side, edges) for edges in forests} for side in (0, 1)]
+    means = [{edges: log_ratio_mean(group, edges) for edges in forests} for group in (0, 1)]
 
     def objective(first, second):
         return means[0][first] - means[1][second] - cost * (len(first) + len(second))
@@ -66,16 +66,15 @@ def test_discrete_trees_maximise_the_tree_approximate_j_divergence(rng, options)
         (np.bincount(column) + 1) / (150 + size) for column, size in zip(X.T, SIZES, strict=True)
     ]
     imaginary = np.einsum("a,b,c,d->abcd", *pooled)
-    p, q = (
-        (n * frequencies(X[y == c], SIZES) + imaginary) / (n + 1) for c, n in enumerate((90, 60))
-    )
-    [fitted] = ex.DiscriminativeTrees(**options).fit(X, y).rounds_[0, 1]
+    typical = math.sqrt(90 * 60)
+    p, q = ((typical * frequencies(X[y == c], SIZES) + imaginary) / (typical + 1) for c in (0, 1))
+    [fitted] = ex.DiscriminativeTrees(calibrate=False, **options).fit(X, y).rounds_[0, 1]
     for tree, table in (fitted.first, p), (fitted.second, q):
         np.testing.assert_allclose(tree.joint(), projection(table, tree.edges))
     assert_best_pair(
         options,
         fitted,
-        lambda side, edges: ((p - q) * np.log(projection((p, q)[side], edges))).sum(),
+        lambda group, edges: ((p - q) * np.log(projection((p, q)[group], edges))).sum(),
     )
 
 
@@ -85,10 +84,12 @@ def test_gaussian_trees_maximise_the_empirical_log_likelihood_ratio(rng, options
     """Proposition 6.4, with each class's rows averaged, against every pair of forests."""
     X = np.vstack([(rng.normal(size=(n, 4)) + 0.3) @ rng.normal(size=(4, 4)) for n in (50, 30)])
     y = np.repeat([0, 1], (50, 30))
-    [fitted] = ex.DiscriminativeTrees(smoothing=1e-12, **options).fit(X, y).rounds_[0, 1]
+    [fitted] = (
+        ex.DiscriminativeTrees(calibrate=False, smoothing=1e-12, **options).fit(X, y).rounds_[0, 1]
+    )
 
-    def mean(side, edges):
-        rows = X[y == side]
+    def mean(group, edges):
+        rows = X[y == group]
         rho = {edge: np.corrcoef(rows.T)[edge] for edge in edges}
         tree = ex.GaussianTree(rho, nodes=range(4), means=rows.mean(0), scales=rows.std(0))
         logs = tree.log_likelihood(X)
@@ -101,7 +102,10 @@ def test_gaussian_trees_maximise_the_empirical_log_likelihood_ratio(rng, options
 def test_discriminative_forests_are_nested(rng):
     """Corollary 6.6."""
     X, y = two_classes(random_gaussian(6, rng), random_gaussian(6, rng), (40, 40))
-    rounds = [ex.DiscriminativeTrees(max_edges=k).fit(X, y).rounds_[0, 1][0] for k in range(6)]
+    rounds = [
+        ex.DiscriminativeTrees(calibrate=False, max_edges=k).fit(X, y).rounds_[0, 1][0]
+        for k in range(6)
+    ]
     for smaller, larger in itertools.pairwise(rounds):
         assert set(smaller.first.edges) <= set(larger.first.edges)
         assert set(smaller.second.edges) <= set(larger.second.edges)
@@ -111,7 +115,7 @@ def test_discriminative_forests_are_nested(rng):
 def test_each_round_of_boosting_takes_the_step_of_least_exponential_loss(rng):
     """Algorithm 2, with the step at most 1; the loss bounds the training error."""
     X, y = two_classes(*(ex.JointTable(random_table(SIZES, rng)) for _ in range(2)), (90, 60))
-    fitted, margins = ex.DiscriminativeTrees(n_rounds=4).fit(X, y), np.zeros(150)
+    fitted, margins = ex.DiscriminativeTrees(calibrate=False, n_rounds=4).fit(X, y), np.zeros(150)
     for each in fitted.rounds_[0, 1]:
         odds = each.first.log_likelihood(X) - each.second.log_likelihood(X) + each.offset
         trials = margins + np.outer([each.weight, *np.linspace(0, 1, 50)], (1 - 2 * y) * odds)
@@ -181,7 +185,7 @@ def test_on_data_the_dynamic_program_is_best_on_the_tree_of_summed_informations(
     links = random_links(6, rng)
     models = (random_discrete([2] * 6, rng, links, concentration=5) for _ in range(2))
     X, y = two_classes(*models, (3000, 2000))
-    tables = [frequencies(X[y == side], [2] * 6) for side in (0, 1)]
+    tables = [frequencies(X[y == group], [2] * 6) for group in (0, 1)]
     graph, joints = nx.Graph(), [ex.JointTable(table) for table in tables]
     for pair in itertools.combinations(range(6), 2):
         graph.add_edge(*pair, weight=sum(each.mutual_information(*pair) for each in joints))

@@ -1,28 +1,40 @@
-"""Two models side by side, with their nodes and states matched by label."""
+"""Two models with their nodes and states matched by label."""
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from exponents.data.labels import Node
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas import elimination
+from exponents.formulas.arithmetic import Array, Namespace, precise
+from exponents.formulas.elimination import Factor
+from exponents.formulas.information import normalised_rows
 from exponents.models.forest import Forest
 from exponents.models.hidden import minimal_links
-from exponents.models.model import DiscreteModel, Model
-from exponents.models.tree import Tree
+from exponents.models.ising.model import IsingModel
+from exponents.models.model import Model
+from exponents.topics.divergences.latent_trees import (
+    LOG_DIGITS,
+    LatentTree,
+    float_logs,
+    may_hide_small_numbers,
+)
 from exponents.topics.divergences.path_products import PathProducts
+from exponents.topics.divergences.rounding import NEAR_UNDERFLOW
+from exponents.topics.divergences.state_labels import common_states
+
+# A divergence multiplies up to four conditionals or margins, and they must not underflow.
+_LEAST_OPERAND = NEAR_UNDERFLOW**0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
-    """A model seen on the nodes under comparison, which count from 0 on both sides."""
+class AlignedModel:
+    """A model seen on the nodes under comparison, which count from 0 in both models."""
 
-    model: Any
+    model: Model
     #: Where each compared node stands in ``model.nodes``.
     positions: list[int]
     #: For a discrete model, each compared node's number of states.
@@ -50,25 +62,37 @@ class Side:
 
     @cached_property
     def _forest(self) -> Forest | None:
-        if not isinstance(self.model, Tree):
+        if (tree := self.model.markov_tree) is None:
             return None
-        if self.positions == list(range(len(self.model.nodes))):
-            return self.model.forest
+        if self.positions == list(range(len(tree.nodes))):
+            return tree.forest
         index = {position: node for node, position in enumerate(self.positions)}
-        links = minimal_links(self.model.links.tolist(), index)
+        links = minimal_links(tree.links.tolist(), index)
         if any(u not in index or v not in index for u, v in links):
             return None
         return Forest.from_links(self.positions, [(index[u], index[v]) for u, v in links])
 
-    def restricted(self, nodes: Sequence[int]) -> "Side":
-        """The side on some of its nodes."""
+    @cached_property
+    def latent(self) -> LatentTree | None:
+        """A discrete model as a tree with hidden nodes, if it is one."""
+        return LatentTree.of(self.model)
+
+    @property
+    def ising(self) -> IsingModel | None:
+        return self.model if isinstance(self.model, IsingModel) else None
+
+    def restricted(self, nodes: Sequence[int]) -> "AlignedModel":
+        """The model on some of the compared nodes."""
         sizes = [self.sizes[node] for node in nodes] if self.sizes else []
         codes = {new: self.codes[old] for new, old in enumerate(nodes) if old in self.codes}
-        return Side(self.model, [self.positions[node] for node in nodes], sizes, codes)
+        return AlignedModel(self.model, [self.positions[node] for node in nodes], sizes, codes)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """``n`` rows of the compared nodes; states have the common codes."""
-        rows = self.model._draw(n, rng)[:, self.positions]
+        return self.in_common_codes(self.model.draw_codes(n, rng)[:, self.positions])
+
+    def in_common_codes(self, rows: Array) -> Array:
+        """Recode rows of the compared nodes, in place."""
         for node, codes in self.codes.items():
             rows[:, node] = np.take(codes, rows[:, node])
         return rows
@@ -77,24 +101,56 @@ class Side:
         """The joint table of some compared nodes, in the common codes."""
         return self._recoded(self.model.joint_at([self.positions[i] for i in nodes], xp), nodes)
 
-    def _recoded(self, table: Array, nodes: Sequence[int]) -> Array:
+    def log_table(self, nodes: Sequence[int]) -> Array:
+        """The logarithm of `table`; ``-inf`` only where the probability is truly 0."""
+        positions = [self.positions[node] for node in nodes]
+        return self._recoded(self._own_log_table(positions), nodes, -np.inf)
+
+    def _own_log_table(self, positions: list[int]) -> Array:
+        if self.ising is not None:
+            return self.ising.log_joint_at(positions)
+        table = self.model.joint_at(positions)
+        if table.min() > NEAR_UNDERFLOW:
+            return np.log(table)
+        if self.latent is not None and self.latent.least_logs.sum() < math.log(NEAR_UNDERFLOW):
+            return summed_out(self.latent.factors(positions), len(positions))
+        if self.latent is None and may_hide_small_numbers(self.model):
+            table = self.model.joint_at(positions, precise(LOG_DIGITS))
+        return float_logs(table)
+
+    def _recoded(self, table: Array, nodes: Sequence[int], absent: float = 0) -> Array:
         if self.codes.keys().isdisjoint(nodes):
             return table
-        common = np.full([self.sizes[node] for node in nodes], table.flat[0] * 0)
+        shape = [self.sizes[node] for node in nodes]
+        common = np.full(shape, absent or table.flat[0] * 0)
         common[np.ix_(*(self.codes.get(node, range(self.sizes[node])) for node in nodes))] = table
         return common
+
+    def factors(self, xp: Namespace) -> list[Factor] | None:
+        """Factors in the model's own codes, with the compared nodes first; None for a table."""
+        if self.latent is not None:
+            return self.latent.factors(self.positions, xp)
+        if self.ising is None:
+            return None
+        names = np.arange(len(self.ising.nodes)) + len(self)
+        names[self.positions] = range(len(self))
+        return [
+            (tuple(sorted(names[list(scope)].tolist())), table)  # A spin's tables are symmetric.
+            for scope, table in self.ising.factors(range(len(names)), xp)
+        ]
 
     def pair_tables(self, xp: Namespace) -> Callable[[int, int], Array]:
         """For a discrete tree, the function from two nodes to their table.
 
-        The first node may be -1, a root's parent, which has one state.
+        The first node may be -1, a root's parent, which has one state. Floats raise
+        `FloatingPointError` where a cell is in danger of underflow.
         """
-        tree = self.model
+        tree, checked = self.model.as_discrete_tree(), self._underflow_check(xp)
         step = functools.cache(lambda node: tree.conditional_at(node, xp))
         parents, margins = tree.forest.parents.tolist(), {-1: np.ones(1, dtype=int)}
         for node in tree.forest.order.tolist():
-            margins[node] = margins[parents[node]] @ step(node)
-        paths = PathProducts(tree.forest, step, np.dot)
+            margins[node] = checked(margins[parents[node]] @ step(node))
+        paths = PathProducts(tree.forest, step, lambda a, b: checked(np.dot(a, b)))
 
         def table(first: int, second: int) -> Array:
             u, v = self.positions[first], self.positions[second]
@@ -110,51 +166,75 @@ class Side:
 
         return table
 
+    def _underflow_check(self, xp: Namespace) -> Callable[[Array], Array]:
+        def checked(table: Array) -> Array:
+            if table.min(initial=1, where=table > 0) < _LEAST_OPERAND:
+                raise FloatingPointError("a probability is too small for floats")
+            return table
 
-def matched(q: Model, p: Model) -> tuple[Side, Side]:
+        # A product of conditionals is never below the least of them.
+        if xp is not np or self.model.as_discrete_tree().flat.min() > _LEAST_OPERAND:
+            return lambda table: table
+        assert self.latent is not None
+        checked(np.exp(np.maximum(self.latent.least_logs, math.log(NEAR_UNDERFLOW))))
+        return checked
+
+    def conditionals(self, xp: Namespace) -> list[Array]:
+        """Each node's table given its parent in `forest`, as a factor holds it: floats are logs."""
+
+        def tables(xp: Namespace) -> list[Array]:
+            pair, parents = self.pair_tables(xp), self.forest.parents.tolist()
+            return [normalised_rows(pair(parent, node)) for node, parent in enumerate(parents)]
+
+        if xp is not np:
+            return tables(xp)
+        try:
+            return list(map(float_logs, tables(np)))
+        except FloatingPointError:
+            return list(map(float_logs, tables(precise(LOG_DIGITS))))
+
+
+def summed_out(factors: list[Factor], kept: int, xp: Namespace = np) -> Array:
+    """The product of ``factors``, summed over all but the first ``kept`` nodes."""
+    sizes = [1] * (1 + max(scope[-1] for scope, _ in factors))
+    for scope, table in factors:
+        for node, size in zip(scope, table.shape, strict=True):
+            sizes[node] = size
+    nodes = {node for scope, _ in factors for node in scope}
+    graph = elimination.neighbour_sets(nodes, (scope for scope, _ in factors if len(scope) == 2))
+    steps, _ = elimination.plan(graph, range(kept), sizes=sizes)
+    return elimination.total(factors, steps, xp, tuple(range(kept)))
+
+
+def matched(q: Model, p: Model) -> tuple[AlignedModel, AlignedModel]:
     """Both models on the observed nodes of ``q``."""
-    if q.family != p.family:
+    if q.is_gaussian != p.is_gaussian:
         raise ValueError(f"cannot compare a {q.family} model with a {p.family} one")
     known = set(p.nodes)
-    if strangers := [node for node in q.observed if node not in known]:
+    if absent := [node for node in q.observed if node not in known]:
         raise ValueError(
-            f"node {strangers[0]!r} of the first model is not in the second; nodes are matched by "
+            f"node {absent[0]!r} of the first model is not in the second; nodes are matched by "
             "label, and the first model's must all be nodes of the second"
         )
     first, second = q.positions(q.observed), p.positions(q.observed)
-    if not (isinstance(q, DiscreteModel) and isinstance(p, DiscreteModel)):
-        return Side(q, first), Side(p, second)
+    if q.is_gaussian:
+        return AlignedModel(q, first), AlignedModel(p, second)
+    q, p = q.as_discrete(), p.as_discrete()
     sizes, q_codes, p_codes = q.sizes[first].tolist(), {}, {}
     for index, node in enumerate(q.observed):
-        if q.states[node] != p.states[node] and (labels := _common_states(q, p, node)):
+        if q.states[node] != p.states[node] and (labels := common_states(q, p, node)):
             sizes[index] = len(labels)
             q_codes[index] = [labels.index(state) for state in q.states[node]]
             p_codes[index] = [labels.index(state) for state in p.states[node]]
-    return Side(q, first, sizes, q_codes), Side(p, second, sizes, p_codes)
+    return AlignedModel(q, first, sizes, q_codes), AlignedModel(p, second, sizes, p_codes)
 
 
-def matched_fully(q: Model, p: Model) -> tuple[Side, Side]:
-    """Like `matched`, for a measure that needs the same observed nodes on both sides."""
+def matched_fully(q: Model, p: Model) -> tuple[AlignedModel, AlignedModel]:
+    """Like `matched`, for a measure that needs the same observed nodes in both models."""
     for one, other in (q, p), (p, q):
-        if strangers := set(one.observed).difference(other.observed):
+        if unshared := set(one.observed).difference(other.observed):
             raise ValueError(
-                f"node {min(strangers, key=repr)!r} is observed in only one of the models; "
+                f"node {min(unshared, key=repr)!r} is observed in only one of the models; "
                 "they must have the same nodes, which are matched by label"
             )
     return matched(q, p)
-
-
-def _common_states(q: DiscreteModel, p: DiscreteModel, node: Node) -> list[Hashable] | None:
-    """The states of a node whose labels differ, or None where they go by position."""
-    first, second = q.states[node], p.states[node]
-    union = list(dict.fromkeys(first + second))
-    # Only a model fitted to data may lack a state, which its sample happened not to show.
-    complete = all(m.fit is not None or len(m.states[node]) == len(union) for m in (q, p))
-    if complete and len(union) < len(first) + len(second):
-        return union
-    if len(first) == len(second) and tuple(range(len(first))) in (first, second):
-        return None
-    raise ValueError(
-        f"node {node!r} has the states {first!r} in one model and {second!r} in the other; "
-        "states are matched by label"
-    )

@@ -1,4 +1,4 @@
-"""The divergence between discrete models, over a full table or edge by edge."""
+"""The divergence between discrete models, over a full table or, for two trees, edge by edge."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -6,37 +6,57 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
-from exponents.formulas.information import table_divergence
+from exponents.formulas.information import normalised_rows, table_divergence
 from exponents.models.forest import Forest, Link
-from exponents.topics.divergences.aligned_models import Side
-from exponents.topics.divergences.precision import ROUNDING, Rounded
-
-_NEAR_UNDERFLOW = 1e-280
-#: Up to this many cells, an infinite float is confirmed with more digits.
-_CONFIRMED_CELLS = 4096
+from exponents.topics.divergences.aligned_models import AlignedModel
+from exponents.topics.divergences.rounding import (
+    LOST,
+    NEAR_UNDERFLOW,
+    Rounded,
+    is_symbolic,
+    rounding,
+)
 
 
 def cell_divergence(q: Array, p: Array, xp: Namespace) -> Rounded:
     """The sum of ``q log(q / p)`` over cells, where the two have the same total."""
-    fading = xp is np and any(((x > 0) & (x < _NEAR_UNDERFLOW)).any() for x in (q, p))
     if (np.asarray(p == 0) & np.asarray(q != 0)).any():
-        return Rounded(math.inf, math.inf if fading or q.size <= _CONFIRMED_CELLS else 0.0)
+        return Rounded(math.inf)
+    value = table_divergence(q, p, xp)
+    if is_symbolic(xp):
+        return Rounded(value)
     if xp is not np:
-        return Rounded(table_divergence(q, p, xp))
-    with np.errstate(over="ignore"):
-        value = table_divergence(q, p, xp)
-    # Rounding a cell changes its term in proportion to q - p.
-    error = ROUNDING * (np.abs(q - p).sum() + ROUNDING * q.sum())
-    return Rounded(value, math.inf if fading else error)
+        return Rounded(value, rounding(xp) * (q.sum() + abs(value)))
+    # Floats add terms that are never negative, and rounding moves each in proportion to q - p.
+    return Rounded(value, rounding() * (np.abs(q - p).sum() + rounding() * q.sum()))
 
 
-def full_divergence(q: Side, p: Side, xp: Namespace) -> Rounded:
+def full_tables(q: AlignedModel, p: AlignedModel, xp: Namespace) -> tuple[Array, Array] | None:
+    """Both tables, flat; None where floats cannot tell a zero from an underflow."""
+    first, second = (model.table(range(len(model)), xp).ravel() for model in (q, p))
+    underflows = xp is np and min(first.min(), second.min()) < NEAR_UNDERFLOW
+    return None if underflows else (first, second)
+
+
+def full_divergence(q: AlignedModel, p: AlignedModel, xp: Namespace) -> Rounded:
     """``D(Q || P)`` from the two full tables."""
-    nodes = range(len(q))
-    return cell_divergence(q.table(nodes, xp).ravel(), p.table(nodes, xp).ravel(), xp)
+    tables = full_tables(q, p, xp)
+    return LOST if tables is None else cell_divergence(*tables, xp)
 
 
-def tree_divergence(q: Side, p: Side, xp: Namespace) -> Rounded:
+def full_euclidean(q: AlignedModel, p: AlignedModel, xp: Namespace) -> Rounded:
+    """``sum (Q - P)^2 / (2 P)`` from the two full tables, where Q is impossible wherever P is."""
+    if (tables := full_tables(q, p, xp)) is None:
+        return LOST
+    first, second = (table[np.asarray(tables[1] != 0)] for table in tables)
+    excess = (first - second) / second
+    value = excess @ (first - second) / 2
+    if is_symbolic(xp):
+        return Rounded(value)
+    return Rounded(value, rounding(xp) * (np.abs(excess) @ (first + second) + rounding(xp)))
+
+
+def tree_divergence(q: AlignedModel, p: AlignedModel, xp: Namespace) -> Rounded:
     """``D(Q || P) = D(Q || Q_T) + D(Q_T || P)``, where ``Q_T`` projects Q on the forest of P.
 
     The second part is a sum of conditional divergences, one a node. The first is the information
@@ -46,7 +66,7 @@ def tree_divergence(q: Side, p: Side, xp: Namespace) -> Rounded:
     families = [(parent, node) for node, parent in enumerate(p.forest.parents.tolist())]
     actual = [q_table(*family) for family in families]
     predicted = [
-        table.sum(1, keepdims=True) * conditional(p_table(*family))
+        table.sum(1, keepdims=True) * normalised_rows(p_table(*family))
         for table, family in zip(actual, families, strict=True)
     ]
     parameters = cell_divergence(_cells(actual), _cells(predicted), xp)
@@ -57,12 +77,6 @@ def tree_divergence(q: Side, p: Side, xp: Namespace) -> Rounded:
     return Rounded(
         parameters.value + gained.value - lost.value, parameters.error + gained.error + lost.error
     )
-
-
-def conditional(table: Array) -> Array:
-    """Each row divided by its sum; an empty row stays empty."""
-    totals = table.sum(1, keepdims=True)
-    return table / np.where(totals == 0, 1, totals)
 
 
 def own_links(forest: Forest, other: Forest) -> list[Link]:

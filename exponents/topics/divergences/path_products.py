@@ -1,12 +1,14 @@
 """Products of edge values along the paths of a forest, in time logarithmic in their length."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Generic, TypeVar
 
 from exponents.models.forest import Forest
 
+Value = TypeVar("Value")
 
-class PathProducts:
+
+class PathProducts(Generic[Value]):
     """Multiplies ``step(child)``, the value of each child's edge, from an ancestor downwards.
 
     Each node has one jump to an ancestor, of length ``2^k - 1`` as in the skew-binary numbers.
@@ -14,12 +16,15 @@ class PathProducts:
     """
 
     def __init__(
-        self, forest: Forest, step: Callable[[int], Any], multiply: Callable[[Any, Any], Any]
+        self,
+        forest: Forest,
+        step: Callable[[int], Value],
+        multiply: Callable[[Value, Value], Value],
     ) -> None:
         self._step, self._multiply = step, multiply
         self._parents, self._depths = parents, depths = forest.parents.tolist(), forest.depths
         self._jumps = jumps = list(range(len(parents)))
-        self._products: dict[int, Any] = {}
+        self._products: dict[int, Value] = {}
         for node in forest.order.tolist():
             if (parent := parents[node]) >= 0:
                 far = jumps[parent]
@@ -38,7 +43,7 @@ class PathProducts:
             u, v = (jumps[u], jumps[v]) if apart else (parents[u], parents[v])
         return u
 
-    def down(self, ancestor: int, node: int, start: Any) -> Any:
+    def down(self, ancestor: int, node: int, start: Value) -> Value:
         """``start`` times the steps from ``ancestor`` down to ``node``."""
         factors = []
         while node != ancestor:
@@ -52,7 +57,7 @@ class PathProducts:
             start = self._multiply(start, factor)
         return start
 
-    def _over_jump(self, node: int) -> Any:
+    def _over_jump(self, node: int) -> Value:
         if node not in self._products:
             parent, product = self._parents[node], self._step(node)
             if self._jumps[node] != parent:

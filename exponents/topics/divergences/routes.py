@@ -1,67 +1,144 @@
-"""Choose how to compute a measure between two sides. None means that no exact route is feasible."""
+"""Choose how to compute a measure between two models. None means that no exact route exists."""
 
+import functools
 import math
-from typing import Any
+from collections.abc import Callable
 
+from exponents.formulas.arithmetic import Namespace
 from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 from exponents.topics.divergences import discrete, gaussian
-from exponents.topics.divergences.aligned_models import Side
-from exponents.topics.divergences.power_sums import PowerSum
-from exponents.topics.divergences.precision import Rounded, peak, settled
+from exponents.topics.divergences.aligned_models import AlignedModel
+from exponents.topics.divergences.chernoff import EVALUATIONS, PowerSum, peak, small_peak
+from exponents.topics.divergences.gaussian import CovariancePair, NearbyGaussians
+from exponents.topics.divergences.log_tables import (
+    LogTables,
+    divergence_log_terms,
+    euclidean_log_terms,
+)
+from exponents.topics.divergences.nearby_models import differing_nodes, log_ratio_moments
+from exponents.topics.divergences.rounding import (
+    LOST,
+    Alternative,
+    Evaluation,
+    Rounded,
+    as_formula,
+    settled,
+)
 
 _MAX_SYMBOLIC_WORK = 4096
-#: How many times the search for the Chernoff information evaluates its curve.
-_EVALUATIONS = 12
+# Many-digit covariance matrices up to this size take seconds, which beats giving no answer.
+_MOST_PRECISE_NODES = 64
+# Sums with up to this many cells a node cost about as much as reading the models.
+_NARROW_CELLS = 256
 
 
-def exact_divergence(q: Side, p: Side) -> Rounded | None:
-    """``D(Q || P)``."""
-    is_gaussian = q.model.family == "gaussian"
+def divergence_route(q: AlignedModel, p: AlignedModel) -> tuple[Evaluation, float] | None:
+    """``D(Q || P)`` as a function of the arithmetic, and the work that it takes."""
     if q.markov and p.markov:
-        family = gaussian if is_gaussian else discrete
-        return settled(lambda xp: family.tree_divergence(q, p, xp), symbolic=_symbolic(q, p, 0))
-    if is_gaussian:
-        return settled(lambda xp: gaussian.DensePair(q, p, xp).divergence(), **_dense(q, p))
+        family = gaussian if q.model.is_gaussian else discrete
+        work = sum(size**2 for size in q.sizes) or len(q)
+        return functools.partial(family.tree_divergence, q, p), work
+    if q.model.is_gaussian:
+        return lambda xp: CovariancePair(q, p, xp).divergence(), len(q) ** 3
     if q.cells > MAX_TABLE_CELLS:
         return None
-    symbolic = _symbolic(q, p, q.cells)
-    return settled(lambda xp: discrete.full_divergence(q, p, xp), symbolic=symbolic, work=q.cells)
+    return functools.partial(discrete.full_divergence, q, p), q.cells
 
 
-def euclidean_divergence(q: Side, p: Side) -> Rounded | None:
+def exact_divergence(q: AlignedModel, p: AlignedModel) -> Rounded | None:
+    """``D(Q || P)``."""
+    if (route := divergence_route(q, p)) is None:
+        return _zero_if_equal(q, p)
+    evaluate, work = route
+    if q.markov and p.markov:
+        return as_formula(evaluate) if _symbolic(q, p) else _settled(q, p, evaluate, work, True)
+    if q.model.is_gaussian:
+        return _of_covariances(q, p, evaluate, work, NearbyGaussians.divergence)
+    alternatives = (
+        lambda: LogTables(q, p).total(divergence_log_terms),
+        lambda: log_ratio_moments(q, p).divergence(),
+    )
+    return _settled(q, p, evaluate, work, False, *alternatives)
+
+
+def euclidean_divergence(q: AlignedModel, p: AlignedModel) -> Rounded | None:
     """The divergence to second order in ``Q - P``."""
-    if q.model.family == "gaussian":
-        return settled(lambda xp: gaussian.DensePair(q, p, xp).euclidean(), **_dense(q, p))
+
+    def of_gaussians(xp: Namespace) -> Rounded:
+        return CovariancePair(q, p, xp).euclidean()
+
+    if q.model.is_gaussian:
+        return _of_covariances(q, p, of_gaussians, len(q) ** 3, NearbyGaussians.euclidean)
     exact = exact_divergence(q, p)
     if exact is not None and exact.error == 0 and exact.value in (0, math.inf):
         return exact
-    plan = PowerSum(q, p)
-    if not plan.feasible:
+    if not (plan := PowerSum(q, p)).feasible:
         return None
-    return settled(plan.euclidean, symbolic=_symbolic(q, p, plan.work), work=plan.work)
+    if plan.steps is not None:
+        return _settled(q, p, plan.euclidean, plan.work, plan.work <= _NARROW_CELLS * len(q))
+    alternatives = (
+        lambda: LogTables(q, p).total(euclidean_log_terms),
+        lambda: log_ratio_moments(q, p).euclidean(),
+    )
+    evaluate = functools.partial(discrete.full_euclidean, q, p)
+    return _settled(q, p, evaluate, plan.work, False, *alternatives)
 
 
-def exact_chernoff(q: Side, p: Side) -> Rounded | None:
+def exact_chernoff(q: AlignedModel, p: AlignedModel) -> Rounded | None:
     """The Chernoff information, with the exponent ``t`` of Q as its ``argument``."""
-    if q.model is p.model or q.model == p.model:
-        return Rounded(0.0, 0.0, 0.5)
-    if q.model.family == "gaussian":
-        return settled(
-            lambda xp: peak(gaussian.DensePair(q, p, xp).chernoff_curve()),
-            work=_EVALUATIONS * len(q) ** 3,
-        )
-    plan = PowerSum(q, p)
-    if not plan.feasible:
+
+    def of_gaussians(xp: Namespace) -> Rounded:
+        return peak(CovariancePair(q, p, xp).chernoff_curve())
+
+    def of_discrete(xp: Namespace) -> Rounded:
+        return peak(plan.chernoff_curve(xp))
+
+    if (zero := _zero_if_equal(q, p)) is not None:
+        return zero
+    if q.model.is_gaussian:
+        work = EVALUATIONS * len(q) ** 3
+        return _of_covariances(q, p, of_gaussians, work, lambda pair: peak(pair.chernoff_curve))
+    if not (plan := PowerSum(q, p)).feasible:
         return None
-    return settled(lambda xp: peak(plan.chernoff_curve(xp)), work=_EVALUATIONS * plan.work)
+    if plan.steps is not None:
+        narrow = plan.work <= _NARROW_CELLS * len(q)
+        return _settled(q, p, of_discrete, EVALUATIONS * plan.work, narrow)
+    alternatives = lambda: log_ratio_moments(q, p).chernoff(), lambda: small_peak(LogTables(q, p))
+    return _settled(q, p, of_discrete, EVALUATIONS * plan.work, False, *alternatives)
 
 
-def _dense(q: Side, p: Side) -> dict[str, Any]:
-    return {"symbolic": _symbolic(q, p, len(q) ** 3), "work": len(q) ** 3}
+def _of_covariances(
+    q: AlignedModel,
+    p: AlignedModel,
+    evaluate: Evaluation,
+    work: float,
+    if_nearby: Callable[[NearbyGaussians], Rounded],
+) -> Rounded:
+    def by_eigenvalues() -> Rounded:
+        pair = NearbyGaussians.of(q, p)
+        return LOST if pair is None else if_nearby(pair)
+
+    return _settled(q, p, evaluate, work, len(q) <= _MOST_PRECISE_NODES, by_eigenvalues)
 
 
-def _symbolic(q: Side, p: Side, work: float) -> bool:
-    symbolic = q.model.symbolic or p.model.symbolic
-    if symbolic:
+def _settled(
+    q: AlignedModel,
+    p: AlignedModel,
+    evaluate: Evaluation,
+    work: float,
+    insist: bool,
+    *alternatives: Alternative,
+) -> Rounded:
+    if _symbolic(q, p):
         within_limit(int(work), _MAX_SYMBOLIC_WORK, "terms for a formula")
-    return symbolic
+        return as_formula(evaluate)
+    alternatives = (lambda: _zero_if_equal(q, p) or LOST, *alternatives)
+    return settled(evaluate, work, alternatives, insist=insist)
+
+
+def _zero_if_equal(q: AlignedModel, p: AlignedModel) -> Rounded | None:
+    return Rounded(0.0, 0.0, 0.5) if differing_nodes(q, p) == set() else None
+
+
+def _symbolic(q: AlignedModel, p: AlignedModel) -> bool:
+    return q.model.symbolic or p.model.symbolic

@@ -6,37 +6,57 @@ import itertools
 import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from typing import Any
 
 import numpy as np
 
-from exponents.learning.fitting import checked_pseudocount
-from exponents.models.model import Seed
-from exponents.probabilities.running import Experiment, Goal, run_trials, run_until
+from exponents.learning.fitting import optional_pseudocount
+from exponents.models.model import Model, Seed
+from exponents.probabilities.running import Experiment, StoppingRule, run_trials, run_until
 from exponents.probabilities.size_search import smallest_sample_size
 from exponents.questions.probabilities import at_each
 from exponents.results.probabilities import Probability, SampleSize
+from exponents.results.sequence import Results
 from exponents.runtime.checks import one_of, real_number, whole_number, within_limit
-from exponents.topics.salient.error_exponent import CLOSED, Rival, rival_rates
-from exponents.topics.salient.exhaustive_decoder import Choice, Search, most_cells, tie_floor
+from exponents.runtime.workers import limits_blas
+from exponents.topics.salient.error_exponent import (
+    CLOSED,
+    BeyondFloats,
+    RivalLimits,
+    Subset,
+    rival_rates,
+    unresolved_rate,
+)
+from exponents.topics.salient.exhaustive_decoder import ScoredSubset, SubsetSearch, most_cells
 from exponents.topics.salient.results import SalientExponent
 from exponents.topics.salient.trials import decoder_trials
 from exponents.topics.salient.two_models import TwoModels, checked_size
 
+# The local searches take time cubic in this.
 _MOST_SUBSET_CELLS = 128
+# Rounded tables move a divergence v by about this times v + sqrt(v).
 _ROUNDING = 2e-15
+# Past this relative error of the lead, the solvers in floats say nothing.
+_MOST_BLUR = 0.01
 _EMPTY_CELL = (
     "the likeliest error is an empty cell in the second sample, which a pseudocount puts off "
     "until n is very large"
 )
 
 
-def salient_exponent(first: Any, second: Any, k: int) -> SalientExponent:
+@limits_blas
+def salient_exponent(first: Model, second: Model, k: int) -> SalientExponent:
     """The exponent with which the exhaustive decoder's error falls, for two discrete models.
 
     With ``n`` samples of each model, and ``S`` the best subset, the error falls like ``exp(-n C)``:
 
         C = min over T != S of min { D(P' || P) + D(Q' || Q) : D(P'_T || Q'_T) >= D(P'_S || Q'_S) }
+
+    Parameters
+    ----------
+    first, second : Model
+        Two discrete models, for ``P`` and ``Q``.
+    k : int
+        The size of the subsets.
 
     Returns
     -------
@@ -59,35 +79,57 @@ def salient_exponent(first: Any, second: Any, k: int) -> SalientExponent:
     return exponent_and_rivals(TwoModels.read(first, second), k)[0]
 
 
-def exponent_and_rivals(models: TwoModels, k: int) -> tuple[SalientExponent, list[Rival]]:
+def exponent_and_rivals(models: TwoModels, k: int) -> tuple[SalientExponent, list[RivalLimits]]:
     """The exponent, and every rival's limits; none if the exponent is 0 or infinite outright."""
     _require_solvable(models, k := checked_size(k, len(models.nodes)))
     best = models.finite_best(k)
-    fields: dict[str, Any] = {"nodes": models.labels(best.positions), "notes": models.notes}
+    nodes, notes = models.labels(best.positions), models.notes
     if best.runner_up is None:
-        return SalientExponent.point(math.inf, "exact", "exact", **fields), []
+        return SalientExponent.point(math.inf, "exact", "exact", nodes=nodes, notes=notes), []
     if best.tied:
-        fields |= {"rival": models.labels(best.runner_up.positions)}
-        fields["notes"] = ("the two subsets tie, up to rounding", *models.notes)
-        return SalientExponent.point(0.0, "exact", "exact", **fields), []
+        rival = models.labels(best.runner_up.positions)
+        notes = ("the two subsets tie, up to rounding", *notes)
+        return SalientExponent.point(
+            0.0, "exact", "exact", nodes=nodes, rival=rival, notes=notes
+        ), []
+    # A rate goes with the square of the lead, which rounding of the tables blurs.
+    blur = _ROUNDING * (best.value + best.value**0.5) / (best.value - best.runner_up.value)
+    if blur > _MOST_BLUR:
+        return _beyond_floats(models, best, best.runner_up.positions), []
     subsets = itertools.combinations(range(len(models.nodes)), k)
     others = (subset for subset in subsets if subset != best.positions)
-    rivals = rival_rates(models.p, models.q, best.positions, others)
+    try:
+        rivals = rival_rates(models.p, models.q, best.positions, others)
+    except BeyondFloats as beyond:
+        return _beyond_floats(models, best, beyond.rival), []
+    return _least_rate(models, best, rivals, float(blur)), rivals
+
+
+def _least_rate(
+    models: TwoModels, best: ScoredSubset, rivals: list[RivalLimits], blur: float
+) -> SalientExponent:
     nearest = min(rivals, key=lambda rival: rival.high)
     low, high = min(nearest.high, *(rival.low for rival in rivals)), nearest.high
-    fields["rival"] = models.labels(nearest.positions)
-    if nearest.high >= nearest.emptying * (1 - 1e-6):
-        fields["notes"] = (_EMPTY_CELL, *models.notes)
-    # A rate goes with the square of the lead, which rounding of the tables blurs.
-    blur = _ROUNDING * (best.value + math.sqrt(best.value)) / (best.value - best.runner_up.value)
-    if low >= high * (1 - CLOSED + blur):
-        return SalientExponent.point(high, "exact", "exact", **fields), rivals
-    limits: dict[str, Any] = {
-        "value": high,
-        "low": low * max(0, 1 - blur),
-        "high": high * (1 + blur),
-    }
-    return SalientExponent(**limits, kind="bracket", method="exact", **fields), rivals
+    by_emptying = high >= nearest.emptying * (1 - 1e-6)
+    met = low >= high * (1 - CLOSED + blur)
+    return SalientExponent.bracket(
+        high if met else low * (1 - blur),
+        high if met else high * (1 + blur),
+        "exact",
+        value=high,
+        nodes=models.labels(best.positions),
+        rival=models.labels(nearest.positions),
+        notes=(_EMPTY_CELL, *models.notes) if by_emptying else models.notes,
+    )
+
+
+def _beyond_floats(models: TwoModels, best: ScoredSubset, rival: Subset) -> SalientExponent:
+    value, high = unresolved_rate(models.p, models.q, best.positions, rival)
+    note = "too small for the solver: the value is this rival's rate to second order"
+    nodes, other, notes = models.labels(best.positions), models.labels(rival), (note, *models.notes)
+    return SalientExponent.bracket(
+        0.0, high, "exact", value=value, nodes=nodes, rival=other, notes=notes
+    )
 
 
 def _require_solvable(models: TwoModels, k: int) -> None:
@@ -100,12 +142,15 @@ def _require_solvable(models: TwoModels, k: int) -> None:
         cells = math.prod(sorted(models.p.sizes)[-k:])
         within_limit(cells, _MOST_SUBSET_CELLS, "cells in a subset's table for an exponent")
         seconds = 5e-4 + 2e-4 * k + 1e-5 * most_cells(models.p.sizes, min(2 * k, len(models.nodes)))
-        Search(len(models.nodes), k, seconds).require_affordable("lower k, or use simulate_salient")
+        SubsetSearch(len(models.nodes), k, seconds).require_affordable(
+            "lower k, or use simulate_salient"
+        )
 
 
+@limits_blas
 def simulate_salient(
-    first: Any,
-    second: Any,
+    first: Model,
+    second: Model,
     k: int,
     n: int | Iterable[int],
     trials: int,
@@ -114,9 +159,10 @@ def simulate_salient(
     pseudocount: float | None = None,
     rng: Seed = None,
     executor: Executor | None = None,
-) -> Any:
-    """Run `salient_subset` on ``n`` samples of each model, ``trials`` times, and count the errors.
+) -> Probability | Results[Probability]:
+    """Run the decoder on ``n`` samples of each model, ``trials`` times, and count the errors.
 
+    The decoder is that of the thesis: `salient_subset` with ``penalty=None``.
     A trial fails unless it finds the models' own best subset, with no tie.
 
     Parameters
@@ -161,9 +207,10 @@ def _decay_rate(models: TwoModels, k: int) -> float:
         return 0.0
 
 
+@limits_blas
 def salient_sample_size(
-    first: Any,
-    second: Any,
+    first: Model,
+    second: Model,
     k: int,
     error: float = 0.05,
     *,
@@ -175,7 +222,17 @@ def salient_sample_size(
 ) -> SampleSize:
     """The samples of each model from which the decoder errs at most at ``error``, by simulation.
 
-    The arguments are those of `simulate_salient`, and the search is that of `sample_size`.
+    Parameters
+    ----------
+    first, second, k, method, pseudocount, rng, executor
+        As in `simulate_salient`.
+    error, rtol : float
+        The target, and the relative margin of the search, which is that of `sample_size`.
+
+    Returns
+    -------
+    SampleSize
+        An estimate whose ``value`` is the safe end of its 95% interval.
 
     Examples
     --------
@@ -186,41 +243,28 @@ def salient_sample_size(
     """
     error, rtol = real_number(error, "error", 0, 1), real_number(rtol, "rtol", 0, 1)
     models, rng = TwoModels.read(first, second), np.random.default_rng(rng)
+    k = checked_size(k, len(models.nodes))
     at = _trials_at(models, k, method, pseudocount)
-    least = 1 if models.discrete else int(k) + 2
+    least = 1 if models.discrete else k + 2
     if k == len(models.nodes):
         return SampleSize.point(least, "exact", "exact", error=error, notes=models.notes)
 
-    def curve(n: int, goal: Goal) -> Probability:
-        return run_until(at(n), goal, rng, executor).probability(n)
+    def curve(n: int, rule: StoppingRule) -> Probability:
+        return run_until(at(n), rule, rng, executor).probability(n)
 
     size = smallest_sample_size(curve, error, rtol, least=least, lattice=models.discrete)
     return dataclasses.replace(size, notes=models.notes)
 
 
 def _trials_at(
-    models: TwoModels, k: int, method: str, pseudocount: Any
+    models: TwoModels, k: int, method: str, pseudocount: float | None
 ) -> Callable[[int], Experiment]:
     one_of(method, "method", ("exhaustive", "tree"))
-    if pseudocount is not None:
-        pseudocount = checked_pseudocount(pseudocount, models.p.model.family)
-    truth = single_best(models, checked_size(k, len(models.nodes))).positions
+    pseudocount = optional_pseudocount(pseudocount, models.p.model.family)
+    truth = models.single_best(checked_size(k, len(models.nodes))).positions
 
     def at(n: int) -> Experiment:
         n = whole_number(n, "n", 1 if models.discrete else len(truth) + 2, 10**12)
         return decoder_trials(models.p, models.q, truth, n, method, pseudocount)
 
     return at
-
-
-def single_best(models: TwoModels, k: int) -> Choice:
-    """The models' best subset; refuses them if it is seen to tie with another."""
-    best = models.decode(k, "auto")[0]
-    # The dynamic program names no runner-up, but a node that adds nothing shows a tie.
-    untested = best.runner_up is None and 1 < k < len(models.nodes)
-    if best.tied or (untested and models.decode(k - 1, "tree")[0].value >= tie_floor(best.value)):
-        raise ValueError(
-            f"{models.labels(best.positions)!r} ties with another subset of {k:,} nodes, so there "
-            "is no single right answer; if fewer nodes hold all the divergence, lower k"
-        )
-    return best

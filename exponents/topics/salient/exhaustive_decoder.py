@@ -1,43 +1,50 @@
-"""The exhaustive decoder: score every subset of ``k`` nodes."""
+"""The exhaustive decoder: of all subsets of ``k`` nodes, take that of greatest divergence.
+
+This is eq. 7.7 of the thesis. The subsets are scored in short chunks, on threads.
+"""
 
 import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import MAX_TABLE_CELLS
-from exponents.runtime.workers import ordered_map, progress
+from exponents.runtime.progress import progress
+from exponents.runtime.workers import ordered_map
 from exponents.topics.salient.subset_divergences import Scorer
 
 #: The longest search that is started, by a guess that depends on the problem alone.
 MOST_SECONDS = 60.0
 #: Rounding of the tables alone can make a divergence of this size.
-FAINTEST = 1e-28
+ROUNDING_FLOOR = 1e-28
 _CHUNK_SECONDS = 0.05
+# What long sums of floats do to a divergence, relatively, and what rounded tables do to its root.
+_SUM_ROUNDING, _TABLE_ROUNDING = 1e-11, 1e-15
+
+Values = TypeVar("Values", float, Array)
 
 
-def tie_floor(value: Any) -> Any:
+def tie_floor(value: Values) -> Values:
     """The least divergence that rounding, of sums and of the tables, cannot tell from ``value``."""
-    return value * (1 - 1e-11) - 1e-15 * np.sqrt(np.clip(value, 0, 1)) - FAINTEST
+    lowered = value * (1 - _SUM_ROUNDING * np.sign(value))
+    return lowered - _TABLE_ROUNDING * np.sqrt(np.clip(value, 0, 1)) - ROUNDING_FLOOR
 
 
-class Choice(NamedTuple):
-    """A subset as sorted positions, and its divergence; then the next best, if it is known."""
+class ScoredSubset(NamedTuple):
+    """A subset as sorted positions, and its score; then the next best, if it is known."""
 
     positions: tuple[int, ...]
     value: float
-    runner_up: "Choice | None" = None
-
-    @property
-    def tied(self) -> bool:
-        return bool(self.runner_up and self.runner_up.value >= tie_floor(self.value))
+    runner_up: "ScoredSubset | None" = None
+    #: Whether the runner-up is as good, up to rounding.
+    tied: bool = False
 
 
-class Search(NamedTuple):
+class SubsetSearch(NamedTuple):
     """All subsets of ``k`` of ``d`` nodes, with a guess at the ``seconds`` that each takes."""
 
     d: int
@@ -75,7 +82,7 @@ class Search(NamedTuple):
                 return
             yield chunk.reshape(-1, self.k)
 
-    def best(self, score: Scorer) -> Choice:
+    def best(self, score: Scorer) -> ScoredSubset:
         """The first subset of greatest divergence, with its runner-up."""
         parts = ordered_map(functools.partial(_leaders, score), self.chunks())
         # The first chunk may compile a kernel, which does not make the search a long one.
@@ -88,12 +95,17 @@ class Search(NamedTuple):
                 advance(count)
         if not kept:
             raise ValueError(f"no {self.k} columns are all present in a row of each data set")
-        return kept[0]._replace(runner_up=kept[1] if len(kept) > 1 else None)
+        if len(kept) == 1:
+            return kept[0]
+        best, second = kept
+        return best._replace(runner_up=second, tied=bool(second.value >= tie_floor(best.value)))
 
 
-def _leaders(score: Scorer, subsets: Array) -> tuple[int, list[Choice]]:
+def _leaders(score: Scorer, subsets: Array) -> tuple[int, list[ScoredSubset]]:
     values = score(subsets)
-    leaders = [Choice(tuple(subsets[i].tolist()), float(values[i])) for i in _two_best(values)]
+    leaders = [
+        ScoredSubset(tuple(subsets[i].tolist()), float(values[i])) for i in _two_best(values)
+    ]
     return len(subsets), leaders
 
 

@@ -1,4 +1,4 @@
-"""Proven limits on the rate of a duel.
+"""Proven limits on the rate at which a rival subset overtakes the leader (proposition 7.2).
 
 The Lagrangian ``L = cost + t * lead`` is convex on the convex set where no cell of the rival has
 ``P' / Q'`` above ``1 / t - 1``. A stationary point inside that set is the least ``L`` there, and
@@ -9,13 +9,19 @@ leaving the set costs at least what one cell's two binomials do. So
 with equality where the stationary point has no lead left and is the smaller of the two.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import kernel
-from exponents.topics.salient.subset_crossover import tilted
+from exponents.topics.salient.subset_crossover import SubsetPair, tilted
 
-_MOST_STEPS = 400
+# The fixed-point iteration has converged once no log-ratio moves by more than its rounding.
+_MOST_STEPS, _SETTLED = 400, 2e-14
+_MOST_BISECTIONS = 100
+# Limits this close are worth closing; otherwise the bisection ends at this relative width.
+_NEARLY_CLOSED, _WIDTH = 1e-3, 1e-6
 
 
 @kernel
@@ -51,40 +57,52 @@ def _settle(tables: Array, slots: Array, split: int, t: float, ratios: Array, ti
                 ratios[slot] *= np.exp(step / (1 + t * (1 + ratios[slot]) * (slot < split)))
                 if slot >= split and not t * (1 + ratios[slot]) <= 1:
                     return False
-        if change < 2e-14:
+        if change < _SETTLED:
             return True
     return False
 
 
 @kernel
-def proven_limits(
-    tables: Array, slots: Array, split: int, start: Array, enough: float
-) -> tuple[float, float, float, Array]:
-    """A lower and an upper limit, by bisection on ``t``, which ends once the lower is ``enough``.
+def _stationary_point(
+    tables: Array, slots: Array, split: int, start: Array, t: float, ratios: Array, tilts: Array
+) -> tuple[float, float, float]:
+    """Its cost and lead, and the cheapest way out of the convex set; NaN if none is found."""
+    if not _settle(tables, slots, split, t, ratios, tilts):
+        return np.nan, np.nan, np.nan
+    point, way_out = tilted(tables, slots, split, tilts), np.inf
+    for slot in range(split, len(ratios)):
+        way_out = min(way_out, escape_cost(start[0, slot], start[1, slot], 1 / t - 1))
+    return point.cost, point.lead, way_out
 
-    ``start`` holds the untilted margins. Also returns the last ``t`` below the crossing, and its
-    tilts. The upper limit is infinite if no point without a lead was met.
-    """
-    lower, upper, low, most = 0.0, np.inf, 0.0, 1.0
-    kept, kept_tilts, tilts = np.empty(start.shape[1]), np.zeros(start.shape), np.zeros(start.shape)
-    for slot in range(len(kept)):
-        kept[slot] = start[0, slot] / start[1, slot]
-        most = max(most, kept[slot] * (slot >= split))
-    high = 1 / (1 + most)
-    for _ in range(100):
-        t, ratios, rising = (low + high) / 2, kept.copy(), False
-        if _settle(tables, slots, split, t, ratios, tilts):
-            point, way_out = tilted(tables, slots, split, tilts), np.inf
-            for slot in range(split, len(kept)):
-                way_out = min(way_out, escape_cost(start[0, slot], start[1, slot], 1 / t - 1))
-            inside = point.cost + t * point.lead
-            lower, rising = max(lower, min(inside, way_out)), point.lead > 0 and inside < way_out
-            upper = min(upper, point.cost if point.lead <= 0 else np.inf)
-        if rising:
-            low, kept, kept_tilts = t, ratios, tilts.copy()
+
+class ProvenLimits(NamedTuple):
+    """Limits on a rate, and the last multiplier below the crossing, with its tilts."""
+
+    low: float
+    #: Infinite if no point without a lead was met.
+    high: float
+    multiplier: float
+    tilts: Array
+
+
+def proven_limits(pair: SubsetPair, margins: Array, enough: float) -> ProvenLimits:
+    """Bisect on ``t``, until the lower limit is ``enough``. ``margins`` are the untilted ones."""
+    lower, upper = 0.0, np.inf
+    kept, kept_tilts = margins[0] / margins[1], pair.untilted()
+    below, above = 0.0, 1 / (1 + max(1.0, float(kept[pair.split :].max())))
+    for _ in range(_MOST_BISECTIONS):
+        t, ratios, tilts = (below + above) / 2, kept.copy(), np.empty_like(kept_tilts)
+        cost, lead, way_out = _stationary_point(*pair, margins, t, ratios, tilts)
+        if (inside := cost + t * lead) == inside:
+            lower, upper = (
+                max(lower, min(inside, way_out)),
+                min(upper, cost if lead <= 0 else upper),
+            )
+        if lead > 0 and inside < way_out:
+            below, kept, kept_tilts = t, ratios, tilts
         else:
-            high = t
-        closing = upper <= lower * (1 + 1e-3)
-        if lower >= min(enough, upper * (1 - 1e-12)) or (high - low < 1e-6 * high and not closing):
+            above = t
+        stuck = above - below < _WIDTH * above and upper > lower * (1 + _NEARLY_CLOSED)
+        if stuck or lower >= min(enough, upper * (1 - 1e-12)):
             break
-    return lower, upper, low, kept_tilts
+    return ProvenLimits(lower, upper, below, kept_tilts)

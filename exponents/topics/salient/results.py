@@ -1,7 +1,6 @@
 """Answers about the nodes that tell two distributions apart."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from exponents.data.labels import Node
 from exponents.display.cells import cell_text
@@ -22,9 +21,11 @@ class SalientSubset(Result):
     nodes : tuple
         In the order of the first model's nodes, or of the first data set's columns.
     runner_up : tuple or None
-        After an exhaustive search, the next best subset.
+        The next best subset. The tree decoder names one only if it ties.
     margin : float or None
-        How much less divergence the runner-up has.
+        How much less the runner-up scores: its divergence, less chance where that is allowed for.
+    p_value : float or None
+        With permutations, the chance that some subset would look as good if the groups were alike.
     """
 
     heading = "divergence"
@@ -32,18 +33,26 @@ class SalientSubset(Result):
     nodes: tuple[Node, ...]
     runner_up: tuple[Node, ...] | None = None
     margin: float | None = None
+    p_value: float | None = None
     unit: str = "nats"
 
     def details(self) -> list[str]:
         phrases: list[str] = [joined(["nodes ", _set_text(self.nodes)])]
         if self.runner_up is not None:
-            lead = f" by {self.margin:.3g}" if self.margin else ""
+            # A margin outside the range of floats is an mpf, which takes no format.
+            size = (
+                f"{self.margin:.3g}" if isinstance(self.margin, float) else cell_text(self.margin)
+            )
+            lead = joined([" by ", size]) if self.margin else ""
             relation = "ahead of " if self.margin else "tied with "
             phrases.append(joined([relation, _set_text(self.runner_up), lead]))
+        if self.p_value is not None:
+            phrases.append(f"p = {self.p_value:.3g}")
         return phrases
 
-    def columns(self) -> dict[str, Any]:
-        return {"nodes": list(self.nodes)}
+    def columns(self) -> dict[str, object]:
+        tested = {} if self.p_value is None else {"p-value": self.p_value}
+        return {"nodes": list(self.nodes), **tested}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -62,7 +71,7 @@ class Saliency(Result):
     def details(self) -> list[str]:
         return [joined([_set_text(self.nodes), " is salient" if self else " is not salient"])]
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, object]:
         return {"nodes": list(self.nodes), "salient": self.salient}
 
 
@@ -81,5 +90,5 @@ class SalientExponent(Result):
             return []
         return [joined(["weakest swap ", _set_text(self.nodes), " -> ", _set_text(self.rival)])]
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, object]:
         return {"nodes": list(self.nodes), "rival": self.rival and list(self.rival)}

@@ -1,27 +1,19 @@
 """Sample sizes that are sufficient, and necessary, for finding the most divergent subset."""
 
-import math
-from typing import Any
-
-import numpy as np
-from scipy.special import betaln, entr, logsumexp
-
-from exponents.formulas.arithmetic import Array
-from exponents.probabilities.size_search import first_holding
-from exponents.results.result import Result
+from exponents.models.model import Model
+from exponents.results.probabilities import SampleSize
 from exponents.runtime.checks import SolverError, one_of, real_number
-from exponents.topics.divergences.aligned_models import Side
-from exponents.topics.salient.decoder_errors import exponent_and_rivals, single_best
-from exponents.topics.salient.error_exponent import Rival
-from exponents.topics.salient.exhaustive_decoder import log_subsets, most_cells
+from exponents.topics.salient.achievability import samples_by_types, scaling_law_samples
+from exponents.topics.salient.converse import fano_samples, printed_samples
+from exponents.topics.salient.decoder_errors import exponent_and_rivals
 from exponents.topics.salient.two_models import TwoModels, checked_size
 
 _FORMS = ("bound", "thesis")
 
 
 def salient_sufficient_samples(
-    first: Any, second: Any, k: int, error: float = 0.05, *, method: str = "bound"
-) -> Result:
+    first: Model, second: Model, k: int, error: float = 0.05, *, method: str = "bound"
+) -> SampleSize:
     """Samples of each discrete model from which the exhaustive decoder errs at most at ``error``.
 
     ``method="bound"`` is proven for ``pseudocount=0``, by the method of types: the error is at most
@@ -29,6 +21,20 @@ def salient_sufficient_samples(
     ``S`` and ``T`` together. ``method="thesis"`` is the scaling law as ``d`` grows, which ignores
     ``error``: ``n > max(r^(2 k), (k / C) log((d - k) / k))``, for ``r`` states and the exponent
     ``C``. `salient_sample_size` finds how many samples are really needed.
+
+    Parameters
+    ----------
+    first, second : Model
+        Two discrete models.
+    k : int
+        The size of the subset.
+    error : float
+    method : {"bound", "thesis"}
+
+    Returns
+    -------
+    SampleSize
+        An upper bound, or for ``"thesis"`` an approximation.
 
     References
     ----------
@@ -43,39 +49,23 @@ def salient_sufficient_samples(
     """
     error, method = real_number(error, "error", 0, 1), one_of(method, "method", _FORMS)
     models = TwoModels.read(first, second)
-    exponent, rivals = exponent_and_rivals(models, k)
+    exponent, rivals = exponent_and_rivals(models, k := checked_size(k, len(models.nodes)))
     if exponent.high == 0:
-        single_best(models, k)
+        models.single_best(k)
     if exponent.low == 0:
         raise SolverError("no positive lower limit on the error exponent could be proven")
-    d, k = len(models.nodes), int(k)
     if method == "thesis":
-        growth = k / exponent.low * math.log((d - k) / k) if k < d else 0
-        n = math.floor(max(most_cells(models.p.sizes, k) ** 2, growth)) + 1 if k < d else 1
+        n = scaling_law_samples(models.p.sizes, k, exponent.low)
         notes = ("sufficient as n, d and k grow", *models.notes)
-        return Result.point(n, "approximation", "scaling law", unit="samples", notes=notes)
+        return SampleSize.point(n, "approximation", "scaling law", notes=notes)
     leader = {models.nodes.index(node) for node in exponent.nodes}
-    n = _by_types(models.p.sizes, leader, rivals, error) if rivals else 1
-    notes = (f"enough for an error of at most {error:g}", *models.notes)
-    return Result(value=n, low=0, high=n, kind="bound", method="types", unit="samples", notes=notes)
-
-
-def _by_types(sizes: list[int], leader: set[int], rivals: list[Rival], error: float) -> int:
-    unions = (leader.union(rival.positions) for rival in rivals)
-    cells = np.array([math.prod(sizes[node] for node in union) for union in unions], dtype=float)
-    rates = np.array([rival.low for rival in rivals])
-
-    def enough(n: int) -> bool:
-        log_types = -np.log(n + cells) - betaln(n + 1.0, cells)
-        return logsumexp(2 * log_types - float(n) * rates) <= math.log(error)
-
-    # Each term is log-concave and starts at 1, so once below 1 it keeps falling.
-    return first_holding(enough)
+    n = samples_by_types(models.p.sizes, leader, rivals, error) if rivals else 1
+    return SampleSize.upper_bound(n, "types", error=error, notes=models.notes)
 
 
 def salient_necessary_samples(
-    first: Any, second: Any, k: int, error: float = 0.05, *, method: str = "bound"
-) -> Result:
+    first: Model, second: Model, k: int, error: float = 0.05, *, method: str = "bound"
+) -> SampleSize:
     """The samples of each discrete model below which every decoder errs more than ``error``.
 
     The error is averaged over a random renumbering of the nodes. By Fano's inequality,
@@ -87,6 +77,21 @@ def salient_necessary_samples(
     ``method="thesis"`` gives the printed ``(1 - error) k log(d / k) / (H(P) + H(Q))``. That is no
     bound: it takes a sample's entropy as if the numbering were known, and fails where the nodes
     are nearly constant.
+
+    Parameters
+    ----------
+    first, second : Model
+        Two discrete models.
+    k : int
+        The size of the subset.
+    error : float
+    method : {"bound", "thesis"}
+
+    Returns
+    -------
+    SampleSize
+        A lower bound, or for ``"thesis"`` an approximation. It is infinite if no numbering of the
+        nodes can be told from another.
 
     References
     ----------
@@ -102,38 +107,14 @@ def salient_necessary_samples(
     """
     error, method = real_number(error, "error", 0, 1), one_of(method, "method", _FORMS)
     models = TwoModels.read(first, second)
-    d, k = len(models.nodes), checked_size(k, len(models.nodes))
+    k = checked_size(k, len(models.nodes))
     if not models.discrete:
         raise ValueError(
             "the necessary sample size rests on entropies, so it needs discrete models"
         )
-    (p_entropy, p_mixed), (q_entropy, q_mixed) = _entropies(models.p), _entropies(models.q)
     if method == "thesis":
-        n = (1 - error) * k * math.log(d / k) / max(p_entropy + q_entropy, 1e-300)
+        n = printed_samples(models, k, error)
         notes = ("as printed, and not a valid bound for every model", *models.notes)
-        return Result.point(math.ceil(n), "approximation", method, unit="samples", notes=notes)
-    # Allowing for rounding in the difference keeps the bound on its safe side.
-    leak = (p_mixed + q_mixed) * (1 + 1e-14) - p_entropy - q_entropy + 1e-300
-    needed = (1 - error) * log_subsets(d, k) - entr(error) - entr(1 - error)
-    n = max(0, math.ceil(needed / leak)) if needed > 0 else 0
+        return SampleSize.point(n, "approximation", method, error=error, notes=notes)
     notes = ("for every decoder, averaged over renumberings of the nodes", *models.notes)
-    return Result(
-        value=n, low=n, high=math.inf, kind="bound", method="Fano", unit="samples", notes=notes
-    )
-
-
-def _entropies(side: Side) -> tuple[float, float]:
-    """The entropy, and that of as many independent nodes with the mean margin."""
-    margins: list[Array] = []
-    if side.markov:
-        pair, terms = side.pair_tables(np), []
-        for node, parent in enumerate(side.forest.parents.tolist()):
-            table = pair(parent, node)
-            terms += [entr(table).sum(), -entr(table.sum(1)).sum()]
-            margins.append(table.sum(0))
-    else:
-        terms = [entr(side.table(range(len(side)))).sum()]
-        margins = [side.table([node]) for node in range(len(side))]
-    by_state = ([m[state] for m in margins if state < len(m)] for state in range(max(side.sizes)))
-    mean = np.array([math.fsum(shares) for shares in by_state]) / len(side)
-    return math.fsum(terms), len(side) * float(entr(mean).sum())
+    return SampleSize.lower_bound(fano_samples(models, k, error), "Fano", error=error, notes=notes)

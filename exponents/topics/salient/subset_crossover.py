@@ -2,7 +2,8 @@
 
     J = min { D(P' || P) + D(Q' || Q) : D(P'_T || Q'_T) >= D(P'_S || Q'_S) }
 
-Every minimiser multiplies ``P`` and ``Q`` each by a function of ``x_S`` and one of ``x_T``.
+This is the problem of proposition 7.2 of the thesis. Every minimiser
+multiplies ``P`` and ``Q`` each by a function of ``x_S`` and one of ``x_T``.
 """
 
 from typing import NamedTuple
@@ -11,16 +12,14 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import divergence_term
-from exponents.runtime.kernels import dual_use, kernel
-
-dual_use(divergence_term)
+from exponents.runtime.kernels import kernel
 
 #: Tilts are floored here, below their greatest, so that no cell underflows.
-DEEPEST = 300.0
+MOST_TILT = 300.0
 
 
-class Duel(NamedTuple):
-    """``tables[side, cell]`` holds P and Q. ``slots[0]`` gives each cell's slot among the cells of
+class SubsetPair(NamedTuple):
+    """``tables[model, cell]`` holds P and Q. ``slots[0]`` gives each cell's slot among the cells of
     the leader, and ``slots[1]`` among those of the rival, which are numbered on from ``split``.
     """
 
@@ -29,7 +28,7 @@ class Duel(NamedTuple):
     split: int
 
     @classmethod
-    def of(cls, p: Array, q: Array, leader: list[int], rival: list[int]) -> "Duel":
+    def of(cls, p: Array, q: Array, leader: list[int], rival: list[int]) -> "SubsetPair":
         """From two tables and the axes of each subset. States that neither allows are left out."""
         held = np.nonzero((p > 0) | (q > 0))
         first, second = (
@@ -46,8 +45,8 @@ class Duel(NamedTuple):
         return np.zeros((2, self.slots.max() + 1))
 
 
-class Tilted(NamedTuple):
-    """What a tilt costs, and the leader's remaining lead. Arrays are ``[side, slot or cell]``."""
+class TiltedTables(NamedTuple):
+    """What a tilt costs, and the leader's remaining lead. Arrays are ``[model, slot or cell]``."""
 
     cost: float
     lead: float
@@ -57,28 +56,28 @@ class Tilted(NamedTuple):
 
 
 @kernel
-def tilted(tables: Array, slots: Array, split: int, tilts: Array) -> Tilted:
-    """Multiply each side's cells by ``exp`` of the ``tilts`` of their two slots, and normalise."""
+def tilted(tables: Array, slots: Array, split: int, tilts: Array) -> TiltedTables:
+    """Multiply each model's cells by ``exp`` of the ``tilts`` of their two slots, and normalise."""
     cells, cost, lead = tables.shape[1], 0.0, 0.0
     margins, moved, logs = np.zeros(tilts.shape), np.empty(tables.shape), np.empty(tables.shape)
-    for side in range(2):
+    for model in range(2):
         top, total = -np.inf, 0.0
         for cell in range(cells):
-            logs[side, cell] = tilts[side, slots[0, cell]] + tilts[side, slots[1, cell]]
-            if tables[side, cell] > 0:
-                top = max(top, logs[side, cell])
+            logs[model, cell] = tilts[model, slots[0, cell]] + tilts[model, slots[1, cell]]
+            if tables[model, cell] > 0:
+                top = max(top, logs[model, cell])
         for cell in range(cells):
-            logs[side, cell] = min(max(logs[side, cell] - top, -DEEPEST), 0.0)
-            moved[side, cell] = np.exp(logs[side, cell])
-            total += tables[side, cell] * moved[side, cell]
+            logs[model, cell] = min(max(logs[model, cell] - top, -MOST_TILT), 0.0)
+            moved[model, cell] = np.exp(logs[model, cell])
+            total += tables[model, cell] * moved[model, cell]
         shift = np.log(total)
         for cell in range(cells):
-            logs[side, cell] -= shift
-            cost += tables[side, cell] * divergence_term(np.expm1(logs[side, cell]))
-            moved[side, cell] *= tables[side, cell] / total
-            margins[side, slots[0, cell]] += moved[side, cell]
-            margins[side, slots[1, cell]] += moved[side, cell]
+            logs[model, cell] -= shift
+            cost += tables[model, cell] * divergence_term(np.expm1(logs[model, cell]))
+            moved[model, cell] *= tables[model, cell] / total
+            margins[model, slots[0, cell]] += moved[model, cell]
+            margins[model, slots[1, cell]] += moved[model, cell]
     for slot in range(tilts.shape[1]):
         p, q = margins[0, slot], margins[1, slot]
         lead += (1 if slot < split else -1) * q * divergence_term((p - q) / q)
-    return Tilted(cost, lead, margins, moved, logs)
+    return TiltedTables(cost, lead, margins, moved, logs)

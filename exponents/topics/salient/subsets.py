@@ -4,28 +4,39 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from exponents.data.cells import TableLike
 from exponents.data.labels import Node, locate
-from exponents.learning.fitting import checked_pseudocount
-from exponents.models.model import Model
-from exponents.results.result import Kind
-from exponents.runtime.checks import one_of, real_number
-from exponents.topics.divergences.precision import Rounded
+from exponents.data.options import Bins, Family
+from exponents.learning.fitting import optional_pseudocount
+from exponents.learning.ranking import Penalty, checked_penalty
+from exponents.models.model import Model, Seed
+from exponents.runtime.checks import listed, one_of, real_number, whole_number
+from exponents.runtime.workers import limits_blas
 from exponents.topics.divergences.questions import labelled
-from exponents.topics.salient.exhaustive_decoder import FAINTEST, Choice
+from exponents.topics.divergences.rounding import Rounded, plain
+from exponents.topics.salient.exhaustive_decoder import ROUNDING_FLOOR, ScoredSubset
+from exponents.topics.salient.permutation_test import MOST_PERMUTATIONS, permutation_p_value
 from exponents.topics.salient.results import Saliency, SalientSubset
+from exponents.topics.salient.saliency import divergence_outside
 from exponents.topics.salient.two_models import DECODERS, TwoModels, checked_size
-from exponents.topics.salient.two_samples import TwoSamples
+from exponents.topics.salient.two_samples import Decoded, Decoder, TwoSamples
 
 
+@limits_blas
 def salient_subset(
-    first: Any,
-    second: Any,
+    first: "Model | TableLike",
+    second: "Model | TableLike",
     k: int,
     *,
     method: str = "auto",
     pseudocount: float | None = None,
-    family: str | None = None,
-    bins: Any = None,
+    family: Family | None = None,
+    bins: Bins | None = None,
+    penalty: Penalty = "chance",
+    permutations: int = 0,
+    rng: Seed = None,
 ) -> SalientSubset:
     """The ``k`` nodes ``S`` with the greatest divergence ``D(P_S || Q_S)``, in nats.
 
@@ -35,6 +46,7 @@ def salient_subset(
         Two models or two data sets, for ``P`` and ``Q``. Nodes and states are matched by label.
         With gaps, each subset uses the rows that hold all its columns.
     k : int
+        The size of the subset.
     method : {"auto", "exhaustive", "tree"}
         ``"exhaustive"`` scores every subset, and refuses at once a search of over about a minute.
         ``"tree"`` finds the best connected subset of a common tree by dynamic programming; for
@@ -43,13 +55,23 @@ def salient_subset(
     pseudocount : float, optional
         For discrete data, added to each cell of each subset's tables. By default nothing is added,
         unless a divergence would be infinite: then 8 rows are spread evenly over every table.
+        With 0 there is no ``penalty`` either, which gives the decoder of the thesis.
     family, bins
         For data, as in `chow_liu`. Both data sets share their states and bins.
+    penalty : {"chance", None}
+        For data whose columns differ in their numbers of states or rows, ``"chance"`` ranks each
+        subset by the part of its divergence that chance does not explain. None ranks by the plain
+        divergence, which favours many states and few rows.
+    permutations : int
+        For data, how many times to deal the rows to the two groups at random and search again.
+    rng : int or Generator, optional
+        For the permutations.
 
     Returns
     -------
     SalientSubset
-        Has ``nodes`` and ``value``. Of subsets that tie, the exhaustive search gives the first.
+        Has ``nodes`` and ``value``. Of subsets that tie, one is given and another named.
+        With permutations, ``p_value`` tests whether the groups differ, allowing for the search.
         For models, a subtree that is not proven best of all subsets has the kind ``"bound"``.
 
     References
@@ -65,69 +87,90 @@ def salient_subset(
     ((1, 2), 0.226289)
     >>> ex.salient_subset(p.sample(1000, rng=0), q.sample(1000, rng=1), 2).nodes
     (1, 2)
+    >>> ex.salient_subset(p.sample(300, rng=0), q.sample(300, rng=1), 2, permutations=99).p_value
+    0.01
     """
     one_of(method, "method", DECODERS)
-    if isinstance(first, Model) != isinstance(second, Model):
+    penalty = checked_penalty(penalty)
+    permutations = whole_number(permutations, "permutations", 0, MOST_PERMUTATIONS)
+    models = [given for given in (first, second) if isinstance(given, Model)]
+    if len(models) == 1:
         raise TypeError(
             "give two models or two data sets, not one of each; chow_liu(data) fits a model, and "
             "model.sample(n) draws data"
         )
-    if not isinstance(first, Model):
-        return _of_samples(TwoSamples.read(first, second, family, bins), k, method, pseudocount)
-    if not (pseudocount is None and family is None and bins is None):
-        raise ValueError("pseudocount, family and bins describe data, but these are two models")
-    return _of_models(TwoModels.read(first, second), k, method)
-
-
-def _of_samples(samples: TwoSamples, k: int, method: str, pseudocount: Any) -> SalientSubset:
-    nodes, notes = samples.rows.nodes, ["the samples' own divergence, which noise tends to inflate"]
-    search = samples.search(k := checked_size(k, len(nodes)))
-    if pseudocount is not None:
-        pseudocount = checked_pseudocount(pseudocount, samples.rows.family)
+    if models:
+        if not (pseudocount is None and family is None and bins is None and not permutations):
+            raise ValueError(
+                "pseudocount, family, bins and permutations describe data, but these are two models"
+            )
+        return _of_models(TwoModels.read(first, second), k, method)
+    samples = TwoSamples.read(first, second, family, bins)
+    pseudocount = optional_pseudocount(pseudocount, samples.rows.family)
+    if pseudocount == 0 and not samples.rows.is_gaussian:
+        penalty = None
     # Data need not be a tree, so only the user can choose the decoder that assumes one.
-    if (method := method.replace("auto", "exhaustive")) == "exhaustive":
-        search.require_affordable("lower k, or take method='tree' if the data follow one tree")
-    else:
-        notes.append("assumes a common tree, and searches only its connected subsets")
-    choice, added = samples.decode(k, method, pseudocount)
-    if added.to_each:
-        notes.append(f"{added.to_each:g} added to each cell")
-    if added.in_all:
-        notes.append(f"{added.in_all:g} rows spread over each table, as a divergence was infinite")
-    fields = _subset_fields(choice, nodes)
-    return SalientSubset.point(choice.value, "approximation", method, notes=(*notes,), **fields)
+    k, method = checked_size(k, len(samples.rows.nodes)), method.replace("auto", "exhaustive")
+    return _of_samples(samples, Decoder(k, method, pseudocount, penalty), permutations, rng)
 
 
-def _of_models(models: TwoModels, k: int, method: str) -> SalientSubset:
-    choice, method, best = models.decode(checked_size(k, len(models.nodes)), method)
-    rounded, fields = _exactly(models, choice.positions), _subset_fields(choice, models.nodes)
-    kind: Kind = "bound"
-    high, note = math.inf, "the best connected subset; another may have more than this divergence"
-    if best and (choice.value > FAINTEST or models.p.model == models.q.model):
-        return labelled(SalientSubset, rounded, "exact", method, models.notes, **fields)
-    if best:
-        kind, high, note = "bracket", 2 * FAINTEST, "no subset rises above the rounding of floats"
-    return SalientSubset(
-        value=rounded.value,
-        low=rounded.value,
-        high=high,
-        kind=kind,
-        method=method,
-        notes=(note, *models.notes),
-        **fields,
+def _of_samples(
+    samples: TwoSamples, decoder: Decoder, permutations: int, rng: Seed
+) -> SalientSubset:
+    if decoder.method == "exhaustive":
+        advice = "lower k, or take method='tree' if the data follow one tree"
+        samples.search(decoder.k).require_affordable(advice)
+    decoded = samples.decode(decoder)
+    fields = _subset_fields(decoded.best, samples.rows.nodes)
+    if permutations:
+        chosen, rng = decoded.best.positions, np.random.default_rng(rng)
+        fields["p_value"] = permutation_p_value(samples, decoder, chosen, permutations, rng)
+    notes = tuple(_sample_notes(decoder, decoded))
+    return SalientSubset.point(
+        decoded.divergence, "approximation", decoder.method, notes=notes, **fields
     )
 
 
-def _subset_fields(choice: Choice, nodes: Sequence[Node]) -> dict[str, Any]:
-    fields: dict[str, Any] = {"nodes": tuple(nodes[i] for i in choice.positions)}
-    if (second := choice.runner_up) is not None:
+def _sample_notes(decoder: Decoder, decoded: Decoded) -> Iterable[str]:
+    yield "the samples' own divergence, which noise tends to inflate"
+    if decoded.penalised:
+        yield "subsets ranked by the part of it that is above chance"
+    if decoder.method == "tree":
+        yield "assumes a common tree, and searches only its connected subsets"
+    if count := decoded.smoothing.to_each:
+        yield f"{count:g} added to each cell"
+    if count := decoded.smoothing.in_all:
+        yield f"{count:g} rows spread over each table, as a divergence was infinite"
+
+
+def _of_models(models: TwoModels, k: int, method: str) -> SalientSubset:
+    best, method, proven = models.decode(checked_size(k, len(models.nodes)), method)
+    rounded, fields = _exactly(models, best.positions), _subset_fields(best, models.nodes)
+    if proven:
+        return labelled(SalientSubset, rounded, "exact", method, models.notes, **fields)
+    if method == "tree":
+        note = "the best connected subset; another may have more than this divergence"
+        return SalientSubset.lower_bound(
+            rounded.value, method, notes=(note, *models.notes), **fields
+        )
+    high = 2 * ROUNDING_FLOOR
+    fields |= {"notes": ("no subset rises above the rounding of floats", *models.notes)}
+    return SalientSubset.bracket(
+        rounded.value, max(high, rounded.value), method, value=rounded.value, **fields
+    )
+
+
+def _subset_fields(best: ScoredSubset, nodes: Sequence[Node]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"nodes": tuple(nodes[i] for i in best.positions)}
+    if (second := best.runner_up) is not None:
         fields["runner_up"] = tuple(nodes[i] for i in second.positions)
-        fields["margin"] = 0.0 if choice.tied else choice.value - second.value
+        fields["margin"] = 0.0 if best.tied else plain(best.value - second.value)
     return fields
 
 
 def _exactly(models: TwoModels, positions: Sequence[int]) -> Rounded:
-    if (rounded := models.divergence(positions)) is None:
+    rounded = models.whole if len(positions) == len(models.nodes) else models.divergence(positions)
+    if rounded is None:
         raise ValueError(
             f"the divergence on these {len(positions):,} nodes needs a table of more than 2**24 "
             "cells, as they do not form a tree in both models"
@@ -135,7 +178,8 @@ def _exactly(models: TwoModels, positions: Sequence[int]) -> Rounded:
     return rounded
 
 
-def saliency(first: Any, second: Any, nodes: Iterable[Node], *, rtol: float = 1e-9) -> Saliency:
+@limits_blas
+def saliency(first: Model, second: Model, nodes: Iterable[Node], *, rtol: float = 1e-9) -> Saliency:
     """Test whether ``D(P_S || Q_S) = D(P || Q)`` for two models and the nodes ``S``.
 
     Equally, the other nodes have the same distribution given ``S`` in both models, so the best
@@ -145,6 +189,7 @@ def saliency(first: Any, second: Any, nodes: Iterable[Node], *, rtol: float = 1e
     ----------
     first, second : Model
     nodes : sequence
+        The subset ``S``.
     rtol : float
         The share of the whole divergence that may lie outside a salient subset.
 
@@ -166,7 +211,7 @@ def saliency(first: Any, second: Any, nodes: Iterable[Node], *, rtol: float = 1e
     """
     models, rtol = TwoModels.read(first, second), real_number(rtol, "rtol", 0, 1)
     index = {node: position for position, node in enumerate(models.nodes)}
-    positions = sorted(locate(index, [nodes] if isinstance(nodes, str) else nodes))
+    positions = sorted(locate(index, [nodes] if isinstance(nodes, str) else listed(nodes, "nodes")))
     whole = _exactly(models, range(len(index)))
     part = _exactly(models, positions) if positions else Rounded(0.0)
     if part.value == math.inf:
@@ -174,9 +219,7 @@ def saliency(first: Any, second: Any, nodes: Iterable[Node], *, rtol: float = 1e
             "the divergence on these nodes is infinite, as the second model forbids a state that "
             "the first allows, so it cannot be compared with the whole; try the models swapped"
         )
-    outside, doubt = max(0.0, whole.value - part.value), whole.error + part.error
-    salient = outside < math.inf and outside <= rtol * whole.value + doubt
-    # Within rounding of 0, the difference has no digits of its own.
-    rounded = Rounded(0.0) if outside <= doubt + 1e-15 * part.value else Rounded(outside, doubt)
+    outside = divergence_outside(models, positions, whole, part)
+    salient = outside.value < math.inf and outside.value <= rtol * whole.value
     fields = {"nodes": models.labels(positions), "salient": bool(salient)}
-    return labelled(Saliency, rounded, "exact", "exact", models.notes, **fields)
+    return labelled(Saliency, outside, "exact", "exact", models.notes, **fields)

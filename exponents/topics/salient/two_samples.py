@@ -1,39 +1,68 @@
 """Two samples of the same columns, and the decoders that run on them."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from exponents.data.cells import Cells, listed
 from exponents.data.dataset import Dataset
+from exponents.data.options import Bins, Family
 from exponents.data.reader import read_data
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import pack_states
-from exponents.learning.correlations import Correlations
 from exponents.learning.pairs import pair_statistics
+from exponents.learning.ranking import AboveChance, Penalty, is_penalised
 from exponents.learning.spanning import strongest_links
-from exponents.learning.statistics import PairStatistics
+from exponents.learning.statistics import PairRanking
 from exponents.models.forest import Forest
-from exponents.topics.salient.exhaustive_decoder import Choice, Search, most_cells
+from exponents.topics.salient import chance_levels
+from exponents.topics.salient.exhaustive_decoder import ScoredSubset, SubsetSearch, most_cells
+from exponents.topics.salient.normal_divergences import WhitenedPair, sample_moments
 from exponents.topics.salient.subset_divergences import (
     MOST_PACKED_CELLS,
-    Added,
-    Moments,
-    Scorer,
+    Smoothing,
     counted_divergences,
-    normal_divergences,
     packed_divergences,
 )
-from exponents.topics.salient.subtree_decoder import best_subtree, require_program
+from exponents.topics.salient.subtree_decoder import best_subtree, require_program, subtree_score
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: Used where some subset's empirical divergence would be infinite. A fixed total, unlike a count
 #: a cell, smooths all subsets alike, so a larger subset never has less divergence.
-FALLBACK = Added(in_all=8.0)
+FALLBACK = Smoothing(in_all=8.0)
+# A column with less of its variance left than this is a function of the others, up to rounding.
+_LEAST_VARIANCE = 1e-12
+
+
+class Decoder(NamedTuple):
+    """How to choose ``k`` columns. Without a ``penalty`` it is the decoder of the thesis."""
+
+    k: int
+    #: "exhaustive" or "tree".
+    method: str
+    pseudocount: float | None = None
+    penalty: Penalty = None
+
+
+class Decoded(NamedTuple):
+    """The best subset with its score, its plain divergence, and how the scores were made."""
+
+    best: ScoredSubset
+    divergence: float
+    smoothing: Smoothing
+    penalised: bool
+
+
+class _InfiniteScore(Exception):
+    """Ends a search that must start again with smoothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,118 +73,187 @@ class TwoSamples:
     split: int
 
     @classmethod
-    def read(cls, first: Any, second: Any, family: str | None, bins: Any) -> "TwoSamples":
+    def read(
+        cls, first: object, second: object, family: Family | None, bins: Bins | None
+    ) -> "TwoSamples":
         """Columns are matched by name where both samples have names, and else by position."""
         one, other = Cells.read(first), Cells.read(second)
         rows = read_data(_stacked(one, other), family=family, bins=bins)
         samples = cls(rows, int(np.count_nonzero(rows.kept < len(one))))
-        for name, side in zip(("first", "second"), samples.sides, strict=True):
-            _require_usable(side, name)
+        for name, group in zip(("first", "second"), samples.groups, strict=True):
+            if fault := _fault(group):
+                raise ValueError(f"in the {name} data set, {fault}")
         return samples
 
     @cached_property
-    def sides(self) -> tuple[Dataset, Dataset]:
+    def groups(self) -> tuple[Dataset, Dataset]:
         in_first = np.arange(self.rows.rows) < self.split
         return self.rows.take(in_first), self.rows.take(~in_first)
 
+    @property
+    def usable(self) -> bool:
+        return not any(map(_fault, self.groups))
+
     @cached_property
-    def _pairs(self) -> list[Any]:
-        return [pair_statistics(side) for side in self.sides]
+    def _alphabets(self) -> Array:
+        return chance_levels.alphabets(self.rows)
 
-    def search(self, k: int) -> Search:
-        sizes = self.rows.sizes if self.rows.family == "discrete" else None
-        return sample_search(len(self.rows.nodes), k, sizes, self.rows.rows)
+    def search(self, k: int) -> SubsetSearch:
+        rows = self.rows
+        if not rows.is_gaussian:
+            return sample_search(len(rows.nodes), k, rows.sizes, rows.rows)
+        search = sample_search(len(rows.nodes), k, None, rows.rows)
+        gaps = (1 - rows.present.mean()) * rows.rows * k if rows.has_gaps else 0
+        return search._replace(seconds=search.seconds + 1e-9 * gaps * (k + 1) ** 2)
 
-    def decode(self, k: int, method: str, pseudocount: float | None) -> tuple[Choice, Added]:
-        """The choice of the "exhaustive" or the "tree" decoder, and the smoothing used."""
-        decoder: Callable[[Scorer], Choice] = self.search(k).best
-        if method == "tree":
-            require_program(len(self.rows.nodes), k)
-            decoder = functools.partial(best_subtree, self._common_tree(), k=k)
-        if self.rows.family == "gaussian":
-            p, q = (_moments(pairs, dense=method != "tree" and k > 1) for pairs in self._pairs)
-            return decoder(functools.partial(normal_divergences, p, q, self.rows.nodes)), Added()
-        widest = 2 if method == "tree" else k
-        added = Added(pseudocount or 0.0)
-        if pseudocount is None:
-            try:
-                return decoder(functools.partial(_finite, self._counting(widest, added))), added
-            except OverflowError:
-                added = FALLBACK
-        return decoder(self._counting(widest, added)), added
+    def decode(self, decoder: Decoder) -> Decoded:
+        """Choose a subset. Tables are smoothed by default only if a divergence is infinite."""
+        forest = None
+        if decoder.method == "tree":
+            require_program(len(self.rows.nodes), decoder.k)
+            forest = self._common_tree(decoder.penalty)
+        if self.rows.is_gaussian or decoder.pseudocount is not None:
+            return self._decode(decoder, forest, Smoothing(decoder.pseudocount or 0.0))
+        with contextlib.suppress(_InfiniteScore):
+            return self._decode(decoder, forest, None)
+        return self._decode(decoder, forest, FALLBACK)
 
-    def _counting(self, k: int, added: Added) -> Scorer:
+    def _decode(self, decoder: Decoder, forest: Forest | None, given: Smoothing | None) -> Decoded:
+        """Without smoothing ``given``, an infinite divergence raises `_InfiniteScore`."""
+        k, search, smoothing = decoder.k, self.search(decoder.k), given or Smoothing()
+        penalised = decoder.penalty is not None and self._chance_differs(smoothing)
+        subsets = search.subsets if forest is None else 2 * len(forest)
+        chance = chance_levels.false_alarm_chance(subsets) if penalised else None
+        if self.rows.is_gaussian:
+            compare = self._normal_comparison(forest is None and k > 1, chance)
+        else:
+            compare = self._discrete_comparison(k if forest is None else 2, smoothing, chance)
+
+        def plain(subsets: Array) -> Array:
+            return compare(subsets)[0]
+
+        def score(subsets: Array) -> Array:
+            values = compare(subsets)
+            if given is None and (values[0] == math.inf).any():
+                raise _InfiniteScore
+            return chance_levels.above_chance(*values) if penalised else values[0]
+
+        best = search.best(score) if forest is None else best_subtree(forest, score, k)
+        divergence = best.value
+        if penalised and forest is None:
+            divergence = float(plain(np.array([best.positions]))[0])
+        elif penalised and forest is not None:
+            divergence = subtree_score(forest, plain, best.positions)
+        return Decoded(best, max(divergence, 0.0), smoothing, penalised)
+
+    def _chance_differs(self, smoothing: Smoothing) -> bool:
+        """Whether chance alone gives some subsets more divergence than others."""
+        if self.rows.has_gaps or self.rows.is_gaussian:
+            return self.rows.has_gaps
+        # The same imaginary rows move a small group further than a large one, in uneven tables.
+        lopsided = any(smoothing) and 2 * self.split != self.rows.rows
+        mixed = self.rows.sizes.max() > 2 and self._alphabets.min() < self._alphabets.max()
+        return lopsided or bool(mixed)
+
+    def _discrete_comparison(
+        self, k: int, smoothing: Smoothing, chance: float | None
+    ) -> Callable[[Array], Array]:
+        """From subsets to rows of divergences and, with a ``chance``, informations and levels."""
         rows, sizes = self.rows, self.rows.sizes
-        if k > 1 and most_cells(sizes, k) <= MOST_PACKED_CELLS:
-            first, second = (pack_states(side.columns, sizes) for side in self.sides)
-            packed = np.hstack([first, second]), sizes.cumsum() - sizes, sizes, first.shape[1]
-            return lambda subsets: packed_divergences(*packed, subsets, added)
-        sides = np.arange(rows.rows) >= self.split
-        data = np.ascontiguousarray(rows.columns), rows.sizes, sides, rows.row_weights[None]
-        return lambda subsets: counted_divergences(*data, subsets, added)[0]
+        packs = k > 1 and most_cells(sizes, k) <= MOST_PACKED_CELLS
+        if packs:
+            first, second = (pack_states(group.columns, sizes) for group in self.groups)
+            planes = np.hstack([first, second]), sizes.cumsum() - sizes, sizes, first.shape[1]
+        else:
+            in_second = np.arange(rows.rows) >= self.split
+            codes = np.ascontiguousarray(rows.columns), sizes, in_second, rows.row_weights[None]
 
-    def _common_tree(self) -> Forest:
+        def compare(subsets: Array) -> Array:
+            out = np.empty((len(subsets), 1 if chance is None else 3))
+            if packs:
+                packed_divergences(*planes, subsets, smoothing, out)
+            else:
+                counted_divergences(*codes, subsets, smoothing, out[None])
+            if chance is not None:
+                cells = self._alphabets[subsets].prod(1)
+                out[:, 2] = chance_levels.discrete_levels(cells, out[:, 2], chance)
+            return out.T
+
+        return compare
+
+    def _normal_comparison(self, dense: bool, chance: float | None) -> Callable[[Array], Array]:
+        """Like `_discrete_comparison`."""
+        first, second = (sample_moments(group, dense) for group in self.groups)
+        tails = functools.cache(lambda: chance_levels.tail_factors(self.rows))
+
+        def compare(subsets: Array) -> Array:
+            pair = WhitenedPair(first(subsets), second(subsets), _LEAST_VARIANCE)
+            self._require_regular(pair, subsets)
+            if chance is None:
+                return pair.divergences()[None]
+            widest = tails()[subsets].max(1)
+            with np.errstate(all="ignore"):
+                levels = chance_levels.normal_levels(subsets.shape[1], pair.rows, widest, chance)
+            return np.array([pair.divergences(), pair.informations(), levels])
+
+        return compare
+
+    def _require_regular(self, pair: WhitenedPair, subsets: Array) -> None:
+        """A subset that is singular only because gaps leave it few rows is passed over."""
+        sizes = np.array([[group.rows] for group in self.groups])
+        for subset in subsets[pair.singular & (2 * pair.rows > sizes).all(0)][:1]:
+            raise ValueError(
+                f"{listed(self.rows.nodes[node] for node in subset)} have no positive definite "
+                "covariance: one is a linear function of the others, or they have too few rows; "
+                "drop one, or lower k"
+            )
+
+    def _common_tree(self, penalty: Penalty) -> Forest:
         """The Chow-Liu tree of the summed informations, where both samples have equal say."""
         nodes = self.rows.nodes
-        links = strongest_links(_Summed(self.rows, self._pairs), np.arange(len(nodes)))
+        links = strongest_links(_SummedInformations(self.groups, penalty), np.arange(len(nodes)))
         return Forest.from_links(nodes, links.tolist())
 
 
-def sample_search(d: int, k: int, sizes: Array | None, rows: int, weighted: bool = False) -> Search:
-    """The exhaustive search over ``rows`` samples, which are Gaussian if ``sizes`` is None."""
+class _SummedInformations(PairRanking):
+    """The sum of two samples' informations, each less its chance level under a penalty."""
+
+    def __init__(self, groups: tuple[Dataset, Dataset], penalty: Penalty) -> None:
+        self._tiles = [
+            AboveChance(pairs).strengths if is_penalised(pairs, penalty) else pairs.information_tile
+            for pairs in map(pair_statistics, groups)
+        ]
+
+    def strengths(self, rows: Array, lanes: Array) -> Array:
+        first, second = self._tiles
+        return first(rows, lanes) + second(rows, lanes)
+
+
+def sample_search(
+    d: int, k: int, sizes: Array | None, rows: int, weighted: bool = False
+) -> SubsetSearch:
+    """The exhaustive search over ``rows`` samples, which are Gaussian if ``sizes`` is None.
+
+    The constants are seconds, fitted to timings of the kernels.
+    """
     if sizes is None:
-        return Search(d, k, 5e-7 + 1e-7 * k**2 + 1e-9 * k**3)
+        return SubsetSearch(d, k, 5e-7 + 1e-7 * k**2 + 1e-9 * k**3)
     # Neighbours in the search differ in this many last nodes, on average.
     fresh = min(k, (d + 1) / (d - k + 1))
     if (most := most_cells(sizes, k)) == math.inf:
-        return Search(d, k, math.inf)
+        return SubsetSearch(d, k, math.inf)
     cells, steps = min(most, float(sizes.mean()) ** k), 1 + fresh / 2
     if k > 1 and most <= MOST_PACKED_CELLS and not weighted:
         steps *= cells / 200
-    return Search(d, k, 5e-8 * k + 1e-9 * rows * steps + 3e-8 * cells)
+    return SubsetSearch(d, k, 5e-8 * k + 1e-9 * rows * steps + 3e-8 * cells)
 
 
-def _finite(score: Scorer, subsets: Array) -> Array:
-    if (values := score(subsets)).max(initial=0, where=values == values) == math.inf:
-        raise OverflowError
-    return values
-
-
-def _moments(pairs: Correlations, dense: bool) -> Moments:
-    if not dense:
-        return Moments(pairs.means, pairs.scales, pairs.correlations)
-    matrix = pairs.correlation_matrix()
-    return Moments(pairs.means, pairs.scales, lambda links: matrix[tuple(links.T)])
-
-
-class _Summed(PairStatistics):
-    """The sum of two samples' informations."""
-
-    def __init__(self, dataset: Dataset, parts: list[PairStatistics]) -> None:
-        super().__init__(dataset)
-        self._parts = parts
-
-    def strengths(self, rows: Array, lanes: Array) -> Array:
-        total = np.zeros((len(rows), len(lanes)))
-        for part in self._parts:
-            strengths = part.strengths(rows, lanes)
-            known = strengths > -np.inf
-            total += np.where(known, part._as_informations(np.where(known, strengths, 0)), -np.inf)
-        return total
-
-    def informations(self, links: Array) -> Array:
-        return np.sum([part.informations(links) for part in self._parts], axis=0)
-
-    def rows(self, links: Array) -> Array:
-        return np.sum([part.rows(links) for part in self._parts], axis=0)
-
-
-def _stacked(one: Cells, other: Cells) -> Any:
+def _stacked(one: Cells, other: Cells) -> "Array | pd.DataFrame":
     names = one.names if one.named or not other.named else other.names
     if one.named and other.named:
-        if strangers := set(one.names) ^ set(other.names):
+        if unshared := set(one.names) ^ set(other.names):
             raise ValueError(
-                f"columns {listed(sorted(strangers, key=repr))} are in only one of the data sets; "
+                f"columns {listed(sorted(unshared, key=repr))} are in only one of the data sets; "
                 "columns are matched by name"
             )
         places = {name: place for place, name in enumerate(other.names)}
@@ -174,10 +272,12 @@ def _stacked(one: Cells, other: Cells) -> Any:
     return pd.concat(frames, ignore_index=True)
 
 
-def _require_usable(side: Dataset, name: str) -> None:
-    unusable, fault = ~side.present.any(1), "hold no values"
-    if side.family == "gaussian" and not unusable.any():
-        unusable, fault = side.constant, "are constant, so no normal distribution fits them"
-    if unusable.any():
-        columns = listed(side.nodes[position] for position in np.flatnonzero(unusable))
-        raise ValueError(f"in the {name} data set, these columns {fault}; drop them: {columns}")
+def _fault(group: Dataset) -> str:
+    """Why a group's columns cannot be compared; empty if they can."""
+    unusable, fault = ~group.present.any(1), "hold no values"
+    if group.is_gaussian and not unusable.any():
+        unusable, fault = group.constant, "are constant, so no normal distribution fits them"
+    if not unusable.any():
+        return ""
+    columns = listed(group.nodes[position] for position in np.flatnonzero(unusable))
+    return f"these columns {fault}; drop them: {columns}"

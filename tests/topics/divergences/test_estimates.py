@@ -7,7 +7,7 @@ import pytest
 
 import exponents as ex
 from exponents.topics.divergences.aligned_models import matched
-from exponents.topics.divergences.estimates import sampled_chernoff, sampled_divergence
+from exponents.topics.divergences.importance_sampling import sampled_chernoff, sampled_divergence
 from tests.topics.divergences.examples import random_discrete, random_links
 
 

@@ -58,7 +58,7 @@ def test_the_exhaustive_decoder_equals_brute_force_on_discrete_input(k):
         first, second = (frequencies(X[y == side][:, subset], shape, 0.25) for side in (0, 1))
         return table_divergence(first, second, range(k))
 
-    result = ex.salient_subset(X[y == 0], X[y == 1], k, pseudocount=0.25)
+    result = ex.salient_subset(X[y == 0], X[y == 1], k, pseudocount=0.25, penalty=None)
     assert_leads(result, ranked(5, k, empirical))
 
 
@@ -129,7 +129,7 @@ def test_an_empty_cell_brings_in_a_pseudocount(method):
     first, second = [[0, 0]] * 5 + [[1, 1]] * 4 + [[2, 1]], [[0, 0]] * 9 + [[1, 0]]
     second = [*second, [0, 1]] * 20
     assert ex.salient_subset(first, second, 1, method=method, pseudocount=0).value == math.inf
-    result = ex.salient_subset(first, second, 1, method=method)
+    result = ex.salient_subset(first, second, 1, method=method, penalty=None)
     smoothed = (np.array([[5, 4, 1], [200, 20, 0]]) + 8 / 3) / [[18], [228]]
     assert result.value == pytest.approx(table_divergence(*smoothed, [0]))
     assert "8 rows spread" in repr(result)
