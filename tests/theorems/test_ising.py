@@ -79,11 +79,13 @@ def test_two_nodes_nearly_separate_any_non_edge(seed):
     model = ex.IsingModel.erdos_renyi(40, 1.5, 0.25, rng=seed)
     graph, correlations = model.to_networkx(), model.correlations()
     edge = ex.IsingModel({(0, 1): 0.25}).mutual_information(0, 1)
-    for u, v in non_edges(model):
-        if correlations[u, v] ** 2 > edge / 100:  # Otherwise the information is lower already.
-            sets = itertools.combinations({*graph[u], *graph[v]}, 2)
-            sets = itertools.chain([list(nx.common_neighbors(graph, u, v))[:2]], sets)
-            assert any(model.mutual_information(u, v, each) < edge / 20 for each in sets)
+    # Any other non-edge has less information than this already.
+    dependent = [pair for pair in non_edges(model) if correlations[pair] ** 2 > edge / 100]
+    assert dependent
+    for u, v in dependent:
+        sets = itertools.combinations({*graph[u], *graph[v]}, 2)
+        sets = itertools.chain([list(nx.common_neighbors(graph, u, v))[:2]], sets)
+        assert any(model.mutual_information(u, v, each) < edge / 20 for each in sets)
 
 
 @settings(max_examples=8)

@@ -34,9 +34,11 @@ _MAX_NEWTON_STEPS = 500
 _NEWTON_TOLERANCE = 1e-6
 # Below this share of a node's rows, those without gaps in its neighbours are too few.
 _ENOUGH_COMPLETE = 0.5
-_MAX_ROUNDS = 1000
-# The rounds stop once no parameter moves by this share of its least possible standard error.
-_ROUND_TOLERANCE = 0.01
+_MAX_ROUNDS = 300
+# The rounds stop once no parameter moves by more than this share of its standard error.
+_ROUND_TOLERANCE = 0.02
+# The step halves when the rounds oscillate, and grows back more slowly, so that they die down.
+_STEP_GROWTH = 1.2
 
 
 class _Regressions(NamedTuple):
@@ -45,13 +47,15 @@ class _Regressions(NamedTuple):
     nodes: Array
     #: For each node, the rows of the links to its neighbours.
     link_rows: Array
-    #: The neighbours' spins, with 0 for a gap.
+    #: The neighbours' spins. A gap holds the slope of its message in the coupling, at first 0.
     design: Array
     #: How often each node is -1 and +1 in each pattern.
     downs: Array
     ups: Array
-    #: The field that the missing neighbours add in each pattern.
+    #: The rest of the missing neighbours' messages, in each pattern.
     offsets: Array = np.zeros(1)
+    #: A guess at each node's couplings and, last, its field.
+    start: Array = np.zeros((1, 1))
 
 
 def fit_parameters(spins: Spins, links: Array) -> tuple[Array, Array]:
@@ -68,32 +72,37 @@ def fit_parameters(spins: Spins, links: Array) -> tuple[Array, Array]:
     evidence = _coupling_evidence(settled, len(links))
     if not gappy:
         couplings = evidence[0] / evidence[1]
-        return couplings, _fields(settled, couplings, spins.d)
+        return couplings, _fields(settled, couplings, spins.d)[0]
     by_row = [_row_by_row(spins, node, around[node], link_rows) for node in gappy]
-    return _fit_with_messages(
-        spins, settled, by_row, evidence, GapMessages(spins, around, link_rows)
-    )
+    messages = GapMessages(spins, around, link_rows)
+    return _fit_with_messages(spins.d, settled, by_row, evidence, messages)
 
 
 def _fit_with_messages(
-    spins: Spins,
+    d: int,
     settled: list[_Regressions],
     by_row: list[_Regressions],
     settled_evidence: Array,
     messages: GapMessages,
 ) -> tuple[Array, Array]:
     link_count = settled_evidence.shape[1]
-    before = np.full(link_count + spins.d, np.inf)
+    parameters, last_move, step = np.zeros(link_count + d), np.zeros(link_count + d), 1.0
     for _ in range(_MAX_ROUNDS):
         totals, precisions = settled_evidence + _coupling_evidence(by_row, link_count)
         couplings = totals / precisions
-        fields = _fields(settled + by_row, couplings, spins.d)
-        now = np.append(couplings, fields)
-        if np.abs(now - before).max() < _ROUND_TOLERANCE / np.sqrt(spins.n):
+        fields, field_precisions = _fields(settled + by_row, couplings, d)
+        change = np.append(couplings, fields) - parameters
+        move = change * np.sqrt(np.append(precisions, field_precisions))
+        if np.abs(move).max() < _ROUND_TOLERANCE:
             return couplings, fields
-        before = now
+        step = step / 2 if move @ last_move < 0 else min(1.0, step * _STEP_GROWTH)
+        parameters, last_move = parameters + step * change, move
+        couplings, fields = np.split(parameters, [link_count])
         messages.update(couplings, fields)
-        by_row = [each._replace(offsets=messages.from_gaps(each.nodes.item())) for each in by_row]
+        for place, each in enumerate(by_row):
+            design, offsets = messages.linearised(each.nodes.item(), couplings)
+            start = np.column_stack([couplings[each.link_rows], fields[each.nodes]])
+            by_row[place] = each._replace(design=design, offsets=offsets, start=start)
     raise SolverError("the couplings did not settle under these gaps; drop the emptiest columns")
 
 
@@ -144,9 +153,9 @@ def _row_by_row(
 def _coupling_evidence(regressions: list[_Regressions], link_count: int) -> Array:
     """For each link, the sum of its estimates times their precisions, and that of the latter."""
     evidence = np.zeros((2, link_count))
-    for _, rows, design, downs, ups, offsets in regressions:
+    for _, rows, design, downs, ups, offsets, start in regressions:
         with_field = np.column_stack([design, np.ones(len(design))])
-        estimates, curvatures = _logistic(with_field, offsets, downs, ups)
+        estimates, curvatures = _logistic(with_field, offsets, downs, ups, start)
         precisions = 1 / np.linalg.inv(curvatures).diagonal(axis1=1, axis2=2)[:, :-1]
         np.add.at(evidence[0], rows, precisions * estimates[:, :-1])
         np.add.at(evidence[1], rows, precisions)
@@ -154,16 +163,20 @@ def _coupling_evidence(regressions: list[_Regressions], link_count: int) -> Arra
 
 
 def _fields(regressions: list[_Regressions], couplings: Array, d: int) -> Array:
-    fields = np.empty(d)
-    for nodes, rows, design, downs, ups, offsets in regressions:
-        from_neighbours = offsets + couplings[rows] @ design.T
-        fields[nodes] = _logistic(np.ones((len(design), 1)), from_neighbours, downs, ups)[0][:, 0]
-    return fields
+    """Each node's field, and its precision."""
+    found = np.empty((2, d))
+    for nodes, rows, design, downs, ups, offsets, start in regressions:
+        from_neighbours, constant = offsets + couplings[rows] @ design.T, np.ones((len(design), 1))
+        fields, curvatures = _logistic(constant, from_neighbours, downs, ups, start[:, -1:])
+        found[:, nodes] = fields.ravel(), curvatures.ravel()
+    return found
 
 
-def _logistic(design: Array, offsets: Array, downs: Array, ups: Array) -> tuple[Array, Array]:
+def _logistic(
+    design: Array, offsets: Array, downs: Array, ups: Array, start: Array
+) -> tuple[Array, Array]:
     """Fit ``P(+1) = expit(2 (offset + design @ theta))`` to each row of counts; give curvatures."""
-    theta = np.zeros((len(ups), design.shape[1]))
+    theta = start + np.zeros((len(ups), design.shape[1]))
     prior = _PRIOR_PRECISION * np.eye(design.shape[1])
     for _ in range(_MAX_NEWTON_STEPS):
         log_odds = 2 * (offsets + theta @ design.T)

@@ -4,8 +4,9 @@ Each test uses the ``n_S`` rows that hold the pair and the set ``S``, and has th
 ``z_S = sqrt(2 n_S I(u; v | S))``. A score also falls when rows are lost, so a column that few rows
 hold would seem to separate every pair. To count, ``S`` must therefore explain the fall itself. For
 each subset ``T`` that has more rows, the fall from ``T`` to ``S`` is measured on the rows of ``S``
-and scaled up to those of ``T``. Less what chance gives, it must be at least half of what ``z_T``
-has to lose. A set's *effective score* is the least level at which it passes all these tests.
+and scaled up to those of ``T``. Less what chance gives, it must be at least ``1 - n_S / 2 n_T``
+of what ``z_T`` has to lose: half where hardly a row is lost, which forgives noise, and nearly all
+where few rows are left. A set's *effective score* is the least level that lets it pass.
 """
 
 import math
@@ -32,8 +33,6 @@ MOST_CANDIDATES = 100
 # A chance fall is a product of two chance correlations, times sqrt(n). Such products have
 # exponential tails, so the best of d^2 sets gives about 2 log(d) / sqrt(n).
 _CHANCE_FALL = 2.0
-# Halfway between a set that explains nothing and one that explains just enough.
-_SHARE_EXPLAINED = 0.5
 # A threshold in nats does not favour few rows, but their noise does, once this share is lost.
 _ROWS_TRUSTED_IN_NATS = 0.5
 # Counting a table of four nodes and its subsets takes about this many passes for each cell.
@@ -163,7 +162,7 @@ def _effective_score(
                 margin[cell & chosen] += table[cell]
             chance = _CHANCE_FALL * math.log(len(planes) / 2) * math.sqrt((1 - kept) / rows)
             fall = (_score(margin, k_log_k)[0] - own - chance) / math.sqrt(kept)
-            left = before - fall / _SHARE_EXPLAINED
+            left = before - fall / (1 - kept / 2)
             effective = max(effective, left * math.sqrt(n / more_rows) if in_nats else left)
     return effective
 

@@ -1,10 +1,13 @@
 import itertools
 import math
 import pickle
+from fractions import Fraction
+from pathlib import Path
 
 import mpmath
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import sympy
 from hypothesis import given
@@ -92,6 +95,52 @@ def test_models_are_values():
     assert model != ex.IsingModel({("b", "a"): 0.25})
 
 
+def test_a_zero_coupling_is_no_edge():
+    weights = np.array([[0, 0.5, 0], [0, 0, 0.4], [0, 0, 0]])
+    model = ex.IsingModel({pair: weights[pair] for pair in np.ndindex(3, 3)})
+    assert model == ex.IsingModel({(0, 1): 0.5, (1, 2): 0.4})
+    assert ex.simulate(model, 2000, 5, learner=ex.cmit, rng=0).errors == 0
+    assert ex.IsingModel({(0, 1): "0", (1, 2): "1e-400"}).edges == ((1, 2),)
+    assert ex.IsingModel.erdos_renyi(5, 5, 0, rng=0).edges == ()
+
+
+def test_released_pickles_sample_as_before_and_lose_their_zero_couplings():
+    """The first release wrote these after sampling, so they hold every kind of sampler."""
+    stored = pickle.loads(Path(__file__).with_name("released.pickle").read_bytes())
+    zero, _ = stored.pop("zero")
+    assert zero == ex.IsingModel({(0, 1): 0.5, (1, 2): 0.5})
+    assert (zero.edges, zero.is_forest, zero.separator(0, 2)) == (((0, 1), (1, 2)), True, (1,))
+    assert zero.sample(3, rng=0).shape == (3, 3)
+    assert stored.keys() == {"tables", "gibbs", "clusters", "cmit"}
+    for model, rows in stored.values():
+        assert np.array_equal(model.sample(20, rng=0), rows)
+
+
+WEIGHTS = np.array([[0, 0.3, 0], [0.3, 0, -0.5], [0, -0.5, 0]])
+FRAME = pd.DataFrame(WEIGHTS, index=list("abc"), columns=list("abc"))
+
+
+@pytest.mark.parametrize(
+    ("weights", "nodes"),
+    [
+        (WEIGHTS, "abc"),
+        (WEIGHTS.astype("float32"), "abc"),
+        (WEIGHTS + np.tril(WEIGHTS) * 3e-16, "abc"),
+        (np.triu(WEIGHTS), "abc"),
+        (np.tril(WEIGHTS).tolist(), "abc"),
+        ([[0, Fraction(3, 10), 0], [0.3, 0, -0.5], [0, Fraction(-1, 2), 0]], "abc"),
+        (FRAME, None),
+        (FRAME.iloc[::-1], None),
+        (FRAME.reset_index(drop=True), None),
+        (FRAME.iloc[::-1, ::-1], "abc"),
+    ],
+)
+def test_a_weights_matrix_gives_its_model(weights, nodes):
+    expected = {("a", "b"): 0.3, ("b", "c"): -0.5}
+    assert ex.IsingModel(weights, nodes=nodes) == ex.IsingModel(expected)
+    assert ex.IsingModel.from_binary(weights, nodes=nodes) == ex.IsingModel.from_binary(expected)
+
+
 def test_random_graphs_have_each_pair_with_the_same_chance():
     rng, ensemble = np.random.default_rng(0), ex.IsingEnsemble(5, 1.5, (0.1, 0.2), mixed=True)
     models = [ensemble.draw(rng) for _ in range(2000)]
@@ -112,6 +161,12 @@ def test_random_graphs_have_each_pair_with_the_same_chance():
         (lambda: ex.IsingModel({(0, 0): 1}), "node 0 to itself"),
         (lambda: ex.IsingModel({(0, 1): 1, (1, 0): 1}), "given twice"),
         (lambda: ex.IsingModel({(0, 1): 1}, fields={2: 1}), "unknown node 2"),
+        (lambda: ex.IsingModel(WEIGHTS + np.eye(3)), "diagonal .* node 0 has 1"),
+        (lambda: ex.IsingModel(FRAME * [1, 2, 1]), "symmetric, but nodes 'a' and 'b'"),
+        (lambda: ex.IsingModel(FRAME.replace(0.3, np.nan)), r"edge \('a', 'b'\).*finite"),
+        (lambda: ex.IsingModel(FRAME.rename(index={"c": "z"})), "column 'c', but no row"),
+        (lambda: ex.IsingModel(WEIGHTS[:2]), "square matrix"),
+        (lambda: ex.IsingModel(WEIGHTS, nodes=range(10**12)), "too many"),
         (lambda: ex.IsingModel.erdos_renyi(10, -1, 0.3), "mean_degree"),
         (lambda: ex.IsingModel.erdos_renyi(10, 11, 0.3), "mean_degree"),
         (lambda: ex.IsingModel.erdos_renyi(10, 1, math.nan), "coupling must be a finite"),

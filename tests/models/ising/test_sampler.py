@@ -7,7 +7,7 @@ from hypothesis import given
 from scipy import stats
 
 import exponents as ex
-from exponents.models.ising import sampler
+from exponents.models.ising import past, sampler
 from exponents.models.ising.clusters import ClusterChain
 from exponents.models.ising.gibbs import GibbsChain
 from exponents.runtime.checks import SolverError
@@ -71,6 +71,15 @@ def test_a_row_does_not_depend_on_how_far_back_it_starts():
     chain = GibbsChain.from_links(model.links, np.full(10, 0.3), np.full(5, 0.1))
     draws = [each.draw(1000, np.random.default_rng(0)) for each in (chain, chain.tuned(1000))]
     assert np.array_equal(*draws)
+
+
+@pytest.mark.parametrize("kind", [GibbsChain, ClusterChain])
+def test_sweeps_in_short_pieces_give_the_same_rows(monkeypatch, kind):
+    links = on_graph(nx.complete_graph(5), 0.3).links
+    chain = kind.from_links(links, np.full(10, 0.3), np.full(5, 0.1))
+    whole = chain.draw(200, np.random.default_rng(0))
+    monkeypatch.setattr(past, "_VISITS_A_CALL", 1000 * kind.visit_cost)
+    assert np.array_equal(chain.draw(200, np.random.default_rng(0)), whole)
 
 
 @pytest.mark.parametrize(("coupling", "field", "n"), [(0.02, 0.02, 20_000), (0.09, 0.005, 2000)])
