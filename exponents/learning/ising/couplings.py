@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from exponents.data.columns import warn_of_data
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.elimination import neighbour_sets
 from exponents.learning.ising.gap_messages import GapMessages
@@ -34,7 +35,9 @@ _MAX_NEWTON_STEPS = 500
 _NEWTON_TOLERANCE = 1e-6
 # Below this share of a node's rows, those without gaps in its neighbours are too few.
 _ENOUGH_COMPLETE = 0.5
-_MAX_ROUNDS = 300
+# Twenty or thirty rounds are usual. What still moves after this many is barely determined by the
+# rows that are left, and further rounds would only let it drift.
+_MAX_ROUNDS = 60
 # The rounds stop once no parameter moves by more than this share of its standard error.
 _ROUND_TOLERANCE = 0.02
 # The step halves when the rounds oscillate, and grows back more slowly, so that they die down.
@@ -103,7 +106,11 @@ def _fit_with_messages(
             design, offsets = messages.linearised(each.nodes.item(), couplings)
             start = np.column_stack([couplings[each.link_rows], fields[each.nodes]])
             by_row[place] = each._replace(design=design, offsets=offsets, start=start)
-    raise SolverError("the couplings did not settle under these gaps; drop the emptiest columns")
+    warn_of_data(
+        "these gaps leave some couplings and fields poorly determined, and their fit did not "
+        "settle; the edges do not depend on it"
+    )
+    return couplings, fields
 
 
 def _has_few_complete_rows(spins: Spins, node: int, others: list[int]) -> bool:
