@@ -30,12 +30,16 @@ def plainly_not_gaussian(dataset: Dataset) -> bool:
 
     Each row counts once, whatever its weight.
     """
-    n, skewness, kurtosis, farthest = _moments(dataset.columns, np.ones(dataset.rows))[:4]
+    n, skewness, kurtosis, mean, spread = _moments(dataset.columns, np.ones(dataset.rows))
     large = (np.abs(skewness) > _LEAST_SKEWNESS) | (np.abs(kurtosis - 3) > _LEAST_EXCESS_KURTOSIS)
     large &= (n > 2) & ~dataset.constant
     if not large.any():
         return False
-    chances = [_outlier_chance(n[large], farthest[large])]
+    suspects, farthest = np.flatnonzero(large), []
+    for some in pieces(len(suspects), _STEPS_A_SCORE * dataset.rows):
+        deviations = dataset.columns[suspects[some]] - mean[suspects[some], None]
+        farthest.append(np.fmax.reduce(np.abs(deviations), 1))
+    chances = [_outlier_chance(n[large], np.concatenate(farthest) / spread[large])]
     if (large := large & (n >= _FEWEST_FOR_MOMENTS)).any():
         chances.append(_skewness_chance(n[large], skewness[large]))
         chances.append(_kurtosis_chance(n[large], kurtosis[large]))
@@ -78,8 +82,8 @@ def with_normal_scores(dataset: Dataset) -> Dataset:
     for some in pieces(len(raw), _STEPS_A_SCORE * dataset.rows):
         _rank_shares(raw[some], np.argsort(raw[some]), samples, scores[some])
         ndtri(scores[some], out=scores[some])
-        mean, scale = _moments(raw[some], weights)[4:, :, None]
-        centre, spread = _moments(scores[some], weights)[4:, :, None]
+        mean, scale = _moments(raw[some], weights)[3:, :, None]
+        centre, spread = _moments(scores[some], weights)[3:, :, None]
         scores[some] = (scores[some] - centre) * (scale / np.where(spread > 0, spread, 1)) + mean
     scores[dataset.constant] = raw[dataset.constant]
     return dataclasses.replace(dataset, columns=scores, raw_columns=raw)
@@ -105,8 +109,8 @@ def _rank_shares(columns: Array, orders: Array, samples: Array, shares: Array) -
 
 
 def _moments(columns: Array, weights: Array) -> Array:
-    """Rows of total weight, skewness, kurtosis, greatest standard score, mean and spread."""
-    moments = np.zeros((len(columns), 6))
+    """Rows of total weight, skewness, kurtosis, mean and standard deviation."""
+    moments = np.zeros((len(columns), 5))
     for some in pieces(*columns.shape):
         _fill_moments(columns[some], weights, moments[some])
     return moments.T
@@ -122,19 +126,16 @@ def _fill_moments(columns: Array, weights: Array, moments: Array) -> None:
         mean, size = mean / mass if mass > 0 else 0.0, 0.0
         for i in range(len(column)):
             size += abs(column[i] - mean) if column[i] == column[i] else 0.0
-        moments[index, 0], moments[index, 4] = mass, mean
+        moments[index, 0], moments[index, 3] = mass, mean
         if size == 0:
             continue
         # Dividing by the size first keeps the powers within the range of floats.
-        shrink, second, third, fourth, far = 1 / size, 0.0, 0.0, 0.0, 0.0
+        shrink, second, third, fourth = 1 / size, 0.0, 0.0, 0.0
         for i in range(len(column)):
             x = (column[i] - mean) * shrink if column[i] == column[i] else 0.0
             second += weights[i] * x * x
             third += weights[i] * x * x * x
             fourth += weights[i] * x * x * x * x
-        for i in range(len(column)):
-            if abs(column[i] - mean) > far:
-                far = abs(column[i] - mean)
         spread = np.sqrt(second / mass)
         moments[index, 1], moments[index, 2] = third / mass / spread**3, fourth / mass / spread**4
-        moments[index, 3], moments[index, 5] = far * shrink / spread, spread * size
+        moments[index, 4] = spread * size

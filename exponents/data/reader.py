@@ -52,8 +52,8 @@ __all__ = ["GAP_RULES", "DataWarning", "Dataset", "read_data", "table_job"]
 _FIRST_ROWS = 32
 # A piece of this many floats stays in the cache while it is transposed.
 _CACHED_CELLS = 2**15
-# Up to these sizes a tree takes under half a second without the compiler.
-_SMALL_CELLS, _SMALL_COLUMNS = 100_000, 60
+# Up to these sizes a tree takes about a second without the compiler, which needs four.
+_SMALL_CELLS, _SMALL_COLUMNS = 300_000, 60
 
 
 @contextlib.contextmanager
@@ -152,7 +152,7 @@ class _Reading:
         return self.measured is None and self.bins is None and not self.declared
 
     def _all_categories(self, dataset: Dataset) -> bool:
-        several = np.flatnonzero(dataset.sizes >= FEWEST_IDENTIFIERS).tolist()
+        several = (dataset.sizes >= FEWEST_IDENTIFIERS).nonzero()[0].tolist()
         if not (several := [i for i in several if dataset.nodes[i] not in self.declared]):
             return True
         filled = [np.count_nonzero(dataset.columns[position] >= 0) for position in several]
@@ -206,8 +206,11 @@ def _rows_to_use(
     cells: Cells, parsed: Dataset | list[Column], weights: Array | None, drop_gaps: bool
 ) -> Array | None:
     """A mask of the rows that count, or None if all do."""
+    complete = not (isinstance(parsed, list) or parsed.has_gaps)
+    if complete and weights is None:
+        return None
     used = np.ones(len(cells), dtype=bool) if weights is None else weights > 0
-    if isinstance(parsed, list) or parsed.has_gaps:
+    if not complete:
         filled, values = np.empty(len(cells.names), dtype=bool), np.zeros(len(cells), np.int32)
         for some in pieces(len(cells.names), len(cells)):
             if isinstance(parsed, list):

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.linear_algebra import schur_complement
 from exponents.runtime.kernels import dual_use, kernel
 
 Values = TypeVar("Values", bound="Scalar | Array")
@@ -131,6 +132,5 @@ def gaussian_information(squared_correlation: Values, xp: Namespace) -> Values:
 
 def squared_partial_correlation(matrix: Array) -> Scalar:
     """Squared correlation of the first two variables of a covariance matrix, given the rest."""
-    while len(matrix) > 2:
-        matrix = matrix[:-1, :-1] - np.outer(matrix[:-1, -1], matrix[-1, :-1]) / matrix[-1, -1]
+    matrix = schur_complement(matrix, 2)
     return matrix[0, 1] ** 2 / (matrix[0, 0] * matrix[1, 1])

@@ -43,8 +43,8 @@ def is_penalised(pairs: PairStatistics, penalty: Penalty) -> bool:
         return False
     if dataset.has_gaps or pairs.alphabets is None:
         return dataset.has_gaps
-    sizes = pairs.alphabets[~dataset.constant]
-    return bool((sizes != sizes[:1]).any())
+    # A column that shows one state is constant, and in no edge.
+    return len(set(pairs.alphabets.tolist()) - {0, 1}) > 1
 
 
 class AboveChance(PairRanking):
