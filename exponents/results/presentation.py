@@ -132,7 +132,7 @@ class ResultDisplay(ValueOperators):
         """
         digits = checked_digits(digits)
         if not bare:
-            text = self._statement(self._amount(digits, running=True))
+            text = self.statement(digits, running=True)
         elif is_formula(self.value):
             text = self._amount(digits, running=True)
         else:
@@ -147,14 +147,16 @@ class ResultDisplay(ValueOperators):
     def _cell_text(self) -> str:
         return self._amount()
 
-    def _statement(self, amount: str) -> str:
+    def statement(self, digits: int | None = None, *, running: bool = False) -> str:
+        """The number with its unit and kind. ``running`` text may hold a displayed formula."""
+        amount = self._amount(digits, running=running)
         route = "" if self.method in (self.kind, "exact") else f" ({self.method})"
         unit = f"in {self.unit}" if self.unit and is_formula(self.value) else self.unit
         with_unit = joined(filter(None, [amount, unit]), " ")
         return joined([with_unit, ", ", KIND_PHRASES[self.kind], route])
 
     def _sentence(self) -> str:
-        return joined([self._statement(self._amount()), *self.details(), *self.notes], "; ")
+        return joined([self.statement(), *self.details(), *self.notes], "; ")
 
     def __repr__(self) -> str:
         return str(self._sentence())

@@ -162,12 +162,27 @@ def test_a_closed_pipe_is_quiet():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals differ")
 def test_ctrl_c_is_quiet(monkeypatch):
+    import termios
+
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
-    with start("compare", *NINE, "--trials", "1e10", stderr=subprocess.PIPE) as job:
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    with start("compare", *NINE, "--trials", "1e10", stderr=terminal) as job:
         try:
-            job.stderr.read(1)  # The progress bar shows that the simulation has begun.
+            os.read(screen, 1)  # The progress bar shows that the work has begun.
             job.send_signal(signal.SIGINT)
-            assert "Traceback" not in job.communicate(timeout=30)[1]
+            assert job.wait(timeout=30) == 130
         finally:
             job.kill()
-    assert job.returncode == 130
+    assert b"Traceback" not in os.read(screen, 10**5)
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_redirected_output_holds_any_name_under_any_code_page():
+    settings = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    names = "\N{GREEK SMALL LETTER BETA}-b:0.5", "b-c:0.6"
+    with start(
+        "tree", *names, *QUICK, stdout=subprocess.PIPE, env=settings, encoding="utf-8"
+    ) as job:
+        assert names[0][:3] in job.communicate(timeout=120)[0]
