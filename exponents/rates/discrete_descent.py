@@ -1,10 +1,12 @@
 """Descent to a stationary point of the discrete crossover problem, in floats or many digits.
 
-The problem is ``min D(Q || P)`` subject to ``lead = I(Q_e) - I(Q_f) <= 0``. Newton steps lower an
-augmented Lagrangian whose multiplier is held below a cap. With the cap inside the convex range,
-the descent maximises the lower bound ``g(t)`` from any start; without one, it finds a local
-optimum. Kernels compile these functions for floats. Called from Python with an mpmath context as
-``xp``, the same code takes its residuals in many digits and only its directions in floats.
+Problem: ``min D(Q || P)`` subject to ``lead = I(Q_e) - I(Q_f) <= 0`` (thesis, theorem 3.1).
+
+Method: damped Newton steps lower an augmented Lagrangian whose multiplier is held below a cap.
+With the cap inside the convex range, the descent maximises the lower bound ``g(t)`` from any start
+(Theorem 1 of the manual's proofs); without one, it finds a local optimum. A kernel compiles these
+functions for floats. Called from Python with an mpmath context as ``xp``, the same code takes its
+residuals in many digits and only its directions in floats.
 """
 
 from typing import NamedTuple
@@ -12,16 +14,33 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.discrete_hessian import Layout, add_up, inner, solve_hessian
+from exponents.rates.discrete_hessian import (
+    CellLayout,
+    NewtonMatrix,
+    add_up,
+    inner,
+    newton_responses,
+)
 from exponents.runtime.kernels import dual_use, kernel
 
-FLOAT_ROUNDING = 2.0**-53
+FLOAT_ROUNDOFF = 2.0**-53
 #: The least squared distance from a stationary point, relative to the rate, worth reaching.
 FLOAT_TOLERANCE = 1e-22
+#: A descent that converges takes a tenth of this.
+MOST_STEPS = 200
+# A step that fails after this many cuts to a third is dropped, and the damping rises.
 _MOST_CUTS = 8
+# Outside the convex range a firmer penalty keeps the descent near the constraint.
+_NONCONVEX_FIRMNESS = 8.0
+# A step may empty a cell quickly, but fill one only as far as the quadratic model holds.
+_LEAST_LOG_STEP, _LARGEST_LOG_STEP = -30.0, 4.0
+# Conjugate gradients cut the residual at least to this share, and further near the optimum.
+_ROUGHEST_SOLVE, _FINEST_SOLVE = 0.03, 1e-14
+# The multiplier moves once the Lagrangian can fall by no more than this share of the rate.
+_NEAR_VALLEY = 1e-3
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """A distribution ``Q`` on the possible cells of ``P``, and what the descent needs of it."""
 
     ratio: Array
@@ -36,21 +55,21 @@ class Point(NamedTuple):
     roughness: Scalar
 
 
-class Goal(NamedTuple):
+class DescentLimits(NamedTuple):
     #: The Lagrangian is convex up to this multiplier: 1 for three nodes, 1/2 for four.
     convex: float
     cap: float
     #: The descent stops once the lower bound passes this.
     enough: float
-    rounding: Scalar
+    roundoff: Scalar
     tolerance: Scalar
     steps: int
 
 
-class Stop(NamedTuple):
+class DescentEnd(NamedTuple):
     """Where a descent ended. ``low`` is a proven bound on the rate, wherever that was."""
 
-    point: Point
+    point: Iterate
     multiplier: Scalar
     value: Scalar
     low: Scalar
@@ -59,8 +78,26 @@ class Stop(NamedTuple):
     optimal: bool
 
 
+class _Optimality(NamedTuple):
+    """How near an iterate is to a stationary point of the Lagrangian."""
+
+    multiplier: Scalar
+    value: Scalar
+    noise: Scalar
+    low: Scalar
+    gradient: Array
+    #: The gradient's squared length, and the size of the rate that it is measured against.
+    slope: Scalar
+    scale: Scalar
+    variance: Scalar
+    #: How far the lead is from 0, beyond its rounding.
+    violation: Scalar
+    stationary: bool
+    optimal: bool
+
+
 @dual_use
-def evaluate(p: Array, layout: Layout, weights: Array, xp: Namespace) -> Point:
+def evaluate(p: Array, layout: CellLayout, weights: Array, xp: Namespace) -> Iterate:
     """The point ``Q`` proportional to ``P * weights``.
 
     Divergences are sums of ``x log x - (x - 1)``, whose rounding errors shrink with ``x - 1``.
@@ -88,7 +125,7 @@ def evaluate(p: Array, layout: Layout, weights: Array, xp: Namespace) -> Point:
     for cell in range(cells):
         density[cell] = pairs[layout.in_edge[cell]] - pairs[layout.in_pair[cell]] - lead
     variance, roughness = inner(q, density, density), xp.sqrt(abs(information)) + information
-    return Point(ratio, q, log_ratio, density, divergence, lead, variance, roughness)
+    return Iterate(ratio, q, log_ratio, density, divergence, lead, variance, roughness)
 
 
 @dual_use
@@ -110,7 +147,7 @@ def _convexity_gap(q: Array, residual: Array, strength: Scalar, xp: Namespace) -
 
 
 @dual_use
-def _merit(point: Point, centre: Scalar, penalty: Scalar, cap: float) -> tuple[Scalar, Scalar]:
+def _merit(point: Iterate, centre: Scalar, penalty: Scalar, cap: float) -> tuple[Scalar, Scalar]:
     """The augmented Lagrangian around the multiplier ``centre``, and the multiplier it implies."""
     shift = min(max(penalty * point.lead, -centre), cap - centre)
     merit = point.divergence + (centre + shift) * point.lead - shift * shift / (2 * penalty)
@@ -118,7 +155,40 @@ def _merit(point: Point, centre: Scalar, penalty: Scalar, cap: float) -> tuple[S
 
 
 @dual_use
-def _floats(values: Array, scale: Scalar) -> Array:
+def lagrangian_gradient(point: Iterate, t: Scalar) -> Array:
+    gradient = np.empty_like(point.q)
+    for cell in range(len(gradient)):
+        gradient[cell] = point.log_ratio[cell] - point.divergence + t * point.density[cell]
+    return gradient
+
+
+@dual_use
+def _optimality(
+    point: Iterate, t: Scalar, penalty: Scalar, limits: DescentLimits, xp: Namespace
+) -> _Optimality:
+    roundoff, floor = limits.roundoff, limits.roundoff**8
+    value, gradient = point.divergence + t * point.lead, lagrangian_gradient(point, t)
+    noise = 4 * roundoff * (xp.sqrt(abs(point.divergence)) + value + t * point.roughness)
+    noise, gap, low = abs(noise) + 64 * roundoff**2, value * 0, value * 0
+    if t <= limits.convex:
+        gap = _convexity_gap(point.q, gradient, 1 - t / limits.convex, xp)
+        low = value - gap - noise
+    scale = max(abs(value), point.divergence, floor)
+    slope, variance = max(inner(point.q, gradient, gradient), floor), max(point.variance, floor)
+    # Rounding blurs the lead, and through it the multiplier and the gradient.
+    blur = 4 * roundoff * point.roughness
+    blurred = (64 * roundoff * (1 + t)) ** 2 + (penalty * blur) ** 2 * variance
+    proven = limits.cap > limits.convex or gap <= xp.sqrt(limits.tolerance) * scale + noise
+    stationary = proven and slope <= limits.tolerance * scale + blurred
+    violation = max(abs(point.lead) - blur, 0.0)
+    optimal = stationary and violation * violation <= limits.tolerance * scale * variance
+    return _Optimality(
+        t, value, noise, low, gradient, slope, scale, variance, violation, stationary, optimal
+    )
+
+
+@dual_use
+def scaled_floats(values: Array, scale: Scalar) -> Array:
     floats = np.empty(len(values))
     for cell in range(len(values)):
         floats[cell] = values[cell] / scale
@@ -126,120 +196,103 @@ def _floats(values: Array, scale: Scalar) -> Array:
 
 
 @dual_use
-def _moved(point: Point, step: Array, length: Scalar, floor: Scalar, xp: Namespace) -> Array:
+def _newton_step(
+    layout: CellLayout,
+    point: Iterate,
+    now: _Optimality,
+    centre: Scalar,
+    penalty: Scalar,
+    damping: float,
+    steps: int,
+    limits: DescentLimits,
+    xp: Namespace,
+) -> tuple[Array, Scalar, Scalar, float, bool]:
+    """The step of ``log Q``, its length, the new centre and damping, and whether the centre moved.
+
+    It is worked out in floats, in units in which gradient and normal have length 1.
+    """
+    t, reach, spread = now.multiplier, xp.sqrt(now.slope), xp.sqrt(now.variance)
+    q, gradient = scaled_floats(point.q, 1.0), scaled_floats(now.gradient, reach)
+    normal = scaled_floats(point.density, spread)
+    infeasible = now.violation * now.violation / now.variance if t < limits.cap else 0.0
+    distance = float(xp.sqrt((now.slope + infeasible) / now.scale))
+    forcing = min(_ROUGHEST_SOLVE, max(distance, _FINEST_SOLVE))
+    stiffness = float(penalty * now.variance) if 0 < t < limits.cap else 0.0
+    to_gradient, to_normal, damping = newton_responses(
+        layout, NewtonMatrix(q, normal, float(t), stiffness), gradient, damping, forcing
+    )
+    promise, shift = now.slope * inner(q, gradient, to_gradient), reach * 0
+    in_valley = promise <= _NEAR_VALLEY * now.scale
+    if stiffness > 0:
+        give = inner(q, normal, to_normal)
+        shift = (point.lead / spread - reach * inner(q, normal, to_gradient)) / give
+        # Far from the floor of the valley, the Newton step of the multiplier is a guess.
+        if promise > 4 * shift * shift * give / (1 + steps // 8) and not in_valley:
+            shift *= 0
+        change = min(max(shift / spread, -centre), limits.cap - centre, 1 + centre)
+        centre, shift = centre + change, change * spread
+    elif t == limits.cap and in_valley:
+        centre = t
+    length, step = max(reach, abs(shift)), np.empty(len(q))
+    downhill, across = float(reach / length), float(shift / length)
+    unseen = float(max(forcing**2 * now.slope, limits.tolerance * now.scale / 1000))
+    for cell in range(len(q)):
+        if q[cell] > unseen:
+            step[cell] = -to_gradient[cell] * downhill - to_normal[cell] * across
+        else:  # Conjugate gradients cannot see a cell of no weight: it takes a fixed-point step.
+            step[cell] = -gradient[cell] / (1 + float(t)) * downhill
+    return step, length, centre, damping, shift != 0
+
+
+@dual_use
+def _moved(point: Iterate, step: Array, length: Scalar, floor: Scalar, xp: Namespace) -> Array:
     weights = np.empty_like(point.ratio)
     for cell in range(len(step)):
-        change = min(max(length * float(step[cell]), -30.0), 4.0)
+        change = min(max(length * float(step[cell]), _LEAST_LOG_STEP), _LARGEST_LOG_STEP)
         weights[cell] = max(point.ratio[cell] * xp.exp(change), floor)
     return weights
 
 
-@kernel
-def _direction(
-    layout: Layout,
-    q: Array,
-    normal: Array,
-    gradient: Array,
-    multiplier: float,
-    stiffness: float,
-    damping: float,
-    forcing: float,
-) -> tuple[Array, Array, float]:
-    """Newton's response to the unit gradient and to the unit normal, and the damping needed."""
-    while True:
-        fall, fine = solve_hessian(
-            layout, q, normal, gradient, multiplier, stiffness, damping, forcing
-        )
-        push = fall
-        if fine and stiffness > 0:
-            push, fine = solve_hessian(
-                layout, q, normal, normal, multiplier, stiffness, damping, forcing
-            )
-        if fine or not damping < 1e30:
-            return fall, push, damping
-        damping = max(4 * damping, 1e-3 * multiplier, 1e-6)
-
-
 @dual_use
 def descend(
-    p: Array, layout: Layout, start: Array, centre: Scalar, goal: Goal, xp: Namespace
-) -> Stop:
+    p: Array, layout: CellLayout, start: Array, centre: Scalar, limits: DescentLimits, xp: Namespace
+) -> DescentEnd:
     """Descend from ``Q`` proportional to ``P * start`` and the multiplier ``centre``."""
-    point, residual = evaluate(p, layout, start, xp), np.empty_like(p)
-    floor, firmness = goal.rounding**8, 1.0 if goal.cap <= goal.convex else 8.0
+    point, floor, cap = evaluate(p, layout, start, xp), limits.roundoff**8, limits.cap
+    firmness = 1.0 if cap <= limits.convex else _NONCONVEX_FIRMNESS
     penalty = firmness * (1 + centre) / max(point.variance, floor)
-    low, damping, optimal = p[0] * 0, 0.0, False
-    for steps in range(goal.steps + 1):
-        t = _merit(point, centre, penalty, goal.cap)[1]
-        value = point.divergence + t * point.lead
-        for cell in range(len(p)):
-            residual[cell] = point.log_ratio[cell] - point.divergence + t * point.density[cell]
-        noise = 4 * goal.rounding * (xp.sqrt(abs(point.divergence)) + value + t * point.roughness)
-        noise, gap = abs(noise) + 64 * goal.rounding**2, low * 0
-        if t <= goal.convex:
-            gap = _convexity_gap(point.q, residual, 1 - t / goal.convex, xp)
-            low = max(low, value - gap - noise)
-        scale = max(abs(value), point.divergence, floor)
-        slope, variance = max(inner(point.q, residual, residual), floor), max(point.variance, floor)
-        # Rounding blurs the lead, and through it the multiplier and the gradient.
-        blur = 4 * goal.rounding * point.roughness
-        blurred = (64 * goal.rounding * (1 + t)) ** 2 + (penalty * blur) ** 2 * variance
-        proven = goal.cap > goal.convex or gap <= xp.sqrt(goal.tolerance) * scale + noise
-        settled = proven and slope <= goal.tolerance * scale + blurred
-        off = max(abs(point.lead) - blur, 0.0)
-        optimal = settled and off * off <= goal.tolerance * scale * variance
-        if optimal or (settled and t == goal.cap) or low > goal.enough or steps == goal.steps:
+    low, damping = p[0] * 0, 0.0
+    for steps in range(limits.steps + 1):
+        now = _optimality(point, _merit(point, centre, penalty, cap)[1], penalty, limits, xp)
+        low = max(low, now.low)
+        finished = now.optimal or (now.stationary and now.multiplier == cap) or low > limits.enough
+        if finished or steps == limits.steps or damping > 1e20 or layout.cancelled[0]:
             break
-
-        # The step is worked out in floats, in units in which gradient and normal have length 1.
-        reach, spread, q = xp.sqrt(slope), xp.sqrt(variance), _floats(point.q, 1.0)
-        normal, gradient = _floats(point.density, spread), _floats(residual, reach)
-        distance = float(xp.sqrt((slope + (off * off / variance if t < goal.cap else 0.0)) / scale))
-        forcing = min(0.03, max(distance, 1e-14))
-        stiffness = float(penalty * variance) if 0 < t < goal.cap else 0.0
-        fall, push, damping = _direction(
-            layout, q, normal, gradient, float(t), stiffness, damping, forcing
+        step, length, centre, damping, centre_moved = _newton_step(
+            layout, point, now, centre, penalty, damping, steps, limits, xp
         )
-        promise, shift = slope * inner(q, gradient, fall), low * 0
-        if stiffness > 0:
-            give = inner(q, normal, push)
-            shift = (point.lead / spread - reach * inner(q, normal, fall)) / give
-            # Far from the floor of the valley, the Newton step of the multiplier is a guess.
-            if promise > 4 * shift * shift * give / (1 + steps // 8) and promise > 1e-3 * scale:
-                shift *= 0
-            change = min(max(shift / spread, -centre), goal.cap - centre, 1 + centre)
-            centre, shift = centre + change, change * spread
-        elif t == goal.cap and promise <= 1e-3 * scale:
-            centre = t
-        length = max(reach, abs(shift))
-        step = np.empty(len(p))
-        unseen = float(max(forcing**2 * slope, goal.tolerance * scale / 1000))
-        for cell in range(len(p)):
-            # Conjugate gradients cannot see a cell of no weight: it takes a fixed-point step.
-            drop = fall[cell] if q[cell] > unseen else gradient[cell] / (1 + float(t))
-            pushed = push[cell] if q[cell] > unseen else 0.0
-            step[cell] = -drop * float(reach / length) - pushed * float(shift / length)
-
-        merit, cuts = _merit(point, centre, penalty, goal.cap)[0], 0
-        trial = evaluate(p, layout, _moved(point, step, length, floor, xp), xp)
-        while (
-            cuts < _MOST_CUTS
-            and not _merit(trial, centre, penalty, goal.cap)[0] <= merit + 2 * noise
-        ):
-            length, cuts = length / 3, cuts + 1
+        allowed, cuts = _merit(point, centre, penalty, cap)[0] + 2 * now.noise, 0
+        while cuts < _MOST_CUTS:
             trial = evaluate(p, layout, _moved(point, step, length, floor, xp), xp)
-        point = trial if cuts < _MOST_CUTS else point
+            if _merit(trial, centre, penalty, cap)[0] <= allowed:
+                point = trial
+                break
+            length, cuts = length / 3, cuts + 1
         damping = max(2.0**cuts * damping, 1e-3) if cuts else damping / 16
-        if damping > 1e20:
-            break
-        if shift != 0:
+        if centre_moved:
             penalty = firmness * (1 + centre) / max(point.variance, floor)
-    return Stop(point, t, value, low, noise, optimal)
+    return DescentEnd(point, now.multiplier, now.value, low, now.noise, now.optimal)
 
 
 @kernel
 def descend_in_floats(
-    p: Array, layout: Layout, start: Array, centre: float, convex: float, cap: float, enough: float
-) -> Stop:
-    goal = Goal(convex, cap, enough, FLOAT_ROUNDING, FLOAT_TOLERANCE, 200)
-    return descend(p, layout, start, centre, goal, np)
+    p: Array,
+    layout: CellLayout,
+    start: Array,
+    centre: float,
+    convex: float,
+    cap: float,
+    enough: float,
+) -> DescentEnd:
+    limits = DescentLimits(convex, cap, enough, FLOAT_ROUNDOFF, FLOAT_TOLERANCE, MOST_STEPS)
+    return descend(p, layout, start, centre, limits, np)

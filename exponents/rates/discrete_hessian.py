@@ -12,10 +12,11 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import dual_use, kernel
 
+# A rough direction serves as well as a fine one, so conjugate gradients need not converge.
 _MOST_ROUNDS = 400
 
 
-class Layout(NamedTuple):
+class CellLayout(NamedTuple):
     """Where each possible cell falls in the two pair tables, which are stored end to end."""
 
     in_edge: Array
@@ -25,10 +26,12 @@ class Layout(NamedTuple):
     columns: Array
     #: The entry at which the second pair table starts.
     split: int
+    #: One flag, which another thread raises to end a long descent.
+    cancelled: Array
 
 
 @kernel
-def lay_out(table: Array, sizes: Array) -> tuple[Array, Layout]:
+def lay_out(table: Array, sizes: Array) -> tuple[Array, CellLayout]:
     """The possible cells of a flat table over ``(i, j, k)`` or ``(i, j, k, l)``, and their layout.
 
     The edge is ``(i, j)``. The pair is ``(i, k)`` or ``(k, l)``.
@@ -52,11 +55,12 @@ def lay_out(table: Array, sizes: Array) -> tuple[Array, Layout]:
     for entry in range(height * width):
         rows[split + entry] = sizes[0] + sizes[1] + entry // width
         columns[split + entry] = sizes[0] + sizes[1] + height + entry % width
-    return cells[:count], Layout(in_edge[:count], in_pair[:count], rows, columns, split)
+    cancelled = np.zeros(1, np.int64)
+    return cells[:count], CellLayout(in_edge[:count], in_pair[:count], rows, columns, split, cancelled)
 
 
 @dual_use
-def add_up(layout: Layout, values: Array, pairs: Array, singles: Array) -> None:
+def add_up(layout: CellLayout, values: Array, pairs: Array, singles: Array) -> None:
     """Sum the cells' ``values`` into the pair tables and the margins."""
     for entry in range(len(pairs)):
         pairs[entry] = 0
@@ -79,49 +83,84 @@ def inner(q: Array, first: Array, second: Array) -> float:
     return total
 
 
-@kernel
-def solve_hessian(
-    layout: Layout,
-    q: Array,
-    normal: Array,
-    target: Array,
-    multiplier: float,
-    stiffness: float,
-    damping: float,
-    tolerance: float,
-) -> tuple[Array, bool]:
-    """Solve ``(Hessian + damping + stiffness normal normal') x = target`` for a unit ``target``.
+@dual_use
+def inverse_masses(layout: CellLayout, q: Array) -> tuple[Array, Array]:
+    """The reciprocals of the pair tables and of the margins of ``Q``, with 0 for an empty entry."""
+    pairs, singles = np.empty(len(layout.rows), q.dtype), np.empty(layout.columns[-1] + 1, q.dtype)
+    add_up(layout, q, pairs, singles)
+    for masses in (pairs, singles):
+        for entry in range(len(masses)):
+            masses[entry] = 1 / masses[entry] if masses[entry] * 1e300 > 1 else 0
+    return pairs, singles
 
-    Also says whether the curvature stayed positive; if not, ``x`` is useless.
-    """
-    cells, entries, margins = len(q), len(layout.rows), layout.columns[-1] + 1
-    pair_mass, single_mass = np.empty(entries), np.empty(margins)
-    pairs, singles = np.empty(entries), np.empty(margins)
-    add_up(layout, q, pair_mass, single_mass)
-    solution, image, left, heading = np.zeros(cells), np.empty(cells), target.copy(), target.copy()
-    size = inner(q, left, left)
+
+@dual_use
+def bend(layout: CellLayout, q: Array, inverses: tuple[Array, Array], vector: Array) -> Array:
+    """``(A_e - A_f) vector``: the Hessian of ``I_e - I_f`` applied to it."""
+    image, pairs, singles = np.empty_like(q), np.empty_like(inverses[0]), np.empty_like(inverses[1])
+    for cell in range(len(q)):
+        image[cell] = q[cell] * vector[cell]
+    add_up(layout, image, pairs, singles)
+    for entry in range(len(singles)):
+        singles[entry] *= inverses[1][entry]
+    for entry in range(len(pairs)):
+        mean = pairs[entry] * inverses[0][entry]
+        pairs[entry] = mean - singles[layout.rows[entry]] - singles[layout.columns[entry]]
+    for cell in range(len(q)):
+        image[cell] = pairs[layout.in_edge[cell]] - pairs[layout.in_pair[cell]]
+    return image
+
+
+class NewtonMatrix(NamedTuple):
+    """``Hessian + damping + stiffness normal normal'`` at ``Q``, with a normal of length 1."""
+
+    q: Array
+    normal: Array
+    multiplier: float
+    stiffness: float
+
+
+@kernel
+def newton_responses(
+    layout: CellLayout, matrix: NewtonMatrix, gradient: Array, damping: float, tolerance: float
+) -> tuple[Array, Array, float]:
+    """The solutions for a unit gradient and for the normal, and the damping that they needed."""
+    while True:
+        to_gradient, positive = _conjugate_gradients(layout, matrix, gradient, damping, tolerance)
+        to_normal = to_gradient
+        if positive and matrix.stiffness > 0:
+            to_normal, positive = _conjugate_gradients(
+                layout, matrix, matrix.normal, damping, tolerance
+            )
+        if positive or not damping < 1e30:
+            return to_gradient, to_normal, damping
+        damping = max(4 * damping, 1e-3 * matrix.multiplier, 1e-6)
+
+
+@dual_use
+def _conjugate_gradients(
+    layout: CellLayout, matrix: NewtonMatrix, target: Array, damping: float, tolerance: float
+) -> tuple[Array, bool]:
+    """The solution for a unit ``target``, and whether the curvature stayed positive."""
+    q, normal, multiplier, stiffness = matrix
+    inverses, cells = inverse_masses(layout, q), len(q)
+    solution, residual, direction = np.zeros(cells), target.copy(), target.copy()
+    size = inner(q, residual, residual)
     for _ in range(min(_MOST_ROUNDS, 3 * cells)):
-        if size <= tolerance**2:
+        if size <= tolerance**2 or layout.cancelled[0]:
             break
+        image = bend(layout, q, inverses, direction)
+        along = stiffness * inner(q, normal, direction)
         for cell in range(cells):
-            image[cell] = q[cell] * heading[cell]
-        add_up(layout, image, pairs, singles)
-        for entry in range(margins):
-            singles[entry] /= max(single_mass[entry], 1e-300)
-        for entry in range(entries):
-            mean = pairs[entry] / max(pair_mass[entry], 1e-300)
-            pairs[entry] = mean - singles[layout.rows[entry]] - singles[layout.columns[entry]]
-        along = stiffness * inner(q, normal, heading)
-        for cell in range(cells):
-            bend = pairs[layout.in_edge[cell]] - pairs[layout.in_pair[cell]]
-            image[cell] = (1 + damping) * heading[cell] + multiplier * bend + along * normal[cell]
-        curvature = inner(q, heading, image)
+            damped = (1 + damping) * direction[cell]
+            image[cell] = damped + multiplier * image[cell] + along * normal[cell]
+        curvature = inner(q, direction, image)
         if not curvature > 0:
             return solution, False
         for cell in range(cells):
-            solution[cell] += size / curvature * heading[cell]
-            left[cell] -= size / curvature * image[cell]
-        previous, size = size, inner(q, left, left)
+            solution[cell] += size / curvature * direction[cell]
+            residual[cell] -= size / curvature * image[cell]
+        previous, size = size, inner(q, residual, residual)
         for cell in range(cells):
-            heading[cell] = left[cell] + size / previous * heading[cell]
+            direction[cell] = residual[cell] + size / previous * direction[cell]
     return solution, True

@@ -1,0 +1,161 @@
+"""The global minimum of a discrete crossover outside the convex range, by branch and bound.
+
+`ChordBound` gives the lower limits. The upper ones come from descents that start in the box of
+least bound, and an exclusion region around each local minimum ends the splitting there.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
+from exponents.formulas.precision import FIRST_DIGITS
+from exponents.rates.branch_and_bound import Boxes, Precision, least_open_bound
+from exponents.rates.discrete_exclusion import ExclusionRegion, exclusion_region
+from exponents.rates.discrete_local import LARGEST_MULTIPLIER, LEAST_CELL, LocalSolver
+from exponents.rates.discrete_relaxation import LOG_OF_ZERO, ChordBound
+from exponents.rates.discrete_starts import always_tied, conditioned, constant_nodes
+from exponents.rates.solutions import FLOAT_DIGITS, Effort, Optimum
+from exponents.runtime.checks import MAX_DIGITS
+
+# A local optimum further than this share above the best is pruned without a region.
+_COMPETITIVE = 1e-6
+# Two descents that end within this squared distance, relative to the rate, found one optimum.
+_SAME_POINT = 1e-12
+_LARGEST_START = 100.0
+
+
+class CrossoverRelaxation:
+    """The `Relaxation` of one crossover, with the feasible points found so far."""
+
+    def __init__(self, local: LocalSolver, effort: Effort) -> None:
+        self.local, self.effort = local, effort
+        self._exact = precise(max(effort.digits + 10, FIRST_DIGITS))
+        self.possible = local.possible
+        self.bound = ChordBound(self.possible, 1.0 if effort.outward else LARGEST_MULTIPLIER)
+        self.simplices = self.bound.simplices
+        self.optima: list[Optimum] = []
+        self._regions: list[ExclusionRegion] = []
+        self._log_p: dict[Scalar, Array] = {}
+        #: Of the boxes examined since the last review: the one of least bound, and its ``Q``.
+        self._lowest: tuple[Boxes, Array] | None = None
+        self._reviews = self._next_descent = 0
+        self.high: Scalar = math.inf
+        self._tie(lambda p, xp: min(constant_nodes(p, xp), key=lambda tie: tie.rate))
+
+    @property
+    def cutoff(self) -> Scalar:
+        """A box whose bound is above this cannot change the answer."""
+        closed = self.high - self.high / (2 * 10**self.effort.digits)
+        return min(closed, math.nextafter(self.effort.ceiling * (1 + 1e-15), math.inf))
+
+    def lower_limit(self, budget: float) -> Scalar:
+        """A proven bound, which is the cutoff unless ``budget`` boxes' time runs out."""
+        least = least_open_bound(self, self.bound.whole_space(), budget, 4 * MAX_DIGITS)
+        return self.cutoff if least is None else min(least, self.cutoff)
+
+    def examine(self, boxes: Boxes, precision: Precision) -> Boxes:
+        cutoff = _rounded_up(self.cutoff, precision)
+        boxes, q = self.bound.raised(boxes, self._logarithms(precision), cutoff, precision)
+        q, kept = q.reshape(self.possible.size, -1), np.ones(boxes.size, dtype=bool)
+        # A better point in a box is within this divergence of the box's own ``Q``.
+        reach = -(boxes.bounds - _rounded_up(2 * self.high - self.cutoff, precision))
+        if self.cutoff < self.effort.ceiling:
+            for region in self._regions:
+                region = ExclusionRegion(*map(precision.convert, region))
+                kept &= ~region.holds(q, reach, precision.xp)
+        if kept.any():
+            box = np.flatnonzero(kept)[boxes.bounds[kept].argmin()]
+            if self._lowest is None or boxes.bounds[box] < self._lowest[0].bounds[0]:
+                self._lowest = boxes.take(slice(box, box + 1)), q[:, box]
+        return boxes.take(kept)
+
+    def review(self, boxes: Boxes, precision: Precision) -> Boxes:
+        lowest, self._lowest, high = self._lowest, None, self.high
+        self._reviews += 1
+        if lowest is not None and self._reviews >= self._next_descent:
+            box, q = lowest[0], lowest[1].reshape(self.possible.shape)
+            gap, t = box.gaps(precision.xp).sum(), box.duals[0, 0]
+            if precision.xp is np:
+                gap, q, t = float(gap), q.astype(float), float(t)
+            if not self._is_known(q, gap):
+                self.descend_from(q, t)
+        if self.high == high:
+            return boxes
+        return boxes.take(~(boxes.bounds > _rounded_up(self.cutoff, precision)))
+
+    def start_from(self, feasible: Optimum) -> None:
+        """Take up a feasible point that was found elsewhere."""
+        self.descend_from(feasible.joint, min(feasible.multiplier, _LARGEST_START))
+        if feasible.rate < self.high * (1 - _COMPETITIVE):
+            self._add(feasible)
+
+    def descend_from(self, q: Array, t: Scalar) -> None:
+        """Record the local optimum, or else the tie, that a descent from ``q`` leads to."""
+        if self.effort.outward:
+            end = self.local.floats.descend(self.local.floats.ratio_of(q), min(t, 1), 1.0)
+            self.high = min(self.high, end.point.divergence + max(end.point.lead, 0) + end.noise)
+            return
+        table, end = self.local.descent_from(q, t)
+        found = table.optimum(end)
+        useful = end.optimal and found.rate <= self.high * (1 + _COMPETITIVE)
+        useful = useful and not self._is_known(found.joint, _SAME_POINT * found.rate)
+        if useful:
+            table, end = self.local.in_all_digits(table, end, LARGEST_MULTIPLIER)
+        if useful and end.optimal:
+            self._add(found := table.optimum(end))
+            if (region := exclusion_region(self._table(table.xp), found, table.xp)) is not None:
+                self._regions.append(region)
+        elif table.xp is not np or not end.optimal:  # Such descents are slow.
+            self._next_descent = self._reviews + 1 + self._reviews // 4
+        if not end.optimal or found.multiplier > 1:
+            self._try_ties(found.joint)
+
+    def _try_ties(self, joint: Array) -> None:
+        """Drop the least likely cells of ``joint`` until the informations cannot but tie."""
+        masses = joint.astype(float)
+        for least in np.unique(masses[(masses > 0) & (masses < 1e-3)]).tolist() + [0.0]:
+            kept = masses > least
+            if always_tied(kept):
+                self._tie(lambda p, xp, kept=kept: conditioned(p, kept, xp))
+
+    def _tie(self, build: Callable[[Array, Namespace], Optimum]) -> None:
+        tie = build(self.local.floats.table, np)
+        if tie.rate <= self.high * (1 + _COMPETITIVE):
+            in_floats = self.effort.digits <= FLOAT_DIGITS and tie.rate > LEAST_CELL
+            self._add(tie if in_floats else build(self.local.joint(self._exact), self._exact))
+
+    def _add(self, optimum: Optimum) -> None:
+        self.optima.append(optimum)
+        self.high = min(self.high, optimum.rate)
+
+    def _is_known(self, q: Array, squared_distance: Scalar) -> bool:
+        """Whether a local optimum that was found lies that near to ``q``, in Hellinger's sense."""
+        roots = q**0.5
+        return any(
+            ((roots - optimum.joint**0.5) ** 2).sum() <= squared_distance
+            for optimum in self.optima
+            if optimum.multiplier < math.inf
+        )
+
+    def _table(self, xp: Namespace) -> Array:
+        """``P``, with no possible cell lost to underflow."""
+        table = self.local.joint(xp)
+        return np.where(self.possible & (table == 0), LEAST_CELL, table)
+
+    def _logarithms(self, precision: Precision) -> Array:
+        if precision.roundoff not in self._log_p:
+            xp = precision.xp
+            if xp is np and (precision.cost > 1 or self.local.floats.table.min() <= LEAST_CELL):
+                xp = self._exact
+            logs = xp.log(np.where(self.possible, self.local.joint(xp), 1))
+            logs = precision.convert(np.where(self.possible, logs, LOG_OF_ZERO))
+            self._log_p[precision.roundoff] = logs.reshape(*logs.shape[:2], -1, 1)
+        return self._log_p[precision.roundoff]
+
+
+def _rounded_up(value: Scalar, precision: Precision) -> Scalar:
+    if precision.xp is np:
+        return math.nextafter(float(value), math.inf)
+    return precision.xp.number(value)
