@@ -1,6 +1,5 @@
 """How fast errors fall: crossover rates and the error exponent."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any, overload
 
@@ -9,26 +8,29 @@ import numpy as np
 from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.forest import Link
-from exponents.models.gaussian import Gaussian
-from exponents.models.ising.model import IsingModel
-from exponents.models.joint_table import JointTable
-from exponents.models.model import DiscreteModel, GaussianModel, Model, checked_model
+from exponents.models.model import ForestModel, Model, checked_model
 from exponents.rates.crossover_search import MAX_CROSSOVERS, Search
 from exponents.rates.crossovers import Crossover, Solver
 from exponents.rates.error_exponent import trivial_exponent, weakest_swap
+from exponents.rates.optimum_details import OptimumDetails
 from exponents.rates.solutions import FLOAT_DIGITS, Effort
 from exponents.results.rates import Exponent, Rate
 from exponents.results.result import assumptions
 from exponents.results.sequence import Results
 from exponents.results.table import Table
-from exponents.runtime.checks import MAX_DIGITS, one_of, whole_number
+from exponents.runtime.checks import checked_digits, listed, one_of, whole_number
+from exponents.runtime.kernels import small_job
+from exponents.runtime.workers import limits_blas
 
 METHODS = ("exact", "euclidean", "unit-variance")
-_OPEN = "the convexity certificate does not close; the value is the best that a global search found"
+_OPEN = "the limits did not meet within the effort allowed; the value is the best point found"
 _UNDERFLOW = "the rate is below the range of floats; digits=15 gives it"
 _LEAST_FLOAT = 1e-307
+# Up to these sizes a first call is quicker as plain Python than the compiler is.
+_SMALL_TREE_STATES, _SMALL_TREE_NODES, _SMALL_BINARY_NODES = 5, 100, 8
 
 
+@limits_blas
 def crossover_rate(
     model: Model, edge: Pair, pair: Pair, *, method: str = "exact", digits: int | None = None
 ) -> Rate:
@@ -66,18 +68,19 @@ def crossover_rate(
     >>> round(rate.value, 9), rate.certified, round(rate.multiplier, 4)
     (0.040821995, True, 0.6309)
     """
-    working = _checked(model, method, digits)
+    digits = _checked(model, method, digits)
     first, second = model.link(edge), model.link(pair)
     if first == second:
         raise ValueError(f"edge and pair are both {model.pair(first)!r}; they must differ")
-    if isinstance(model, IsingModel) and model.is_forest:
-        model = _as_tree(model, digits)
+    model = model.simplest(digits)
     if model.symbolic:
         from exponents.symbolic.rates import symbolic_rate
 
         formula = symbolic_rate(model, first, second, method)
         return Rate(**_fields(model, formula, formula, first, second, method, digits))
-    return _rate(model, Solver(model, method).solve(first, second, Effort(working)), method, digits)
+    with small_job(_is_small(model)):
+        found = Solver(model, method).solve(first, second, Effort(_working_digits(digits)))
+    return _rate(model, found, method, digits)
 
 
 @overload
@@ -85,10 +88,11 @@ def error_exponent(model: Model, *, method: str = ..., digits: int | None = ...)
 @overload
 def error_exponent(
     model: Iterable[Model], *, method: str = ..., digits: int | None = ...
-) -> Results: ...
+) -> Results[Exponent]: ...
+@limits_blas
 def error_exponent(
     model: Model | Iterable[Model], *, method: str = "exact", digits: int | None = None
-) -> Exponent | Results:
+) -> Exponent | Results[Exponent]:
     """The exponent ``K`` with which Chow-Liu's error probability falls, as ``exp(-n K)``.
 
     ``K`` is the least `crossover_rate` over every non-edge and every edge on the path between its
@@ -119,23 +123,27 @@ def error_exponent(
     """
     if not isinstance(model, Model):
         # A data frame is iterable too, but is no list of models.
-        models = model if np.iterable(model) and getattr(model, "ndim", 1) == 1 else [model]
+        is_list = np.iterable(model) and getattr(model, "ndim", 1) == 1
+        models = listed(model, "models") if is_list else [model]
         return Results(
             [error_exponent(checked_model(each), method=method, digits=digits) for each in models]
         )
-    working, model = _checked(model, method, digits), _learnable(model, digits)
+    digits = _checked(model, method, digits)
+    model = _learnable(model, digits)
     if model.symbolic and trivial_exponent(model) is None:
         from exponents.symbolic.rates import symbolic_exponent
 
         formula, edge, pair = symbolic_exponent(model, method)
         return Exponent(**_fields(model, formula, formula, edge, pair, method, digits))
-    low, high, edge, pair, note, tree = weakest_swap(model, method, working)
+    with small_job(_is_small(model)):
+        low, high, edge, pair, note, tree = weakest_swap(model, method, _working_digits(digits))
     fields = _fields(model, low, high, edge, pair, method, digits, note)
     if tree is not None:
-        fields.update(other_tree=tuple(map(model.pair, sorted(tree))), locate=None)
+        fields.update(other_tree=tuple(map(model.pair, sorted(tree))), optimum=None)
     return Exponent(**fields)
 
 
+@limits_blas
 def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 20) -> Table:
     """The cheapest swaps of an edge for a pair that spans it, distant pairs included.
 
@@ -184,29 +192,38 @@ def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 
     return Table(rows, caption="Crossover rates, cheapest first", picture=picture)
 
 
-def _checked(model: Any, method: str, digits: int | None) -> int:
-    """Check the arguments, and give the number of digits that the solvers must get right."""
-    family = checked_model(model).family
-    if one_of(method, "method", METHODS) == "unit-variance" and family != "gaussian":
+def _checked(model: Model, method: str, digits: int | None) -> int | None:
+    """Check the arguments, and give ``digits`` as a plain integer."""
+    is_gaussian = checked_model(model).is_gaussian
+    if one_of(method, "method", METHODS) == "unit-variance" and not is_gaussian:
         raise ValueError("'unit-variance' is for Gaussian models; use 'exact' or 'euclidean'")
-    if digits is None:
-        return FLOAT_DIGITS
-    model.require_numeric("digits=")
-    return max(whole_number(digits, "digits", 1, MAX_DIGITS) + 2, FLOAT_DIGITS)
+    if digits is not None:
+        model.require_numeric("digits=")
+    return checked_digits(digits)
 
 
-def _as_tree(model: IsingModel, digits: int | None) -> Model:
-    return model.to_tree(None if digits is None else digits + 30)
+def _working_digits(digits: int | None) -> int:
+    """The digits that the solvers must get right: two more, so that the last one rounds well."""
+    return FLOAT_DIGITS if digits is None else max(digits + 2, FLOAT_DIGITS)
 
 
-def _learnable(model: Any, digits: int | None) -> Any:
+def _is_small(model: Model) -> bool:
+    if not model.is_discrete or len(model.nodes) > _SMALL_TREE_NODES:
+        return False
+    states = max(model.as_discrete().sizes.tolist())
+    if model.markov_tree is not None:
+        return states <= _SMALL_TREE_STATES
+    return states <= 2 and len(model.nodes) <= _SMALL_BINARY_NODES
+
+
+def _learnable(model: Model, digits: int | None) -> ForestModel:
     """The model as one whose truth is a tree or forest over observed nodes."""
     if model.hidden:
         raise ValueError(
             f"Chow-Liu cannot learn the hidden node {model.hidden[0]!r}, so there is no exponent; "
             "simulate and sample_size cover latent trees"
         )
-    return _as_tree(model, digits) if isinstance(model, IsingModel) else model
+    return model.as_forest_model(digits)
 
 
 def _rate(model: Model, found: Crossover, method: str, digits: int | None) -> Rate:
@@ -226,7 +243,7 @@ def _fields(
 ) -> dict[str, Any]:
     """The fields of a rate, with its limits as the kind of number that was asked for."""
     kind = "approximation" if method != "exact" else "exact" if low == high else "bracket"
-    note, locate = note or (_OPEN if kind == "bracket" else ""), None
+    note, optimum = note or (_OPEN if kind == "bracket" else ""), None
     if not model.symbolic:
         if digits is None and 0 < high < _LEAST_FLOAT:
             low, high, note = 0.0, _LEAST_FLOAT, _UNDERFLOW
@@ -236,7 +253,7 @@ def _fields(
         else:
             low, high = (public_mpf(precise(digits + 5).number(x)) for x in (low, high))
         if method == "exact" and edge is not None and pair is not None:
-            locate = functools.partial(_minimizer, model, edge, pair, digits)
+            optimum = OptimumDetails(model, edge, pair, digits)
     return {
         "value": high,
         "low": low,
@@ -248,26 +265,5 @@ def _fields(
         "model": model,
         "edge": edge and model.pair(edge),
         "pair": pair and model.pair(pair),
-        "locate": locate,
+        "optimum": optimum,
     }
-
-
-def _minimizer(model: Model, edge: Link, pair: Link, digits: int | None) -> tuple[Model, Scalar]:
-    # The value is flat around the minimiser, which therefore has half its digits.
-    effort = Effort(FLOAT_DIGITS if digits is None else 2 * digits + 4)
-    found = Solver(model, closed_forms=False).solve(edge, pair, effort)
-    _, multiplier, joint = found.solution.optima[0]
-    multiplier = (
-        float(multiplier) if digits is None else public_mpf(precise(digits + 5).number(multiplier))
-    )
-    order, positions = np.argsort(found.positions), sorted(found.positions)
-    nodes = [model.nodes[position] for position in positions]
-    if isinstance(model, DiscreteModel):
-        states = {node: model.states[node] for node in nodes}
-        return JointTable(joint.transpose(order), nodes=nodes, states=states), multiplier
-    assert isinstance(model, GaussianModel)
-    scales = model.scales_at(
-        positions, precise(2 * effort.digits + 40) if joint.dtype == object else np
-    )
-    covariance = joint[np.ix_(order, order)] * np.outer(scales, scales)
-    return Gaussian(covariance, nodes=nodes, means=model.means[positions]), multiplier

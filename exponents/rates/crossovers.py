@@ -1,20 +1,24 @@
 """Any one crossover of any model: choose the solver that fits it."""
 
 import functools
+import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, precise
-from exponents.formulas.information import table_information
-from exponents.models.forest import Link
+from exponents.formulas.arithmetic import Array, Namespace, precise
+from exponents.formulas.precision import refined
+from exponents.models.forest import Link, ordered
 from exponents.models.model import Model
-from exponents.models.tree import Tree
 from exponents.rates.closed_forms import ClosedForm
 from exponents.rates.solutions import Effort, Optimum, Solution, meets
 
-_REMEMBERED_CELLS = 10_000
+# Up to this many cells the compiled descent is quicker than Gallager's form, and a table is
+# cheap to remember.
+_SMALL_CELLS = 1000
+# Floats have the sign of a difference of informations right from this size on.
+_CLEAR_LEAD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Solver:
     def __init__(self, model: Model, method: str = "exact", *, closed_forms: bool = True) -> None:
         self.model, self.method = model, method
         self.closed = ClosedForm.of(model, method) if closed_forms else None
-        self._known: dict[Any, Solution] = {}
+        self._known: dict[Hashable, tuple[Solution, bool]] = {}
 
     def solve(self, edge: Link, pair: Link, effort: Effort) -> Crossover:
         positions = axes(edge, pair)
@@ -64,64 +68,65 @@ class Solver:
     def _in_closed_form(self, positions: tuple[int, ...], effort: Effort) -> Solution | None:
         if self.closed is None or len(positions) != 3:
             return None
-        assert isinstance(self.model, Tree)
-        forest = self.model.forest
+        forest = self.model.as_forest_model().forest
         path = forest.path(positions[0], positions[2])
         if path is None or path[1] != positions[1]:
             return None
         edge, *onward = map(forest.child, path, path[1:])
         rate = self.closed.rate(edge, onward, effort.digits)
+        if rate <= self.model.information_order.resolution and not self._edge_leads(positions):
+            rate = 0.0
         return Solution(rate, rate)
 
     def _numerically(self, positions: tuple[int, ...], effort: Effort) -> Solution:
         joint = functools.cache(functools.partial(self.model.joint_at, positions))
+        if not self._edge_leads(positions):
+            xp = np if effort.digits < 15 else precise(effort.digits + 5)
+            return Solution(0.0, 0.0, (Optimum(0.0, 0.0, functools.partial(joint, xp)),))
+        if math.prod(self._shape(positions)) > _SMALL_CELLS:
+            return self._afresh(positions, joint, effort)
         floats = joint(np)
-        key = floats.shape, floats.tobytes(), effort.starts
-        known = self._known.get(key)
-        if known is not None and (known.high < np.inf or known.low > effort.ceiling):
+        key = floats.shape, floats.tobytes(), effort._replace(ceiling=0.0)
+        known, is_final = self._known.get(key, (None, False))
+        if known is not None and (is_final or known.low > effort.ceiling):
             return known
         solution = self._afresh(positions, joint, effort)
         # Equal floats need not be equal numbers, so only what floats decided is reused.
-        if (
-            isinstance(solution.low, float)
-            and solution.low > 0
-            and floats.size <= _REMEMBERED_CELLS
-        ):
-            self._known[key] = solution
+        if isinstance(solution.low, float) and solution.low > 0:
+            is_final = solution.low == solution.high or solution.low <= effort.ceiling
+            self._known[key] = solution, is_final
         return solution
 
-    def _afresh(self, positions: tuple[int, ...], joint: Any, effort: Effort) -> Solution:
-        if not self._edge_leads(positions, joint(np), effort.digits):
-            exact = joint(np if effort.digits < 15 else precise(effort.digits + 5))
-            return Solution(0.0, 0.0, (Optimum(0.0, 0.0, exact),))
+    def _afresh(
+        self, positions: tuple[int, ...], joint: Callable[[Namespace], Array], effort: Effort
+    ) -> Solution:
         if self.method != "exact":
             from exponents.rates.euclidean import approximate
 
-            return approximate(joint, self.model.family, self.method, effort.digits)
-        if self.model.family == "gaussian":
+            return approximate(joint, self.model.is_gaussian, self.method, effort.digits)
+        if self.model.is_gaussian:
             from exponents.rates.gaussian_crossover import solve_gaussian
 
             return solve_gaussian(joint, effort)
         from exponents.rates.discrete_crossover import solve_discrete
+        from exponents.rates.large_alphabets import solve_large
+        from exponents.rates.triple_products import triple_of
 
+        if len(positions) == 3 and math.prod(shape := self._shape(positions)) > _SMALL_CELLS:
+            return solve_large(triple_of(self.model, positions), shape, joint, effort)
         return solve_discrete(joint, effort)
 
-    def _edge_leads(self, positions: tuple[int, ...], floats: Array, digits: int) -> bool:
-        """Whether ``I_e > I_f``. Informations that agree beyond the range of floats tie."""
+    def _shape(self, positions: tuple[int, ...]) -> list[int]:
+        """The nodes' numbers of states. Positions past the last node are noise-free values."""
+        if not self.model.is_discrete:
+            return []
+        sizes = self.model.as_discrete("a crossover").sizes
+        return [int(sizes[node % len(sizes)]) for node in positions]
+
+    def _edge_leads(self, positions: tuple[int, ...]) -> bool:
+        """Whether ``I_e > I_f``, by more than the rounding of the model's parameters."""
         edge, pair = positions[:2], positions[::2] if len(positions) == 3 else positions[2:]
-        gap = _rough_lead(floats, self.model.family)
-        if abs(gap) > 1e-11:
-            return gap > 0
-        xp: Namespace = precise(BEYOND_FLOATS + digits)
-        ahead, behind = (self.model.information_at(link, xp) for link in (edge, pair))
-        scale = ahead if self.model.family == "gaussian" else 1  # Of the rounding error.
-        return bool(ahead - behind > 1e20 * xp.library.eps * scale)
-
-
-def _rough_lead(joint: Array, family: str) -> float:
-    """A number of the sign of ``I_e - I_f``, right to about 1e-14."""
-    if family == "gaussian":
-        return float(abs(joint[0, 1]) - abs(joint[0, 2] if len(joint) == 3 else joint[2, 3]))
-    edge = joint.reshape(*joint.shape[:2], -1).sum(2)
-    pair = joint.sum(1 if joint.ndim == 3 else (0, 1))
-    return table_information(edge, np) - table_information(pair, np)
+        if max(positions) < len(self.model.nodes):
+            return self.model.information_order.compare(ordered(*edge), ordered(*pair)) > 0
+        information = self.model.information_at  # Noise-free values are not ranked with the nodes.
+        return refined(lambda xp: information(edge, xp) - information(pair, xp), _CLEAR_LEAD) > 0

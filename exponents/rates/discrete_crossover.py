@@ -11,16 +11,14 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.rates.discrete_descent import DescentEnd
 from exponents.rates.discrete_global import CrossoverRelaxation
-from exponents.rates.discrete_local import BRACKET_DIGITS, LocalSolver
+from exponents.rates.discrete_local import LocalSolver
 from exponents.rates.discrete_product import nearest_products, needs_independence
 from exponents.rates.discrete_starts import many_starts
 from exponents.rates.discrete_table import CrossoverTable
-from exponents.rates.solutions import FULL_SEARCH, Effort, Optimum, Solution, meets
+from exponents.rates.solutions import FULL_SEARCH, Effort, Solution, meets
 
 # The effort of branch and bound, in cells of all its boxes; ten million take about a second.
 # The boxes multiply with their dimension, so past the largest one listed it is not tried.
@@ -43,7 +41,7 @@ def solve_discrete(joint: Callable[[Namespace], Array], effort: Effort) -> Solut
         low = max(low, table.descend(None, 0.0, 0.999 * table.convex).low)
     if not effort.starts or low > effort.ceiling:
         return Solution(low)
-    if effort.explore:
+    if effort.explore or not effort.prove:
         found = Solution.between(low, many_starts(table, end, effort.starts), effort.digits)
     else:
         found = _outside_convex_range(local, table, end, low, effort)
@@ -68,7 +66,11 @@ def _outside_convex_range(
         optima = many_starts(table, end, effort.starts)
     if table.table.size <= _LARGEST_TABLE:
         relaxation = CrossoverRelaxation(local, effort)
-        if cells := _BINARY_CELLS if binary else _cells_to_spend(relaxation.bound.dimension, effort):
+        if (
+            cells := _BINARY_CELLS
+            if binary
+            else _cells_to_spend(relaxation.bound.dimension, effort)
+        ):
             relaxation.descend_from(table.joint(end.point.q), table.convex)
             for optimum in optima[:1]:
                 relaxation.start_from(optimum)

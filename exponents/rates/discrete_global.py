@@ -23,6 +23,9 @@ from exponents.runtime.checks import MAX_DIGITS
 _COMPETITIVE = 1e-6
 # Two descents that end within this squared distance, relative to the rate, found one optimum.
 _SAME_POINT = 1e-12
+# A descent towards a tie leaves less than this in the cells that it was emptying.
+_NEGLIGIBLE_CELL = 1e-3
+# A descent from a tie, whose multiplier is infinite, starts from this one.
 _LARGEST_START = 100.0
 
 
@@ -115,7 +118,7 @@ class CrossoverRelaxation:
     def _try_ties(self, joint: Array) -> None:
         """Drop the least likely cells of ``joint`` until the informations cannot but tie."""
         masses = joint.astype(float)
-        for least in np.unique(masses[(masses > 0) & (masses < 1e-3)]).tolist() + [0.0]:
+        for least in np.unique(masses * (masses < _NEGLIGIBLE_CELL)).tolist():
             kept = masses > least
             if always_tied(kept):
                 self._tie(lambda p, xp, kept=kept: conditioned(p, kept, xp))

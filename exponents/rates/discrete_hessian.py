@@ -56,7 +56,9 @@ def lay_out(table: Array, sizes: Array) -> tuple[Array, CellLayout]:
         rows[split + entry] = sizes[0] + sizes[1] + entry // width
         columns[split + entry] = sizes[0] + sizes[1] + height + entry % width
     cancelled = np.zeros(1, np.int64)
-    return cells[:count], CellLayout(in_edge[:count], in_pair[:count], rows, columns, split, cancelled)
+    return cells[:count], CellLayout(
+        in_edge[:count], in_pair[:count], rows, columns, split, cancelled
+    )
 
 
 @dual_use

@@ -42,7 +42,7 @@ class LocalSolver:
         return self.joint(np if self.floats.table.min() > LEAST_CELL else precise(FIRST_DIGITS)) > 0
 
     def convex_descent(self, ceiling: float, bound_digits: int = BRACKET_DIGITS) -> Descent:
-        """The best bound of the convex range, and the optimum if its multiplier is in that range."""
+        """The best bound of the convex range, and the optimum if its multiplier lies there."""
         cap = self.floats.convex
         table, end = self._resolved(self.floats, None, 0.0, cap, ceiling, bound_digits)
         if end.optimal and end.low <= ceiling:

@@ -20,7 +20,9 @@ from exponents.rates.solutions import Optimum
 
 def needs_independence(possible: Array) -> bool:
     """Whether the edge is binary and a node of the pair has one possible state."""
-    constant = any(margin(possible, [axis]).astype(bool).sum() == 1 for axis in {2, possible.ndim - 1})
+    constant = any(
+        margin(possible, [axis]).astype(bool).sum() == 1 for axis in {2, possible.ndim - 1}
+    )
     return constant and possible.shape[:2] == (2, 2)
 
 

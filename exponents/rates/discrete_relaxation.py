@@ -134,7 +134,9 @@ class ChordBound:
         moments = _Moments(given_edge, u, margin, t)
         density = moments.of(cost + (powers - log_norms))
         if self.touching:
-            step, promise = self._step_of_multiplier(t, density.mean, moments.bend(density, density))
+            step, promise = self._step_of_multiplier(
+                t, density.mean, moments.bend(density, density)
+            )
             return RelaxedMinimum(-log_f[0, 0, 0], moments.q, step[None], promise)
         return RelaxedMinimum(-log_f[0, 0, 0], moments.q, *self._step(duals, density, moments, xp))
 

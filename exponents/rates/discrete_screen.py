@@ -1,8 +1,9 @@
-"""The edges around each node of a discrete tree, and the weakest pair of them.
+"""The weakest pair of touching edges in a discrete tree, with most pairs ruled out unsolved.
 
-An arm is an edge seen from one end, its hub ``j``. A crossover takes two arms of one hub: the edge
-to ``i``, and the rival to ``k``. Its rate is at least ``grip(edge) * fade(rival)``, and so is that
-of every pair further out, which spares most crossovers a solver.
+A directed edge is an edge seen from one end, its hub ``j``. A crossover takes two of one hub: the
+edge to ``i``, and the rival to ``k``. Its rate is at least ``edge_factor(edge) * erasure(rival)``,
+and so is that of every pair further out. Source: Theorem 3 of the manual's proofs, where the two
+are kappa and alpha.
 """
 
 from typing import NamedTuple
@@ -17,19 +18,22 @@ from exponents.rates.solutions import FLOAT_DIGITS
 from exponents.runtime.kernels import kernel
 
 _SLACK = 10.0**-FLOAT_DIGITS
-# A kernel cannot be interrupted, so it leaves larger problems to the general search.
+# Larger tables are quicker in Gallager's form, through the general search.
 _QUICK_CELLS = 1000
+# A kernel does not hear Ctrl-C, so it also leaves a search that takes more than half a second.
+_QUICK_WORK = 2e6
 
 
-class Arms(NamedTuple):
-    """Arms ``starts[j]`` to ``starts[j + 1]`` leave node ``j``, in order of rising ``fade``."""
+class DirectedEdges(NamedTuple):
+    """Those from ``starts[j]`` to ``starts[j + 1]`` leave node ``j``, by rising ``erasure``."""
 
     starts: Array
     hubs: Array
     ends: Array
-    #: The chance that the end ignores the hub: ``sum over k of min over j of P(k | j)``.
-    fade: Array
-    grip: Array
+    #: Doeblin's coefficient, the chance that the end ignores the hub:
+    #: ``sum over k of min over j of P(k | j)``.
+    erasure: Array
+    edge_factor: Array
 
 
 @kernel
@@ -48,9 +52,9 @@ def _channel(hub: int, end: int, tree: tuple[Array, ...], margins: Array) -> Arr
 
 
 @kernel
-def _fade_and_grip(channel: Array, margin: Array) -> tuple[float, float]:
-    """``grip = 1 - sqrt(1 - sum over i of Var_j sqrt(P(i | j)))``, rounded down."""
-    fade = spread = 0.0
+def _screening_factors(channel: Array, margin: Array) -> tuple[float, float]:
+    """``edge_factor = 1 - sqrt(1 - sum over i of Var_j sqrt(P(i | j)))``, rounded down."""
+    erasure = spread = 0.0
     for i in range(channel.shape[1]):
         least, mean = 1.0, 0.0
         for j in range(len(channel)):
@@ -58,57 +62,63 @@ def _fade_and_grip(channel: Array, margin: Array) -> tuple[float, float]:
             mean += margin[j] * np.sqrt(channel[j, i])
         for j in range(len(channel)):
             spread += margin[j] * (np.sqrt(channel[j, i]) - mean) ** 2
-        fade += least
+        erasure += least
     spread = max(np.sqrt(spread) - 1e-14, 0.0) ** 2
-    return fade, spread / (1 + np.sqrt(1 - spread))
+    return erasure, spread / (1 + np.sqrt(1 - spread))
 
 
 @kernel
-def discrete_arms(tree: tuple[Array, ...], margins: Array, children: Array) -> Arms:
-    """Both arms of the edge above each of ``children``."""
+def directed_edges(tree: tuple[Array, ...], margins: Array, children: Array) -> DirectedEdges:
+    """Both directions of the edge above each of ``children``."""
     parents, count = tree[1], 2 * len(children)
-    starts, fades, grips = np.zeros(len(parents) + 1, np.int64), np.empty(count), np.empty(count)
+    starts, erasures, factors = (
+        np.zeros(len(parents) + 1, np.int64),
+        np.empty(count),
+        np.empty(count),
+    )
     hubs, ends = np.empty(count, np.int64), np.empty(count, np.int64)
-    for arm in range(count):
-        child = children[arm // 2]
-        hubs[arm], ends[arm] = (child, parents[child]) if arm % 2 else (parents[child], child)
-        channel = _channel(hubs[arm], ends[arm], tree, margins)
-        fades[arm], grips[arm] = _fade_and_grip(channel, margins[hubs[arm]])
-        starts[hubs[arm] + 1] += 1
+    for index in range(count):
+        child = children[index // 2]
+        hubs[index], ends[index] = (child, parents[child]) if index % 2 else (parents[child], child)
+        channel = _channel(hubs[index], ends[index], tree, margins)
+        erasures[index], factors[index] = _screening_factors(channel, margins[hubs[index]])
+        starts[hubs[index] + 1] += 1
     for node in range(len(parents)):
         starts[node + 1] += starts[node]
-    arms = Arms(starts, hubs.copy(), ends.copy(), fades.copy(), grips.copy())
+    directed = DirectedEdges(starts, hubs.copy(), ends.copy(), erasures.copy(), factors.copy())
     free = starts.copy()
-    for arm in np.argsort(fades):
-        place = free[hubs[arm]]
-        arms.hubs[place], arms.ends[place] = hubs[arm], ends[arm]
-        arms.fade[place], arms.grip[place] = fades[arm], grips[arm]
-        free[hubs[arm]] += 1
-    return arms
+    for index in np.argsort(erasures):
+        place = free[hubs[index]]
+        directed.hubs[place], directed.ends[place] = hubs[index], ends[index]
+        directed.erasure[place], directed.edge_factor[place] = erasures[index], factors[index]
+        free[hubs[index]] += 1
+    return directed
 
 
 @kernel
 def weakest_touching(tree: tuple[Array, ...], children: Array) -> tuple[float, int, int, int]:
     """``K`` and the nodes ``i, j, k`` of its crossover, if floats certify it; otherwise NaN."""
     margins = node_margins(*tree)
-    starts, hubs, ends, fade, grip = discrete_arms(tree, margins, children)
+    starts, hubs, ends, erasure, edge_factor = directed_edges(tree, margins, children)
     first, least = 0, np.inf
     for edge in range(len(hubs)):
         rival = starts[hubs[edge]] + (edge == starts[hubs[edge]])
-        if rival < starts[hubs[edge] + 1] and grip[edge] * fade[rival] < least:
-            first, least = edge, grip[edge] * fade[rival]
-    best, open_low, nodes = np.inf, np.inf, (0, 0, 0)
+        if rival < starts[hubs[edge] + 1] and edge_factor[edge] * erasure[rival] < least:
+            first, least = edge, edge_factor[edge] * erasure[rival]
+    best, open_low, nodes, work = np.inf, np.inf, (0, 0, 0), 0.0
     for turn in range(len(hubs)):
         edge = (first + turn) % len(hubs)
         i, j = ends[edge], hubs[edge]
         for rival in range(starts[j], starts[j + 1]):
-            if grip[edge] * fade[rival] > min(best, open_low):
+            if edge_factor[edge] * erasure[rival] > min(best, open_low):
                 break
             if rival == edge:
                 continue
             k = ends[rival]
             shape = np.array([tree[2][i], tree[2][j], tree[2][k]])
-            if shape[0] * shape[1] * shape[2] > _QUICK_CELLS:
+            cells = shape[0] * shape[1] * shape[2]
+            work += cells * np.log2(cells + 1)
+            if cells > _QUICK_CELLS or work > _QUICK_WORK:
                 return np.nan, 0, 0, 0
             low, rate = _bound_and_rate(
                 _channel(j, i, tree, margins),
@@ -140,7 +150,5 @@ def _bound_and_rate(
     cells, layout = lay_out(table, shape)
     for cell in range(len(cells)):
         table[cell] = table[cells[cell]]
-    stop = descend_in_floats(
-        table[: len(cells)], layout, np.ones(len(cells)), 0.0, 1.0, 1.0, enough
-    )
-    return stop.low, stop.value if stop.optimal and stop.noise <= _SLACK * stop.value else np.inf
+    end = descend_in_floats(table[: len(cells)], layout, np.ones(len(cells)), 0.0, 1.0, 1.0, enough)
+    return end.low, end.value if end.optimal and end.noise <= _SLACK * end.value else np.inf

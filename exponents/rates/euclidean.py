@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar
 from exponents.formulas.information import (
     gaussian_information,
     independent_part,
     table_density,
     table_information,
 )
+from exponents.formulas.precision import precisions
 from exponents.rates.solutions import FLOAT_DIGITS, Solution
 
 # Floats keep ten digits of a difference of order-one terms that is at least this large.
@@ -19,12 +20,12 @@ _RESOLVED = 1e-5
 
 
 def approximate(
-    joint: Callable[[Namespace], Array], family: str, method: str, digits: int
+    joint: Callable[[Namespace], Array], is_gaussian: bool, method: str, digits: int
 ) -> Solution:
     """The approximate rate of a crossover whose edge leads; ``joint(xp)`` is its nodes' margin."""
-    for xp in (np, precise(BEYOND_FLOATS + digits))[digits > FLOAT_DIGITS :]:
+    for xp in precisions(BEYOND_FLOATS + digits, floats=digits <= FLOAT_DIGITS):
         with np.errstate(all="ignore"):
-            if family == "gaussian":
+            if is_gaussian:
                 lead, variance, rough, outward = _gaussian_moments(joint(xp), method, xp)
             else:
                 lead, variance, rough, outward = _discrete_moments(joint(xp), xp)
@@ -62,7 +63,7 @@ def _spread(table: Array, density: Array, xp: Namespace) -> Scalar:
     return xp.sqrt((table * density**2)[~short].sum() + deficit)
 
 
-def edge_grip(table: Array) -> float:
+def euclidean_edge_factor(table: Array) -> float:
     """An edge's rate is at least this times ``(1 - I_f / I_e)^2``, whatever pair spans it."""
     information = table_information(table, np)
     if information < 1e-20:
@@ -74,7 +75,7 @@ def _gaussian_moments(
     matrix: Array, method: str, xp: Namespace
 ) -> tuple[Scalar, Scalar, Scalar, float]:
     """``S_e - S_f`` is a constant plus ``x' form x / 2``."""
-    form, lead, rough, deviation = matrix * 0, 0, 0, 0
+    form, lead, rough, deviation = matrix * 0, 0.0, 0.0, 0.0
     for sign, nodes in ((1, [0, 1]), (-1, [0, 2] if len(matrix) == 3 else [2, 3])):
         rho = matrix[nodes[0], nodes[1]]
         square = -rho if method == "euclidean" else 0 * rho

@@ -56,7 +56,7 @@ class GallagerPoint(NamedTuple):
         return self.slope**2 / (2 * self.bend)
 
     def lower_limit(self) -> float:
-        """``-log sum_k (sum_i B^(1 / (1 - t)))^(1 - t)`` for ``B = sum_j P U^-t`` and ``t <= 1``."""
+        """``-log sum_k (sum_i B^(1/(1-t)))^(1-t)`` with ``B = sum_j P U^-t``, for ``t <= 1``."""
         norms = self.reply.max(axis=0)
         if self.t < 1:
             shares = np.maximum(self.reply / np.maximum(norms, _TINY), _TINY)
@@ -99,7 +99,7 @@ def gallager_point(triple: Triple, log_v: Array, t: float) -> GallagerPoint:
     )
 
 
-def _with_best_multiplier(
+def with_best_multiplier(
     triple: Triple, log_v: Array, t: float, cap: float, tolerance: float
 ) -> GallagerPoint:
     """Maximise over ``t <= cap`` by Newton's method, kept between points of opposite slope."""
@@ -128,7 +128,7 @@ def descending_points(
     def limit(point: GallagerPoint) -> float:
         return point.value + (0 if point.t == cap and point.slope > 0 else point.unsolved)
 
-    point = _with_best_multiplier(triple, log_v, t, cap, _MULTIPLIER_SHARE)
+    point = with_best_multiplier(triple, log_v, t, cap, _MULTIPLIER_SHARE)
     history = _Anderson(log_v.size)
     while True:
         target = log_conditional(point.pair)
@@ -139,12 +139,12 @@ def descending_points(
         t = min(max(point.t + point.slope / point.bend, point.t / 2), 2 * point.t, cap)
         if (guess := history.extrapolate(target, residual)) is not None:
             guess = log_conditional(np.exp(guess - guess.max(axis=0)))
-            trial = _with_best_multiplier(triple, guess, t, cap, tolerance)
+            trial = with_best_multiplier(triple, guess, t, cap, tolerance)
             if limit(trial) <= limit(point) + noise:
                 point = trial
                 continue
             history.forget()
-        point = _with_best_multiplier(triple, target, t, cap, tolerance)
+        point = with_best_multiplier(triple, target, t, cap, tolerance)
 
 
 class _Anderson:

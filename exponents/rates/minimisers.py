@@ -53,9 +53,9 @@ def _tilts(found: Crossover) -> list[Tilt]:
             found.edge,
             found.pair,
             found.positions,
-            float(rate),
-            float(multiplier),
-            np.asarray(joint, dtype=float),
+            float(optimum.rate),
+            float(optimum.multiplier),
+            np.asarray(optimum.joint, dtype=float),
         )
-        for rate, multiplier, joint in found.solution.optima
+        for optimum in found.solution.optima
     ]

@@ -11,16 +11,16 @@ from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.tree import Tree
 from exponents.rates.closed_forms import ClosedForm
 
-# A hub of smaller degree has too few pairs of arms for equal leaves to matter.
+# A hub of smaller degree has too few pairs of edges for equal leaves to matter.
 _CROWDED = 12
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Each edge seen from both ends: arms ``starts[j]`` to ``starts[j + 1]`` leave node ``j``.
+    """Directed edges: those from ``starts[j]`` to ``starts[j + 1]`` leave node ``j``.
 
-    ``bound(edges, rivals)`` takes arrays of arms. It holds for every pair whose path runs through
-    both arms, and never falls along the rivals of one node.
+    ``bound(edges, rivals)`` takes arrays of them. It holds for every pair whose path runs through
+    both, and never falls along the rivals of one node.
     """
 
     starts: Array
@@ -29,11 +29,11 @@ class Screen:
     bound: Callable[[Array, Array], Array]
 
     def first_rivals(self) -> tuple[Array, Array]:
-        """The arms that have a rival at their hub, and the most dangerous rival of each."""
+        """The directed edges that have a rival at their hub, and the first rival of each."""
         edges = np.arange(len(self.hubs))
         rivals = self.starts[self.hubs] + (edges == self.starts[self.hubs])
-        contested = rivals < self.starts[self.hubs + 1]
-        return edges[contested], rivals[contested]
+        opposed = rivals < self.starts[self.hubs + 1]
+        return edges[opposed], rivals[opposed]
 
 
 def closed_screen(model: Tree, closed: ClosedForm, weakness: Array | None = None) -> Screen:
@@ -54,19 +54,28 @@ def closed_screen(model: Tree, closed: ClosedForm, weakness: Array | None = None
 
 
 def discrete_screen(model: DiscreteTree, method: str, copies: int) -> Screen:
-    from exponents.rates.discrete_screen import discrete_arms
+    from exponents.rates.discrete_screen import directed_edges
 
-    arms = discrete_arms(model.arrays, model.margins, without_repeats(model, copies))
+    directed = directed_edges(model.arrays, model.margins, without_repeats(model, copies))
     if method == "exact":
-        return Screen(*arms[:3], lambda edges, rivals: arms.grip[edges] * arms.fade[rivals])
-    # Both I_f and the spread of S_f are at most 1 - fade times those of the edge.
-    from exponents.rates.euclidean import edge_grip
+        return Screen(
+            *directed[:3],
+            lambda edges, rivals: directed.edge_factor[edges] * directed.erasure[rivals],
+        )
+    # Both I_f and the spread of S_f are at most 1 - erasure times those of the edge.
+    from exponents.rates.euclidean import euclidean_edge_factor
 
-    grips = np.array([edge_grip(model.joint_at(link)) for link in model.links.tolist()])
+    by_link = np.array(
+        [euclidean_edge_factor(model.joint_at(link)) for link in model.links.tolist()]
+    )
     by_child = np.zeros(len(model.nodes))
-    by_child[model.forest.children] = grips
-    grip = by_child[np.where(model.forest.parents[arms.ends] == arms.hubs, arms.ends, arms.hubs)]
-    return Screen(*arms[:3], lambda edges, rivals: grip[edges] * arms.fade[rivals] ** 2)
+    by_child[model.forest.children] = by_link
+    factors = by_child[
+        np.where(model.forest.parents[directed.ends] == directed.hubs, directed.ends, directed.hubs)
+    ]
+    return Screen(
+        *directed[:3], lambda edges, rivals: factors[edges] * directed.erasure[rivals] ** 2
+    )
 
 
 def without_repeats(model: DiscreteTree, copies: int) -> Array:

@@ -1,7 +1,9 @@
 """What the solvers are asked, and what they find out, about one crossover."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from exponents.formulas.arithmetic import Array, Scalar
@@ -28,14 +30,23 @@ class Effort(NamedTuple):
     #: Whether only `Solution.beyond` is wanted, the bound for the pairs further out. It is then
     #: the least ``D + max(I_e - I_f, 0)``, which is the rate itself if the multiplier is below 1.
     outward: bool = False
+    #: Whether branch and bound may follow the search for local optima, to prove the best global.
+    prove: bool = True
 
 
-class Optimum(NamedTuple):
-    """A feasible distribution, locally the closest. ``joint`` has the axes ``(i, j, k[, l])``."""
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """A feasible distribution, locally the closest."""
 
     rate: Scalar
     multiplier: Scalar
-    joint: Array
+    #: The distribution, or for a large one a function that builds it.
+    source: Array | Callable[[], Array]
+
+    @cached_property
+    def joint(self) -> Array:
+        """The table or covariance, with the axes ``(i, j, k[, l])``."""
+        return self.source() if callable(self.source) else self.source
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class DenseTriple(NamedTuple):
 
 
 class MarkovTriple(NamedTuple):
-    """``P(i, m) P(j | m) P(k | m)`` summed over ``m``; a channel is None where ``m`` is its node."""
+    """``P(i, m) P(j | m) P(k | m)`` summed over ``m``; a channel to ``m`` itself is None."""
 
     core: Array
     to_j: Array | None
@@ -82,6 +82,7 @@ def triple_of(model: Model, positions: tuple[int, ...]) -> Triple:
     meeting = j if to_j is None or to_k is None else [*filter(set(to_k).__contains__, to_j)][-1]
     core = np.diag(model.joint_at([i])) if meeting == i else model.joint_at([i, meeting])
     channels = (
-        None if end == meeting else normalised_rows(model.joint_at([meeting, end])) for end in (j, k)
+        None if end == meeting else normalised_rows(model.joint_at([meeting, end]))
+        for end in (j, k)
     )
     return MarkovTriple(np.ascontiguousarray(core), *channels)

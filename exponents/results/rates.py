@@ -1,14 +1,26 @@
 """Crossover rates and error exponents."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, Protocol
 
 from exponents.data.labels import Pair
-from exponents.display.text import swap_text
+from exponents.display.text import joined, swap_text
+from exponents.formulas.arithmetic import Scalar
 from exponents.models.model import Model
+from exponents.results.certificates import Certificate
 from exponents.results.result import Result
+
+
+class RateDetails(Protocol):
+    """What lies behind a rate. Most callers never ask, so each part is found on request."""
+
+    @property
+    def minimizer(self) -> Model: ...
+    @property
+    def multiplier(self) -> Scalar: ...
+    @property
+    def certificate(self) -> Certificate | None: ...
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -27,12 +39,7 @@ class Rate(Result):
     model: Model
     edge: Pair | None = None
     pair: Pair | None = None
-    #: Finds the minimiser and its multiplier, which most callers never ask for.
-    locate: Callable[[], tuple[Model, Any]] | None = None
-
-    @cached_property
-    def _optimum(self) -> tuple[Model | None, Any]:
-        return (None, None) if self.locate is None else self.locate()
+    optimum: RateDetails | None = None
 
     @property
     def minimizer(self) -> Model | None:
@@ -40,20 +47,36 @@ class Rate(Result):
 
         None for an approximation and for a formula.
         """
-        return self._optimum[0]
+        return None if self.optimum is None else self.optimum.minimizer
 
     @property
-    def multiplier(self) -> Any:
+    def multiplier(self) -> Scalar | None:
         """The Lagrange multiplier at `minimizer`; infinite where no tilt reaches it."""
-        return self._optimum[1]
+        return None if self.optimum is None else self.optimum.multiplier
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """The numbers from which both limits on the crossover's rate follow in closed form.
+
+        None unless the rate is exact and positive, with a multiplier in the convex range. That of
+        an exponent is the certificate of its weakest swap.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> rate = ex.crossover_rate(ex.DiscreteTree.chain([0.2, 0.2]), (0, 1), (0, 2))
+        >>> round(float(rate.certificate.t), 4), rate.certificate.check()
+        (0.6309, True)
+        """
+        return self.optimum.certificate if self.optimum is not None and self.certified else None
 
     def details(self) -> list[str]:
-        return [f"{name} {swap}" for name, swap in self.columns().items()]
+        return [joined([name, swap], " ") for name, swap in self.columns().items()]
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, str]:
         return self._swap("crossover")
 
-    def _swap(self, name: str) -> dict[str, Any]:
+    def _swap(self, name: str) -> dict[str, str]:
         return {name: swap_text(self.edge, self.pair)} if self.edge and self.pair else {}
 
 
@@ -73,5 +96,5 @@ class Exponent(Rate):
         edges = [self.pair if edge == self.edge else edge for edge in self.model.edges]
         return tuple(sorted(edges, key=self.model.link))
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, str]:
         return self._swap("weakest swap")

@@ -20,7 +20,7 @@ def agrees(value, text, digits):
 def test_discrete_exponent(case):
     model = discrete_model(case)
     exponent = ex.error_exponent(model)
-    assert exponent.certified == case["proven"]
+    assert exponent.certified
     assert exponent.low <= exponent.value == exponent.high
     assert agrees(exponent.value, case["exponent"], 11 if case["proven"] else 8)
     if case["proven"]:

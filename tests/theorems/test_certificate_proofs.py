@@ -10,7 +10,7 @@ from scipy import integrate, optimize, stats
 from scipy.special import logsumexp, rel_entr
 
 import exponents as ex
-from exponents.probabilities.bounds.prefactors import Moments
+from exponents.probabilities.bounds.prefactors import DivergenceMoments
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 shares = st.floats(0.01, 0.99)
@@ -102,7 +102,7 @@ def test_moment_of_the_empirical_divergence(rng, n, s):
     lower, upper = np.triu_indices(n + 1)
     counts, p = np.column_stack([lower, upper - lower, n - upper]), table(rng, (3,))
     logs = stats.multinomial.logpmf(counts, n, p) + s * n * rel_entr(counts / n, p).sum(axis=1)
-    assert logsumexp(logs) <= Moments(ex.DiscreteTree.chain([0.1], 3), n).log(s, 0)
+    assert logsumexp(logs) <= DivergenceMoments(ex.DiscreteTree.chain([0.1], 3), n).log(s, 0)
 
 
 @given(st.integers(20, 200), st.floats(0.01, 0.75), st.integers(0, 3))
@@ -115,5 +115,5 @@ def test_moment_of_a_gaussian_regression(n, s, p):
         return math.exp(chi_squared + s * (y - n - n * math.log(y / n)) / 2)
 
     exact = math.log(integrate.quad(integrand, 0, 30 * n, points=[n])[0]) - p / 2 * math.log1p(-s)
-    bound = Moments(ex.GaussianTree.chain([0.5]), n + 1).log(s, p)
+    bound = DivergenceMoments(ex.GaussianTree.chain([0.5]), n + 1).log(s, p)
     assert exact - 1e-7 <= bound <= exact + 1 / (3 * (n - p))
