@@ -1,6 +1,7 @@
 from . import strategies as strategies
 from . import symbolic as symbolic
 from .data.columns import DataWarning as DataWarning
+from .display.formulas import Formula as Formula
 from .display.text import Markup as Markup
 from .learning.chow_liu import chow_liu as chow_liu
 from .learning.clthres import clthres as clthres
@@ -13,15 +14,16 @@ from .learning.latent.from_distances import tree_from_distances as tree_from_dis
 from .learning.latent.learner import latent_tree as latent_tree
 from .learning.rule import ChowLiuRule as ChowLiuRule
 from .learning.weighted_tree import tree_from_weights as tree_from_weights
-from .models.conversions import from_networkx as from_networkx
-from .models.conversions import from_pgmpy as from_pgmpy
+from .models.density import information_density as information_density
 from .models.discrete_tree import DiscreteTree as DiscreteTree
 from .models.gaussian import Gaussian as Gaussian
 from .models.gaussian_tree import GaussianTree as GaussianTree
 from .models.ising.ensemble import IsingEnsemble as IsingEnsemble
 from .models.ising.model import IsingModel as IsingModel
 from .models.joint_table import JointTable as JointTable
-from .models.model import information_density as information_density
+from .models.json_format import from_json as from_json
+from .models.networkx_graphs import from_networkx as from_networkx
+from .models.pgmpy_networks import from_pgmpy as from_pgmpy
 from .probabilities.running import OutOfReach as OutOfReach
 from .questions.error_curves import error_curves as error_curves
 from .questions.mistakes import mistakes as mistakes

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import kernel
+from exponents.runtime.kernels import inlined, kernel
 
 
 @kernel
@@ -34,10 +34,16 @@ def draw_codes(
         for node in order:
             size = sizes[node]
             start = offsets[node] + (0 if parents[node] < 0 else row[parents[node]] * size)
-            left, state = rng.random(), 0
-            for cell in range(start, start + size - 1):
-                left -= flat[cell]
-                state += left >= 0
-            while flat[start + state] == 0:  # Rounding must not reach an impossible state.
-                state -= 1
-            row[node] = state
+            row[node] = drawn_state(flat, start, size, rng.random())
+
+
+@inlined
+def drawn_state(probabilities: Array, first: int, size: int, uniform: float) -> int:
+    """The state in whose share of the unit interval ``uniform`` falls."""
+    left, state = uniform, 0
+    for cell in range(first, first + size - 1):
+        left -= probabilities[cell]
+        state += left >= 0
+    while probabilities[first + state] == 0:  # Rounding must not reach an impossible state.
+        state -= 1
+    return state

@@ -1,20 +1,29 @@
 """Discrete trees and forests."""
 
-import heapq
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar
 from exponents.models.arguments import read_graph, require_mapping
 from exponents.models.forest import Forest
 from exponents.models.model import DiscreteModel, EdgeParameters, ParameterRange
-from exponents.models.parameters import Numbers
-from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
-from exponents.models.state_codes import mark_codes
+from exponents.models.parameters import Numbers, Parameter, exact_logs
+from exponents.models.pieces import row_blocks
+from exponents.models.presentation import as_given
+from exponents.models.probabilities import (
+    ROUNDING,
+    TableOfNumbers,
+    as_grid,
+    normalised,
+    read_states,
+    require_distributions,
+)
+from exponents.models.rounding import EPSILON
+from exponents.models.sum_product import sum_product
 from exponents.models.tree import Tree, chain_edges, star_edges
 from exponents.runtime.checks import MAX_STATES, whole_number, within_limit
 
@@ -60,8 +69,8 @@ class DiscreteTree(Tree, DiscreteModel):
 
     def __init__(
         self,
-        roots: Mapping[Node, Any],
-        transitions: Mapping[Pair, Any],
+        roots: Mapping[Node, TableOfNumbers],
+        transitions: Mapping[Pair, TableOfNumbers],
         *,
         nodes: Iterable[Node] | None = None,
         states: Mapping[Node, Sequence[Hashable]] | None = None,
@@ -74,18 +83,46 @@ class DiscreteTree(Tree, DiscreteModel):
         self._set(forest=Forest.from_links(labels, links, self.positions(roots)))
         given = {(-1, self._index[root]): pmf for root, pmf in roots.items()}
         grids = self._grids(given | dict(zip(links, transitions.values(), strict=True)))
-        self._lay_out(np.array([grid.shape[-1] for grid in grids]))
-        entries = Numbers.read((x for grid in grids for x in grid.flat), self._describe_row)
-        widths = np.repeat(self.sizes, np.diff(self.offsets) // self.sizes)
-        starts = np.cumsum(widths) - widths
-        require_distributions(entries, starts, self._describe_row)
-        flat = entries.floats / np.repeat(np.add.reduceat(entries.floats, starts), widths)
-        self._set(flat=flat, _entries=entries)
+        sizes = np.array([grid.shape[-1] for grid in grids])
+        self._take_entries(labels, self.forest, sizes, (x for grid in grids for x in grid.flat))
         if states is not None:
             self._set(states=read_states(states, labels, self.sizes))
         self._hide(hidden)
 
-    def _grids(self, given: dict[tuple[int, int], Any]) -> list[Array]:
+    def _take_entries(
+        self, labels: tuple[Node, ...], forest: Forest, sizes: Array, given: Iterable[object]
+    ) -> None:
+        """Check and keep the probabilities, which are laid out as in ``flat``."""
+        self._set(nodes=labels, forest=forest)
+        self._lay_out(sizes)
+        entries = Numbers.read(given, self._describe_row)
+        if len(entries) != self.offsets[-1]:
+            raise ValueError(f"the tree needs {self.offsets[-1]} probabilities, not {len(entries)}")
+        widths = np.repeat(self.sizes, np.diff(self.offsets) // self.sizes)
+        starts = np.cumsum(widths) - widths
+        require_distributions(entries, starts, self._describe_row)
+        totals = np.add.reduceat(entries.floats, starts)
+        totals[np.abs(totals - 1) <= widths * EPSILON] = 1  # Dividing would only add rounding.
+        self._set(flat=entries.floats / np.repeat(totals, widths), _entries=entries)
+
+    def _take_flips(
+        self, labels: tuple[Node, ...], forest: Forest, size: int, by_child: list[object]
+    ) -> None:
+        """Check and keep each node's flip probability from its parent, which is 0 at a root."""
+
+        def describe(child: int) -> str:
+            return f"the flip probability of edge {labels[forest.parents[child]], labels[child]!r}"
+
+        numbers = Numbers.read(by_child, describe)
+        numbers.require(describe, 0, 1)
+        self._set(nodes=labels, forest=forest, _flips=numbers)
+        self._lay_out(np.full(len(labels), size))
+        matrices = flip_matrices(numbers, size, np)
+        matrices[forest.parents < 0] = 1 / size
+        kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
+        self._set(flat=matrices[kept].ravel())
+
+    def _grids(self, given: dict[tuple[int, int], TableOfNumbers]) -> list[Array]:
         """Each node's table, with its direction and shape checked."""
         parents, grids = self.forest.parents.tolist(), {}
         for node in self.forest.order.tolist():
@@ -142,7 +179,7 @@ class DiscreteTree(Tree, DiscreteModel):
     @classmethod
     def symmetric(
         cls,
-        flips: Mapping[Pair, Any],
+        flips: Mapping[Pair, Parameter],
         n_states: int = 2,
         *,
         nodes: Iterable[Node] | None = None,
@@ -150,7 +187,18 @@ class DiscreteTree(Tree, DiscreteModel):
     ) -> Self:
         """Uniform margins; along each edge the state changes with its flip probability.
 
-        A flip goes to each other state with equal chance.
+        Parameters
+        ----------
+        flips : dict
+            Maps each edge ``(u, v)`` to its flip probability. A flip goes to each other state with
+            equal chance.
+        n_states : int, optional
+        nodes, hidden : sequence, optional
+            As for `DiscreteTree`.
+
+        Returns
+        -------
+        DiscreteTree
 
         Examples
         --------
@@ -163,31 +211,57 @@ class DiscreteTree(Tree, DiscreteModel):
         size = whole_number(n_states, "n_states", 2, MAX_STATES)
         labels, links = read_graph(flips, nodes)
         tree, forest = cls.__new__(cls), Forest.from_links(labels, links)
-        parents, by_child = forest.parents, forest.by_child(links, flips.values())
-
-        def describe(child: int) -> str:
-            return f"the flip probability of edge {labels[parents[child]], labels[child]!r}"
-
-        numbers = Numbers.read(by_child, describe)
-        numbers.require(describe, 0, 1)
-        tree._set(nodes=labels, forest=forest, _flips=numbers)
-        tree._lay_out(np.full(len(labels), size))
-        matrices = flip_matrices(numbers, size, np)
-        matrices[forest.parents < 0] = 1 / size
-        kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
-        tree._set(flat=matrices[kept].ravel())
+        tree._take_flips(labels, forest, size, forest.by_child(links, flips.values()))
         tree._hide(hidden)
         return tree
 
     @classmethod
-    def chain(cls, flips: Iterable[Any], n_states: int = 2) -> Self:
-        """The symmetric chain 0 - 1 - 2 - ... with these flip probabilities in order."""
+    def chain(cls, flips: Iterable[Parameter], n_states: int = 2) -> Self:
+        """The symmetric chain 0 - 1 - 2 - ..., with uniform margins.
+
+        Parameters
+        ----------
+        flips : sequence
+            The flip probability of each edge, in order.
+        n_states : int, optional
+
+        Returns
+        -------
+        DiscreteTree
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.DiscreteTree.chain([0.1, 0.2]).edges
+        ((0, 1), (1, 2))
+        """
         return cls.symmetric(chain_edges(flips), n_states)
 
     @classmethod
-    def star(cls, flips: Iterable[Any], n_states: int = 2) -> Self:
-        """The symmetric star with hub 0 and these flip probabilities to the leaves."""
+    def star(cls, flips: Iterable[Parameter], n_states: int = 2) -> Self:
+        """The symmetric star with hub 0 and leaves 1, 2, ..., with uniform margins.
+
+        Parameters
+        ----------
+        flips : sequence
+            The flip probability from the hub to each leaf.
+        n_states : int, optional
+
+        Returns
+        -------
+        DiscreteTree
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.DiscreteTree.star([0.1, 0.2]).edges
+        ((0, 1), (0, 2))
+        """
         return cls.symmetric(star_edges(flips), n_states)
+
+    @property
+    def is_given_by_flips(self) -> bool:
+        return self._flips is not None
 
     @property
     def given_numbers(self) -> Numbers:
@@ -207,9 +281,9 @@ class DiscreteTree(Tree, DiscreteModel):
             return self._flips
         size = int(self.sizes[0])
         first = self.flat[self.offsets[self.forest.order[0]]]
-        if size == 1 or abs(first * size - 1) > 1e-9 or (self.sizes != size).any():
+        if size == 1 or abs(first * size - 1) > ROUNDING or (self.sizes != size).any():
             return None
-        flips: list[Any] = []
+        flips: list[Parameter] = []
         for node, parent in enumerate(self.forest.parents.tolist()):
             rows = self.conditional_at(node, None)
             flips.append(0 if parent < 0 else 1 - rows[0, 0])
@@ -229,6 +303,11 @@ class DiscreteTree(Tree, DiscreteModel):
 
     def parameter_ranges(self) -> list[ParameterRange]:
         return [ParameterRange(self.given_numbers, 0, 1)]
+
+    def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
+        if self._flips is None:
+            return super().edge_parameters(links)
+        return "flip probabilities", as_given(self._flips[self.forest.child_ends(links)])
 
     def as_discrete_tree(self) -> Self:
         return self
@@ -254,6 +333,15 @@ class DiscreteTree(Tree, DiscreteModel):
         return self.forest.order, self.forest.parents, self.sizes, self.offsets, self.flat
 
     @cached_property
+    def log_flat(self) -> Array:
+        """The logarithms of ``flat``, finite even where an exact entry is below all floats."""
+        if self.resolving_digits > BEYOND_FLOATS:
+            tables = (self.conditional_at(node, None) for node in range(len(self.nodes)))
+            return np.concatenate(list(map(exact_logs, tables)))
+        with np.errstate(divide="ignore"):
+            return np.log(self.flat)
+
+    @cached_property
     def margins(self) -> Array:
         """Each node's marginal as a row of floats, padded with zeros."""
         from exponents.models.discrete_kernels import node_margins
@@ -273,38 +361,10 @@ class DiscreteTree(Tree, DiscreteModel):
         return flip_matrices(numbers, size, xp)[0]
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
-        """Sum-product from the deepest of the nodes up to where their paths meet."""
         self.require_table(positions)
-        if not len(positions):
-            return np.ones(())
-        depths, parents = self.forest.depths, self.forest.parents
-        # Row x of a node's message is the table of the wanted nodes below it, given its state x.
-        messages = {node: (np.eye(self.sizes[node], dtype=int), [node]) for node in positions}
-        waiting = [(-depths[node], node) for node in positions]
-        heapq.heapify(waiting)
-        while waiting:
-            node = heapq.heappop(waiting)[1]
-            table, axes = messages.pop(node)
-            if waiting:
-                parent, table = int(parents[node]), self.conditional_at(node, xp) @ table
-            else:
-                parent, table = -1, self._margin_at(node, xp) @ table
-            if len(waiting) == 1 and waiting[0][1] == parent:
-                # The last two paths meet. Summing out as they do spares a table with one more axis.
-                other, other_axes = messages.pop(waiting.pop()[1])
-                table = ((other.T * self._margin_at(parent, xp)) @ table).reshape(1, -1)
-                parent, axes = -1, other_axes + axes
-            if parent in messages:
-                other, other_axes = messages[parent]
-                table = (other[:, :, None] * table[:, None, :]).reshape(len(table), -1)
-                axes = other_axes + axes
-            elif parent >= 0:
-                heapq.heappush(waiting, (-depths[parent], parent))
-            messages[parent] = table, axes
-        table, axes = messages[-1]
-        return table.reshape(self.sizes[axes]).transpose([axes.index(p) for p in positions])
+        return sum_product(self, positions, xp) if len(positions) else np.ones(())
 
-    def _margin_at(self, node: int, xp: Namespace) -> Array:
+    def margin_at(self, node: int, xp: Namespace) -> Array:
         """A node's distribution, as one row."""
         if self._flips is not None:  # Every node is uniform, as the first root is.
             return self.conditional_at(int(self.forest.order[0]), xp)
@@ -315,14 +375,12 @@ class DiscreteTree(Tree, DiscreteModel):
             path.append(parent)
         return reduce(np.matmul, (self.conditional_at(each, xp) for each in reversed(path)))
 
-    def _for_users(self, rows: Array) -> Array:
-        return mark_codes(rows, self.states.values()) if "states" in vars(self) else rows
-
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         from exponents.models.discrete_kernels import draw_codes
 
         rows = np.empty((n, len(self.nodes)), dtype=np.int64)
-        draw_codes(*self.arrays, rng, rows)
+        for block in row_blocks(n, int(self.sizes.sum())):
+            draw_codes(*self.arrays, rng, rows[block])
         return rows
 
     def _parameters(self) -> Hashable:

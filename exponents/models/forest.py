@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -101,9 +100,15 @@ class Forest:
         """The end of the edge ``(u, v)`` that is further from the root."""
         return u if self.parents[u] == v else v
 
-    def by_child(self, links: Iterable[Link], values: Iterable[Any]) -> list[Any]:
+    def child_ends(self, links: Array) -> Array:
+        """`child` of each row of ``links``."""
+        u, v = links[:, 0], links[:, 1]
+        return np.where(self.parents[u] == v, u, v)
+
+    def by_child(self, links: Iterable[Link], values: Iterable[object]) -> list[object]:
         """The values of the edges, one a node, with 0 at a root."""
-        parents, listed = self.parents.tolist(), [0.0] * len(self)
+        parents = self.parents.tolist()
+        listed: list[object] = [0.0] * len(self)
         for (u, v), value in zip(links, values, strict=True):
             listed[u if parents[u] == v else v] = value
         return listed

@@ -3,28 +3,25 @@
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Arithmetic, Array, Namespace, Scalar, precise
-from exponents.formulas.linear_algebra import cholesky, invert
-from exponents.models.arguments import read_means
+from exponents.formulas.arithmetic import Arithmetic, Array, Namespace, Scalar
+from exponents.formulas.linear_algebra import invert
+from exponents.models.arguments import PerNode, read_means
 from exponents.models.forest import Link
 from exponents.models.model import GaussianModel
 from exponents.models.parameters import Numbers
-from exponents.models.probabilities import as_grid
+from exponents.models.pieces import row_blocks
+from exponents.models.probabilities import TableOfNumbers, as_grid
 from exponents.models.projection import Projected
 from exponents.models.rounding import EPSILON, amplified
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
+from exponents.runtime.workers import limits_blas
 
 # Two correlations that should be equal may differ by this much, or by their type's rounding.
 _ASYMMETRY = 1e-9
-# A pivot is a standard deviation, so floats leave it an error near 1e-8.
-_SMALL_PIVOT, _LEAST_FLOAT_PIVOT = 1e-6, 1e-7
-# A factorisation in many digits takes about a second at this size.
-_MOST_PRECISE_NODES = 50
 # The error of a computed correlation, and the backward error of an inverse, in units of epsilon.
 _UNITS = 4
 
@@ -53,15 +50,18 @@ class Gaussian(Projected, GaussianModel):
 
     _entries: Numbers
 
+    _unstored = Projected._unstored | {"_correlations", "_precision_sizes"}
+
+    @limits_blas
     def __init__(
         self,
-        covariance: Any,
+        covariance: TableOfNumbers,
         *,
         nodes: Iterable[Node] | None = None,
         truth: Iterable[Pair] | None = None,
-        means: Any = None,
+        means: PerNode | None = None,
     ) -> None:
-        grid = as_grid(covariance)
+        grid = as_grid(covariance, "covariance", MAX_DENSE_NODES**2)
         if grid.ndim != 2 or grid.shape[0] != grid.shape[1] or grid.size == 0:
             raise ValueError(f"a covariance must be a square matrix, not shape {grid.shape}")
         size = len(grid)
@@ -79,10 +79,7 @@ class Gaussian(Projected, GaussianModel):
         self._set(_entries=entries, means=read_means(means, labels))
         self._require_symmetric()
         if not self.symbolic:
-            self._set(factor=self._factorise())
-
-    #: The lower Cholesky factor of the correlation matrix.
-    factor: Array
+            self._set(factor=self.factor_at(range(size)))
 
     def _require_symmetric(self) -> None:
         size = len(self.nodes)
@@ -99,25 +96,6 @@ class Gaussian(Projected, GaussianModel):
                 f"{matrix[u, v]} and {matrix[v, u]}"
             )
 
-    def _factorise(self) -> Array:
-        everything = range(len(self.nodes))
-        factor, failed = cholesky(self.joint_at(everything))
-        # Floats cannot tell a tiny pivot from none, so more digits decide.
-        if (failed or factor.diagonal().min() < _SMALL_PIVOT) and len(
-            factor
-        ) <= _MOST_PRECISE_NODES:
-            xp = precise(self.resolving_digits)
-            factor, failed = cholesky(self.joint_at(everything, xp), xp)
-            factor = factor.astype(float)
-        elif not failed and factor.diagonal().min() < _LEAST_FLOAT_PIVOT:
-            failed = int(factor.diagonal().argmin()) + 1
-        if failed:
-            raise ValueError(
-                f"the covariance must be positive definite, but node {self.nodes[failed - 1]!r} "
-                "has no positive variance left given the nodes before it"
-            )
-        return factor
-
     @cached_property
     def symbolic(self) -> bool:
         return self._entries.symbolic or self.means.dtype == object
@@ -132,7 +110,7 @@ class Gaussian(Projected, GaussianModel):
 
     def _in_own_units(self, positions: Sequence[int], xp: Namespace) -> Array:
         matrix = self._block(positions).values(xp).reshape(len(positions), len(positions))
-        return (matrix + matrix.T) / 2
+        return matrix / 2 + matrix.T / 2
 
     def _block(self, positions: Sequence[int]) -> Numbers:
         rows = np.array(positions, dtype=int)
@@ -216,7 +194,12 @@ class Gaussian(Projected, GaussianModel):
         return np.nan_to_num(np.abs(invert(self._correlations).matrix))
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        return rng.standard_normal((n, len(self.nodes))) @ self.factor.T * self.scales + self.means
+        rows, scales = np.empty((n, len(self.nodes))), self.scales
+        for block in row_blocks(*rows.shape):
+            rows[block] = (
+                rng.standard_normal(rows[block].shape) @ self.factor.T * scales + self.means
+            )
+        return rows
 
     def _parameters(self) -> Hashable:
         return self._entries.key(), tuple(self.means), self.truth is None

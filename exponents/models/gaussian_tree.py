@@ -3,18 +3,28 @@
 import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Array, Namespace
-from exponents.models.arguments import one_a_node, read_graph, read_means, require_mapping
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.models.arguments import PerNode, one_a_node, read_graph, read_means, require_mapping
 from exponents.models.forest import Forest
 from exponents.models.model import EdgeParameters, GaussianModel, ParameterRange
-from exponents.models.parameters import Numbers
+from exponents.models.parameters import Numbers, Parameter
+from exponents.models.pieces import row_blocks
+from exponents.models.presentation import as_given
 from exponents.models.tree import Tree, chain_edges, star_edges
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
+
+if TYPE_CHECKING:
+    from exponents.models.quantised import Levels, QuantisedTree
+
+# Above this, the float 1 - rho has lost four digits.
+_NEAR_ONE = 1 - 1e-4
+# Sampling visits each node in Python, so a wide model still needs many rows in each block.
+_NODES_AT_ONCE = 4096
 
 
 class GaussianTree(Tree, GaussianModel):
@@ -49,17 +59,29 @@ class GaussianTree(Tree, GaussianModel):
 
     def __init__(
         self,
-        correlations: Mapping[Pair, Any],
+        correlations: Mapping[Pair, Parameter],
         *,
         nodes: Iterable[Node] | None = None,
-        means: Any = None,
-        scales: Any = None,
+        means: PerNode | None = None,
+        scales: PerNode | None = None,
         hidden: Iterable[Node] = (),
     ) -> None:
         require_mapping(correlations, "correlations", "{('a', 'b'): 0.5}")
         labels, links = read_graph(correlations, nodes)
         forest = Forest.from_links(labels, links)
-        parents, by_child = forest.parents, forest.by_child(links, correlations.values())
+        self._take(labels, forest, forest.by_child(links, correlations.values()), means, scales)
+        self._hide(hidden)
+
+    def _take(
+        self,
+        labels: tuple[Node, ...],
+        forest: Forest,
+        by_child: list[object],
+        means: PerNode | None,
+        scales: PerNode | None,
+    ) -> None:
+        """Check and keep the parameters; ``by_child`` joins each node to its parent."""
+        parents = forest.parents
 
         def describe(child: int) -> str:
             return f"the correlation of edge {labels[parents[child]], labels[child]!r}"
@@ -73,7 +95,6 @@ class GaussianTree(Tree, GaussianModel):
         spreads.require(describe_scale, 0, strict=True)
         locations = read_means(means, labels)
         self._set(nodes=labels, forest=forest, rho=rho, means=locations, _scales=spreads)
-        self._hide(hidden)
 
     @classmethod
     def from_arrays(
@@ -95,14 +116,72 @@ class GaussianTree(Tree, GaussianModel):
         return tree
 
     @classmethod
-    def chain(cls, rhos: Iterable[Any]) -> Self:
-        """The chain 0 - 1 - 2 - ... with these correlations in order."""
+    def chain(cls, rhos: Iterable[Parameter]) -> Self:
+        """The chain 0 - 1 - 2 - ..., with means 0 and variances 1.
+
+        Parameters
+        ----------
+        rhos : sequence
+            The correlation of each edge, in order.
+
+        Returns
+        -------
+        GaussianTree
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.GaussianTree.chain([0.5, 0.6]).correlations
+        {(0, 1): 0.5, (1, 2): 0.6}
+        """
         return cls(chain_edges(rhos))
 
     @classmethod
-    def star(cls, rhos: Iterable[Any]) -> Self:
-        """The star with hub 0 and these correlations to the leaves 1, 2, ..."""
+    def star(cls, rhos: Iterable[Parameter]) -> Self:
+        """The star with hub 0 and leaves 1, 2, ..., with means 0 and variances 1.
+
+        Parameters
+        ----------
+        rhos : sequence
+            The correlation of the hub with each leaf.
+
+        Returns
+        -------
+        GaussianTree
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.GaussianTree.star([0.5, 0.6]).correlations
+        {(0, 1): 0.5, (0, 2): 0.6}
+        """
         return cls(star_edges(rhos))
+
+    def quantised(self, levels: "Levels | Mapping[Node, Levels]") -> "QuantisedTree":
+        """The model seen only through the bin of each node; these edges remain the truth.
+
+        Parameters
+        ----------
+        levels : int, sequence or dict
+            The number of equally likely bins, or the rising cut points between the bins in the
+            nodes' own units. A dict gives either for each node.
+
+        Returns
+        -------
+        Model
+            A discrete model whose states number the bins from 0. Its ``cuts`` are each node's cut
+            points, and its ``clean`` is this tree.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.GaussianTree.chain([0.5]).quantised(2).joint().round(4)
+        array([[0.3333, 0.1667],
+               [0.1667, 0.3333]])
+        """
+        from exponents.models.quantised import quantised
+
+        return quantised(self, levels)
 
     @cached_property
     def symbolic(self) -> bool:
@@ -119,11 +198,14 @@ class GaussianTree(Tree, GaussianModel):
     def parameter_ranges(self) -> list[ParameterRange]:
         return [ParameterRange(self.rho, -1, 1)]
 
+    def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
+        return "correlations", as_given(self.rho[self.forest.child_ends(links)])
+
     def as_gaussian_tree(self) -> Self:
         return self
 
     @property
-    def correlations(self) -> dict[Pair, Any]:
+    def correlations(self) -> dict[Pair, Scalar]:
         """Each edge's correlation."""
         values = self.rho[self.forest.children].values(self.arithmetic)
         return dict(zip(self.edges, values.tolist(), strict=True))
@@ -133,7 +215,7 @@ class GaussianTree(Tree, GaussianModel):
         """``1 - rho^2`` for each node, to full relative precision even where ``rho`` is near 1."""
         size = np.abs(self.rho.floats)
         unexplained = (1 - size) * (1 + size)
-        close = np.flatnonzero(size > 1 - 1e-4)
+        close = np.flatnonzero(size > _NEAR_ONE)
         if len(close):
             unexplained[close] = [float(1 - rho * rho) for rho in self.rho[close].exact()]
         return unexplained
@@ -148,6 +230,11 @@ class GaussianTree(Tree, GaussianModel):
         np.add.at(matrix, (parents, parents), (rho**2 / unexplained)[children])
         matrix[parents, children] = matrix[children, parents] = (-rho / unexplained)[children]
         return matrix / np.outer(self.scales, self.scales)
+
+    @property
+    def scales(self) -> Array:
+        """The standard deviation of each node."""
+        return self._scales.values(self.arithmetic).copy()
 
     def scales_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         return self._scales[list(positions)].values(xp)
@@ -175,13 +262,19 @@ class GaussianTree(Tree, GaussianModel):
         return matrix[np.ix_(rank, rank)]
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        values = rng.standard_normal((len(self.nodes), n))
-        values *= np.sqrt(self.unexplained)[:, None]
+        values = np.empty((len(self.nodes), n))
+        for block in row_blocks(values.size, 1):
+            rng.standard_normal(out=values.reshape(-1)[block])
         parents, rho = self.forest.parents.tolist(), self.rho.floats.tolist()
-        for node in self.forest.order.tolist():
-            if parents[node] >= 0:
-                values[node] += rho[node] * values[parents[node]]
-        return values.T * self._scales.floats + self.means
+        for block in row_blocks(n, min(len(self.nodes), _NODES_AT_ONCE)):
+            part = values[:, block]
+            part *= np.sqrt(self.unexplained)[:, None]
+            for node in self.forest.order.tolist():
+                if parents[node] >= 0:
+                    part[node] += rho[node] * part[parents[node]]
+            part *= self._scales.floats[:, None]
+            part += self.means[:, None]
+        return values.T
 
     def _parameters(self) -> Hashable:
         return self.rho[self.forest.children].key(), tuple(self.means), self._scales.key()

@@ -1,7 +1,6 @@
 """Trees with hidden nodes: their minimal form, and equality up to renaming those nodes."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 from exponents.data.labels import checked_pair
 from exponents.models.forest import Forest, Link
@@ -54,7 +53,7 @@ def splits(links: Iterable[Link], observed: int) -> set[tuple[int, int]]:
     return {split for split in found if all(split)}
 
 
-class RecoveryJudge:
+class SplitDistance:
     """Counts the edges by which a learnt latent tree differs from a model's, up to renaming."""
 
     def __init__(self, model: Model) -> None:
@@ -62,7 +61,7 @@ class RecoveryJudge:
         column = {node: index for index, node in enumerate(model.observed + model.hidden)}
         self._truth = splits([(column[u], column[v]) for u, v in model.edges], self._observed)
 
-    def __call__(self, edges: Iterable[Any]) -> tuple[int, int]:
+    def __call__(self, edges: Iterable[object]) -> tuple[int, int]:
         """The numbers of true edges lost and of false edges added.
 
         In ``edges`` a sample's columns go by their positions, and any other label is hidden.
@@ -77,6 +76,9 @@ class RecoveryJudge:
         # Two forests that differ are at least one edge apart, however their edges pair off.
         paired = min(_pairs_across_trees(lost, added), max(len(lost), len(added), 1) - 1)
         return len(lost) - paired, len(added) - paired
+
+
+RecoveryJudge = SplitDistance
 
 
 def _pairs_across_trees(first: set[tuple[int, int]], second: set[tuple[int, int]]) -> int:

@@ -5,16 +5,22 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Arithmetic, Array, Namespace, Scalar
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Arithmetic, Array, Namespace, Scalar
 from exponents.formulas.information import table_density
 from exponents.models.model import DiscreteModel
-from exponents.models.parameters import Numbers
-from exponents.models.probabilities import as_grid, normalised, read_states, require_distributions
+from exponents.models.parameters import Numbers, exact_logs
+from exponents.models.pieces import row_blocks
+from exponents.models.probabilities import (
+    TableOfNumbers,
+    as_grid,
+    normalised,
+    read_states,
+    require_distributions,
+)
 from exponents.models.projection import Projected
 from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 
@@ -53,16 +59,17 @@ class JointTable(Projected, DiscreteModel):
     """
 
     _cells: Numbers
+    _unstored = Projected._unstored | {"_numerators"}
 
     def __init__(
         self,
-        array: Any,
+        array: TableOfNumbers,
         *,
         nodes: Iterable[Node] | None = None,
         truth: Iterable[Pair] | None = None,
         states: Mapping[Node, Sequence[Hashable]] | None = None,
     ) -> None:
-        grid = as_grid(array)
+        grid = as_grid(array, "a joint table", MAX_TABLE_CELLS)
         if grid.ndim == 0 or grid.size == 0:
             raise ValueError(f"a joint table needs one axis a node, not shape {grid.shape}")
         within_limit(grid.size, MAX_TABLE_CELLS, "table cells")
@@ -111,6 +118,12 @@ class JointTable(Projected, DiscreteModel):
             table = table * Fraction(1, table.sum())
         return table if xp is None else xp.number(table)
 
+    def log_joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        if xp is np and self.resolving_digits > BEYOND_FLOATS:  # A cell may be below all floats.
+            table = self._summed(self._exact, positions)
+            return exact_logs(table).reshape(table.shape)
+        return super().log_joint_at(positions, xp)
+
     def _summed(self, cells: Array, positions: Sequence[int]) -> Array:
         kept = sorted(positions)
         others = tuple(set(range(len(self.nodes))) - set(kept))
@@ -142,8 +155,11 @@ class JointTable(Projected, DiscreteModel):
         return (np.abs(slopes) * self.rounding_at(nodes)).sum()
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        cells = rng.choice(len(self._floats), size=n, p=self._floats)
-        return np.column_stack(np.unravel_index(cells, tuple(self.sizes)))
+        rows = np.empty((n, len(self.nodes)), dtype=np.int64)
+        for block in row_blocks(n, 1):
+            cells = rng.choice(len(self._floats), block.stop - block.start, p=self._floats)
+            rows[block] = np.transpose(np.unravel_index(cells, tuple(self.sizes)))
+        return rows
 
     def _parameters(self) -> Hashable:
         return tuple(self._exact), tuple(self.states.values()), self.truth is None

@@ -3,9 +3,13 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import kernel
+from exponents.models.discrete_kernels import drawn_state
+from exponents.runtime.kernels import inlined, kernel
 
+# A sum of probabilities below this is redone in logarithms, before it can underflow.
 _NEGLIGIBLE = 1e-200
+#: What `complete_rows` puts in the gaps.
+BEST_GUESSES, MODES, DRAWS = range(3)
 
 
 @kernel
@@ -15,60 +19,150 @@ def discrete_passes(
     sizes: Array,
     offsets: Array,
     flat: Array,
+    logs: Array,
     evidence: Array,
     weights: Array,
     counts: Array,
 ) -> Array:
-    """Each row's log-likelihood. A row of positive weight adds its expected ``counts``.
+    """Each row's log-likelihood. A row of positive weight adds its expected ``counts``."""
+    starts, given, totals = _state_starts(sizes), np.empty(len(flat)), np.zeros(len(evidence))
+    beliefs, shares = np.empty(starts[-1]), np.empty(starts[-1])
+    for index in range(len(evidence)):
+        row = evidence[index]
+        totals[index] = _ascend(
+            order, parents, starts, offsets, flat, logs, row, False, beliefs, shares, given
+        )
+        if weights[index] > 0 and totals[index] > -np.inf:
+            _descend(order, parents, starts, offsets, given, row, weights[index], shares, counts)
+    return totals
 
-    Beliefs are logarithms, since thousands of leaves can push their ratios past any float.
-    """
-    logs, given = np.empty(len(flat)), np.empty(len(flat))
-    for cell in range(len(flat)):
-        logs[cell] = np.log(flat[cell])
+
+@kernel
+def complete_rows(
+    order: Array,
+    parents: Array,
+    sizes: Array,
+    offsets: Array,
+    flat: Array,
+    logs: Array,
+    evidence: Array,
+    sources: Array,
+    task: int,
+    uniforms: Array,
+    completed: Array,
+) -> int:
+    """Complete the rows of ``evidence`` that ``sources`` lists. Return an impossible one, or -1."""
+    starts, given, counts = _state_starts(sizes), np.empty(len(flat)), np.zeros(len(flat))
+    beliefs, shares = np.empty(starts[-1]), np.empty(starts[-1])
+    for index in range(len(sources)):
+        row, states = evidence[sources[index]], completed[index]
+        if index == 0 or sources[index] != sources[index - 1]:
+            total = _ascend(
+                order,
+                parents,
+                starts,
+                offsets,
+                flat,
+                logs,
+                row,
+                task == MODES,
+                beliefs,
+                shares,
+                given,
+            )
+            if total == -np.inf:
+                return sources[index]
+            if task == BEST_GUESSES:
+                _descend(order, parents, starts, offsets, given, row, 1.0, shares, counts)
+        for node in order:
+            above = 0 if parents[node] < 0 else states[parents[node]]
+            first = offsets[node] + above * sizes[node]
+            if row[node] >= 0:
+                states[node] = row[node]
+            elif task == BEST_GUESSES:
+                states[node] = _likeliest(shares, starts[node], sizes[node])
+            elif task == MODES:
+                states[node] = _likeliest(given, first, sizes[node])
+            else:
+                states[node] = drawn_state(given, first, sizes[node], uniforms[index, node])
+    return -1
+
+
+@inlined
+def _state_starts(sizes: Array) -> Array:
+    """Where each node starts in an array with one entry for each state of each node."""
     starts = np.zeros(len(sizes) + 1, np.int64)
     for node in range(len(sizes)):
         starts[node + 1] = starts[node] + sizes[node]
-    beliefs, shares, totals = np.empty(starts[-1]), np.empty(starts[-1]), np.zeros(len(evidence))
-    for index in range(len(evidence)):
-        row, total = evidence[index], 0.0
-        for cell in range(len(beliefs)):
-            beliefs[cell] = 0.0
-        for step in range(len(order) - 1, -1, -1):
-            node = order[step]
-            parent, size, start = parents[node], sizes[node], starts[node]
-            known, top = 0 if parent < 0 else row[parent], -np.inf
-            if known >= 0 and row[node] >= 0:
-                total += logs[offsets[node] + known * size + row[node]]
-                continue
-            if row[node] < 0:
+    return starts
+
+
+@inlined
+def _likeliest(weights: Array, first: int, size: int) -> int:
+    best = 0
+    for state in range(1, size):
+        if weights[first + state] > weights[first + best]:
+            best = state
+    return best
+
+
+@inlined
+def _ascend(
+    order: Array,
+    parents: Array,
+    starts: Array,
+    offsets: Array,
+    flat: Array,
+    logs: Array,
+    row: Array,
+    maximise: bool,
+    beliefs: Array,
+    shares: Array,
+    given: Array,
+) -> float:
+    """The row's log-likelihood, or with ``maximise`` that of its most probable completion.
+
+    ``given`` gets each unseen node's distribution given its parent and what lies below it. Beliefs
+    are logarithms, since thousands of leaves can push their ratios past any float.
+    """
+    total = 0.0
+    for cell in range(len(beliefs)):
+        beliefs[cell] = 0.0
+    for step in range(len(order) - 1, -1, -1):
+        node = order[step]
+        parent, start, size = parents[node], starts[node], starts[node + 1] - starts[node]
+        known, top = 0 if parent < 0 else row[parent], -np.inf
+        if known >= 0 and row[node] >= 0:
+            total += logs[offsets[node] + known * size + row[node]]
+            continue
+        if row[node] < 0:
+            for state in range(size):
+                top = max(top, beliefs[start + state])
+            for state in range(size):
+                shares[state] = np.exp(beliefs[start + state] - top)
+        height = starts[parent + 1] - starts[parent] if known < 0 else known + 1
+        for above in range(max(known, 0), height):
+            first = offsets[node] + above * size
+            if row[node] >= 0:
+                message = logs[first + row[node]]
+            else:
+                shift, mass = top, 0.0
                 for state in range(size):
-                    top = max(top, beliefs[start + state])
+                    given[first + state] = flat[first + state] * shares[state]
+                    mass += given[first + state]
+                if not mass > _NEGLIGIBLE:
+                    shift, mass = _rescaled(logs, beliefs, given, first, start, size)
+                if maximise:
+                    mass = given[first + _likeliest(given, first, size)]
+                divisor = mass if mass > 0 else 1.0
                 for state in range(size):
-                    shares[state] = np.exp(beliefs[start + state] - top)
-            for above in range(max(known, 0), sizes[parent] if known < 0 else known + 1):
-                first = offsets[node] + above * size
-                if row[node] >= 0:
-                    message = logs[first + row[node]]
-                else:
-                    mass = 0.0
-                    for state in range(size):
-                        given[first + state] = flat[first + state] * shares[state]
-                        mass += given[first + state]
-                    shift = top
-                    if not mass > _NEGLIGIBLE:
-                        shift, mass = _rescaled(logs, beliefs, given, first, start, size)
-                    for state in range(size):
-                        given[first + state] /= max(mass, _NEGLIGIBLE)
-                    message = shift + np.log(mass)
-                if known < 0:
-                    beliefs[starts[parent] + above] += message
-                else:
-                    total += message
-        totals[index] = total
-        if weights[index] > 0 and total > -np.inf:
-            _descend(order, parents, starts, offsets, given, row, weights[index], shares, counts)
-    return totals
+                    given[first + state] /= divisor
+                message = shift + np.log(mass)
+            if known < 0:
+                beliefs[starts[parent] + above] += message
+            else:
+                total += message
+    return total
 
 
 @kernel
@@ -117,12 +211,20 @@ def _descend(
 
 @kernel
 def gaussian_passes(
-    order: Array, parents: Array, rho: Array, unexplained: Array, evidence: Array, moments: Array
+    order: Array,
+    parents: Array,
+    rho: Array,
+    unexplained: Array,
+    evidence: Array,
+    moments: Array,
+    first_row: int,
 ) -> Array:
     """Each row's log-density in standard units.
 
     ``moments``, unless it is empty, gets every node's posterior mean, variance and covariance
-    with its parent. What lies below an unseen node is ``exp(-precision (x - centre)^2 / 2)``
+    with its parent, from ``first_row`` on.
+
+    What lies below an unseen node is ``exp(-precision (x - centre)^2 / 2)``
     times a constant; unlike natural parameters, this form does not cancel as ``rho`` nears 1.
     """
     totals, precisions, centres = np.zeros(len(evidence)), np.empty(len(rho)), np.empty(len(rho))
@@ -153,13 +255,13 @@ def gaussian_passes(
             total -= residual**2 / spread * (precisions[parent] / joint) / 2
             centres[parent] += rho[node] * residual / (spread * joint)
             precisions[parent] = joint
-        totals[index] = total
+        totals[index], place = total, first_row + index
         for node in order[: len(order) if moments.size else 0]:
             parent, kept = parents[node], 1 / (1 + precisions[node] * unexplained[node])
-            mean = 0.0 if parent < 0 else moments[0, index, parent]
-            variance, slope = 0.0 if parent < 0 else moments[1, index, parent], kept * rho[node]
+            mean = 0.0 if parent < 0 else moments[0, place, parent]
+            variance, slope = 0.0 if parent < 0 else moments[1, place, parent], kept * rho[node]
             pull = 1 / (1 + 1 / (precisions[node] * unexplained[node]))
-            moments[0, index, node] = slope * mean + pull * centres[node]
-            moments[1, index, node] = kept * unexplained[node] + slope**2 * variance
-            moments[2, index, node] = slope * variance
+            moments[0, place, node] = slope * mean + pull * centres[node]
+            moments[1, place, node] = kept * unexplained[node] + slope**2 * variance
+            moments[2, place, node] = slope * variance
     return totals

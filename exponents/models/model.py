@@ -1,57 +1,59 @@
-"""What every model shares: labelled nodes, true edges, and its information measures."""
+"""The kinds of model, and the methods by which a model tells other layers what it is.
+
+A `Model` is a `LabelledGraph` with a `Distribution`, which shows itself (`ModelDisplay`) and
+answers queries about rows of data (`ModelQueries`). It is a `DiscreteModel` or a `GaussianModel`.
+Where its true edges have no cycle it is also a `ForestModel`: a `Tree` if it is Markov on them,
+and otherwise `Projected`.
+"""
 
 import abc
-import copy
-import functools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+import numbers
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from exponents.data.labels import Node, Pair, checked_pair, locate
-from exponents.formulas.arithmetic import (
-    BEYOND_FLOATS,
-    Arithmetic,
-    Array,
-    Namespace,
-    Scalar,
-    precise,
-    symbols,
-)
+from exponents.data.columns import are_intervals
+from exponents.display.text import counted
+from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise, symbols
 from exponents.formulas.information import (
     gaussian_information,
+    independent_part,
+    normalised_rows,
     squared_partial_correlation,
-    table_density,
     table_information,
 )
-from exponents.formulas.precision import FIRST_DIGITS
-from exponents.models.forest import Forest, Link
+from exponents.formulas.linear_algebra import cholesky
+from exponents.models.arguments import PerNode
+from exponents.models.distribution import States
+from exponents.models.exports import ModelExports
+from exponents.models.forest import Forest
 from exponents.models.parameters import Numbers
 from exponents.models.presentation import ModelDisplay
-from exponents.models.rounding import propagated_rounding
-from exponents.runtime.checks import (
-    MAX_DENSE_NODES,
-    MAX_DIGITS,
-    MAX_TABLE_CELLS,
-    whole_number,
-    within_limit,
-)
+from exponents.models.queries import ModelQueries
+from exponents.runtime.checks import MAX_DENSE_NODES, MAX_TABLE_CELLS, within_limit, within_memory
+from exponents.runtime.workers import limits_blas
 
 if TYPE_CHECKING:
     from exponents.models.discrete_tree import DiscreteTree
     from exponents.models.gaussian_tree import GaussianTree
+    from exponents.models.inference import Inference
     from exponents.models.noisy import NoisyTree
-    from exponents.models.projection import InformationOrder
     from exponents.models.tree import Tree
 
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 # Floats give the relative accuracy 1e-16 / sqrt(I), so smaller informations get more digits.
 _SMALL_INFORMATION = 1e-8
-# Callers get these arrays, or views of them, without a copy.
-_SHARED_ARRAYS = {"sizes", "means", "flat"}
+# A partial correlation has the error 1e-16 over the least eigenvalue of the correlation matrix.
+# Above these two limits that leaves its information ten digits.
+_SMALL_EIGENVALUE, _SMALL_PARTIAL_INFORMATION = 1e-3, 1e-5
+# A pivot is a standard deviation, which floats give to 1e-16 over its square, relatively.
+_SMALL_PIVOT, _LEAST_FLOAT_PIVOT = 1e-3, 1e-7
+# A factorisation in many digits takes a fraction of a second at this size.
+_MOST_PRECISE_NODES = 50
 
 
 class EdgeParameters(NamedTuple):
@@ -71,44 +73,11 @@ class ParameterRange(NamedTuple):
     most: float
 
 
-class Model(ModelDisplay, abc.ABC):
-    """A distribution over labelled nodes, with the edges that a learner should find.
+class Model(ModelDisplay, ModelQueries, ModelExports):
+    """A distribution over labelled nodes, with the edges that a learner should find."""
 
-    Public methods take labels. Those whose names end in ``_at`` take positions in ``nodes`` and an
-    arithmetic ``xp``, and serve the other layers.
-    """
-
-    family: ClassVar[str]
-    is_discrete: ClassVar[bool] = False
-    is_gaussian: ClassVar[bool] = False
     #: Whether this is a `ForestModel`.
     has_forest_truth: ClassVar[bool] = False
-    nodes: tuple[Node, ...]
-    hidden: tuple[Node, ...] = ()
-    #: How the model was learnt from data; None for a model that was written down.
-    fit: Any = None
-
-    @property
-    @abc.abstractmethod
-    def links(self) -> Array:
-        """The edges as sorted rows of positions ``(u, v)`` with ``u < v``."""
-
-    @property
-    @abc.abstractmethod
-    def symbolic(self) -> bool:
-        """Whether a parameter holds a SymPy symbol."""
-
-    @abc.abstractmethod
-    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
-        """The table of distinct nodes, or for Gaussians their correlation matrix."""
-
-    @abc.abstractmethod
-    def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        """``n`` rows of values or state codes over all nodes, hidden ones included."""
-
-    @abc.abstractmethod
-    def _parameters(self) -> Hashable:
-        """What, beside nodes and edges, makes two models of one class equal."""
 
     @property
     def markov_tree(self) -> "Tree | None":
@@ -119,11 +88,6 @@ class Model(ModelDisplay, abc.ABC):
     def noisy_tree(self) -> "NoisyTree | None":
         """The model itself, if it is a Markov tree seen through noise of its own family."""
         return None
-
-    @property
-    def accepts_any_projection(self) -> bool:
-        """Whether no truth was declared, so that every optimal tree projection is right."""
-        return False
 
     @property
     def one_parameter_edges(self) -> EdgeParameters | None:
@@ -170,192 +134,34 @@ class Model(ModelDisplay, abc.ABC):
     def with_joint_at(self, positions: Sequence[int], joint: Array, xp: Namespace = np) -> "Model":
         """Another law of some nodes, given as `joint_at` gives it, in our labels and units."""
 
-    @cached_property
-    def edges(self) -> tuple[Pair, ...]:
-        """The true edges, each in ``nodes`` order."""
-        return tuple((self.nodes[u], self.nodes[v]) for u, v in self.links.tolist())
+    def with_missing(self, share: PerNode) -> "Model":
+        """The model with each cell of a sample lost independently, whatever its value.
 
-    @cached_property
-    def information_order(self) -> "InformationOrder":
-        """The pairs' mutual informations, for comparing with each other and with 0."""
-        from exponents.models.projection import InformationOrder
+        A question that does not allow for the gaps refuses it, and names those that do.
 
-        self.require_numeric("ranking the pairs by information")
-        return InformationOrder(self)
+        Parameters
+        ----------
+        share : number, sequence or dict
+            The probability of a gap, below 1: one for all nodes, or one for each.
 
-    @cached_property
-    def observed(self) -> tuple[Node, ...]:
-        """The nodes that are not hidden: the columns of a sample."""
-        hidden = set(self.hidden)
-        return tuple(node for node in self.nodes if node not in hidden)
-
-    @cached_property
-    def _index(self) -> dict[Node, int]:
-        return {node: position for position, node in enumerate(self.nodes)}
-
-    def positions(self, nodes: Iterable[Node]) -> list[int]:
-        """The positions of distinct nodes."""
-        return locate(self._index, nodes)
-
-    def link(self, pair: Any) -> Link:
-        """The positions of a pair of nodes, in order."""
-        u, v = sorted(self.positions(checked_pair(pair)))
-        return u, v
-
-    def pair(self, link: Iterable[int]) -> Pair:
-        """The labels of two positions, in ``nodes`` order."""
-        u, v = sorted(link)
-        return self.nodes[u], self.nodes[v]
-
-    def require_numeric(self, task: str) -> None:
-        if self.symbolic:
-            raise ValueError(f"{task} needs numbers, but this model's parameters hold symbols")
-
-    def sample(self, n: int, *, rng: Seed = None) -> Array:
-        """Draw ``n`` independent rows of values or state codes, one column an observed node.
+        Returns
+        -------
+        Model
+            Its samples hold NaN in the gaps, and its ``complete`` is this model.
 
         Examples
         --------
-        >>> import exponents as ex
-        >>> ex.GaussianTree.chain([0.5, 0.6]).sample(4, rng=0).shape
-        (4, 3)
+        >>> import exponents as ex, numpy as np
+        >>> rows = ex.GaussianTree.chain([0.5]).with_missing({1: 0.2}).sample(10_000, rng=0)
+        >>> np.isnan(rows).mean(0).round(1)
+        array([0. , 0.2])
         """
-        self.require_numeric("sampling")
-        rows = self._draw(whole_number(n, "n"), np.random.default_rng(rng))
-        return self._for_users(rows[:, self.positions(self.observed)] if self.hidden else rows)
+        from exponents.models.missing import with_missing
 
-    def draw_codes(self, n: int, rng: np.random.Generator) -> Array:
-        """``n`` rows of values or state codes over all nodes, for the other layers."""
-        return self._draw(n, rng)
+        return with_missing(self, share)
 
-    def _for_users(self, rows: Array) -> Array:
-        """Freshly drawn rows, in the form that `sample` returns."""
-        return rows
-
-    def joint(self, nodes: Iterable[Node] | None = None) -> Array:
-        """The marginal of ``nodes`` (default: all), with its axes in the order given.
-
-        A discrete model gives a table of probabilities, a Gaussian one a covariance matrix.
-
-        Examples
-        --------
-        >>> import exponents as ex
-        >>> ex.DiscreteTree.chain([0.1, 0.2]).joint([0, 2])
-        array([[0.37, 0.13],
-               [0.13, 0.37]])
-        """
-        positions = self.positions(self.nodes if nodes is None else nodes)
-        return self._in_own_units(positions, self.arithmetic)
-
-    def _in_own_units(self, positions: Sequence[int], xp: Namespace) -> Array:
-        return self.joint_at(positions, xp)
-
-    @property
-    def arithmetic(self) -> Namespace:
-        """SymPy for a model with symbols, else floats."""
-        return symbols() if self.symbolic else np
-
-    def mutual_information(self, u: Node, v: Node, given: Iterable[Node] = ()) -> Scalar:
-        """``I(X_u; X_v | X_given)`` in nats, with small values to full relative precision.
-
-        Examples
-        --------
-        >>> import exponents as ex
-        >>> chain = ex.DiscreteTree.chain([0.25, 0.1])
-        >>> round(chain.mutual_information(0, 1), 6), chain.mutual_information(0, 2, given=[1])
-        (0.130812, 0.0)
-        """
-        positions = self.positions([u, v, *([given] if isinstance(given, str) else given)])
-        if self.symbolic:
-            return self.information_at(positions, symbols())
-        information = self._float_information(positions)
-        if information is None:
-            information = self.information_at(positions, precise(self.resolving_digits))
-        return max(0.0, float(information))
-
-    @property
-    def inputs(self) -> tuple[Numbers, ...]:
-        """The parameters that `joint_at` reads, as they were given."""
-        return ()
-
-    @cached_property
-    def input_epsilon(self) -> float:
-        """The relative spacing of the coarsest float among the parameters; 0 if all are exact."""
-        return max((float(each.epsilons.max(initial=0)) for each in self.inputs), default=0.0)
-
-    @cached_property
-    def resolving_digits(self) -> int:
-        """Digits that resolve any float, and the square of any exact parameter's last digit."""
-        longest = max((each.longest for each in self.inputs), default=0)
-        return min(max(BEYOND_FLOATS, 2 * longest + FIRST_DIGITS), MAX_DIGITS)
-
-    def rounding_at(self, positions: Sequence[int]) -> Array:
-        """A bound on the error that float parameters put on each entry of `joint_at`."""
-        joint = functools.partial(self.joint_at, positions)
-        return np.asarray(propagated_rounding(joint, precise(FIRST_DIGITS)), dtype=float)
-
-    def plainly_ties(self, first: Link, second: Link) -> bool:
-        """True if two pairs' informations can be seen to tie without working them out."""
-        return first == second
-
-    def gap_rounding(
-        self, first: Sequence[int], second: Sequence[int] | None, xp: Arithmetic
-    ) -> Scalar:
-        """A bound on the error that float parameters put on ``I(first) - I(second)``."""
-
-        def gap(xp: Namespace) -> Scalar:
-            behind = 0 if second is None else self.information_at(second, xp)
-            return self.information_at(first, xp) - behind
-
-        return propagated_rounding(gap, xp)
-
-    @abc.abstractmethod
-    def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:
-        """Mutual information of the first two positions given the others."""
-
-    @abc.abstractmethod
-    def _float_information(self, positions: Sequence[int]) -> float | None:
-        """The information in floats, or None where rounding would spoil it."""
-
-    def to_networkx(self) -> Any:
-        """The graph of ``nodes`` and ``edges`` as a ``networkx.Graph``, with the parameters."""
-        from exponents.models.conversions import to_networkx
-
-        return to_networkx(self)
-
-    def _set(self, **attributes: Any) -> None:
-        for name in attributes.keys() & _SHARED_ARRAYS:
-            attributes[name].flags.writeable = False
-        self.__dict__.update(attributes)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "information_order"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set(**state)
-
-    def with_fit(self, fit: Any) -> Self:
-        """The same model, marked as learnt from data."""
-        marked = copy.copy(self)
-        marked._set(fit=fit)
-        return marked
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(f"models are immutable: build a new one instead of setting {name!r}")
-
-    def __delattr__(self, name: str) -> None:
-        raise AttributeError(f"models are immutable: {name!r} cannot be deleted")
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Model)
-            and type(self) is type(other)
-            and (self.nodes, self.hidden, self.edges) == (other.nodes, other.hidden, other.edges)
-            and self._parameters() == other._parameters()
-        )
-
-    def __hash__(self) -> int:
-        return hash((self.nodes, self.edges))
+    def require_complete(self) -> None:
+        """Refuse a model whose samples have missing cells."""
 
 
 class ForestModel(Model):
@@ -371,6 +177,20 @@ class ForestModel(Model):
     def as_forest_model(self, digits: int | None = None) -> Self:
         return self
 
+    def edge_strengths(self, links: Array) -> list[float]:
+        return [self._strength(u, v) for u, v in links.tolist()]
+
+    def _strength(self, u: int, v: int) -> float:
+        """The correlation, or that of a Gaussian pair with the same information."""
+        joint = self.joint_at([u, v])
+        if self.is_gaussian:
+            return float(joint[0, 1])
+        size = math.sqrt(-math.expm1(-2 * table_information(joint, np)))
+        if not all(_are_ordered(self.states[self.nodes[node]]) for node in (u, v)):
+            return size
+        excess = joint - independent_part(joint)
+        return math.copysign(size, np.arange(len(joint)) @ excess @ np.arange(joint.shape[1]))
+
 
 class DiscreteModel(Model):
     """A model whose nodes take finitely many states, coded from 0."""
@@ -381,13 +201,17 @@ class DiscreteModel(Model):
     sizes: Array
 
     @cached_property
-    def states(self) -> Mapping[Node, tuple[Hashable, ...]]:
+    def states(self) -> States:
         """Each node's state labels, in the order of their codes."""
         codes = {size: tuple(range(size)) for size in np.unique(self.sizes).tolist()}
         return dict(zip(self.nodes, map(codes.__getitem__, self.sizes.tolist()), strict=True))
 
     def as_discrete(self, task: str = "this") -> Self:
         return self
+
+    def _state_facts(self) -> list[str]:
+        least, most = self.sizes.min(), counted(self.sizes.max(), "state")
+        return [most if least == self.sizes.max() else f"{least} to {most}"]
 
     def table_cells(self, positions: Sequence[int]) -> int:
         """The number of cells in the joint table of some nodes."""
@@ -403,9 +227,7 @@ class DiscreteModel(Model):
         conditionals = []
         for child, parent in enumerate(forest.parents.tolist()):
             joint = np.atleast_2d(self.joint_at([child] if parent < 0 else [parent, child]))
-            # A parent state that never occurs gets the child's margin.
-            joint = np.where(joint.any(1, keepdims=True), joint, joint.sum(0))
-            conditionals.append((joint / joint.sum(1, keepdims=True)).ravel())
+            conditionals.append(normalised_rows(joint, empty=joint.sum(0)).ravel())
         flat = np.concatenate(conditionals)
         return DiscreteTree.from_arrays(self.nodes, forest, self.sizes, flat, self.states)
 
@@ -414,6 +236,19 @@ class DiscreteModel(Model):
 
         states = {self.nodes[node]: self.states[self.nodes[node]] for node in sorted(positions)}
         return JointTable(joint.transpose(np.argsort(positions)), nodes=states, states=states)
+
+    def log_joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        """The logarithm of `joint_at`."""
+        with np.errstate(divide="ignore"):
+            return xp.log(self.joint_at(positions, xp))
+
+    def inference(self) -> "Inference":
+        from exponents.models.table_inference import TableInference
+        from exponents.models.tree_inference import DiscreteTreeInference
+
+        if (latent := self.latent_form()) is None:
+            return TableInference(self)
+        return DiscreteTreeInference(latent[0].as_discrete_tree(), latent[1])
 
     def information_at(self, positions: Sequence[int], xp: Namespace = np) -> Scalar:
         return table_information(self.joint_at(positions, xp), xp)
@@ -464,15 +299,52 @@ class GaussianModel(Model):
         return self.joint()
 
     @property
+    @limits_blas
     def precision(self) -> Array:
         """The inverse of the covariance matrix."""
         if self.symbolic:
             return np.array(symbols().library.Matrix(self.covariance).inv().tolist())
-        scales = self.scales
-        return np.linalg.inv(self.joint_at(range(len(scales)))) / np.outer(scales, scales)
+        whitening = np.linalg.inv(self.factor) / self.scales
+        return whitening.T @ whitening
+
+    @cached_property
+    def factor(self) -> Array:
+        """The lower Cholesky factor of the correlation matrix."""
+        return self.factor_at(range(len(self.nodes)))
+
+    def factor_at(self, positions: Sequence[int]) -> Array:
+        """The lower Cholesky factor of `joint_at`; a ValueError unless it is positive definite."""
+        within_limit(len(positions), MAX_DENSE_NODES, "nodes in a covariance matrix")
+        factor, failed = cholesky(self.joint_at(positions))
+        least = 0.0 if failed else factor.diagonal().min()
+        # Floats cannot tell a tiny pivot from none, so more digits decide.
+        if least < _SMALL_PIVOT and len(positions) <= _MOST_PRECISE_NODES:
+            xp = precise(self.resolving_digits)
+            factor, failed = cholesky(self.joint_at(positions, xp), xp)
+        elif not failed and least < _LEAST_FLOAT_PIVOT:
+            failed = int(factor.diagonal().argmin()) + 1
+        if failed:
+            raise ValueError(
+                "the covariance must be positive definite, but node "
+                f"{self.nodes[positions[failed - 1]]!r} has no positive variance left given the "
+                "nodes before it"
+            )
+        return factor.astype(float, copy=False)
+
+    def inference(self) -> "Inference":
+        from exponents.models.gaussian_inference import CovarianceInference
+        from exponents.models.tree_inference import GaussianTreeInference
+
+        if (latent := self.latent_form()) is None:
+            return CovarianceInference(self)
+        return GaussianTreeInference(latent[0].as_gaussian_tree(), latent[1])
+
+    def _symbolic_marginal(self, position: int) -> tuple[Scalar, Scalar]:
+        return self.means[position], self._in_own_units([position], self.arithmetic)[0, 0]
 
     def _in_own_units(self, positions: Sequence[int], xp: Namespace) -> Array:
         within_limit(len(positions), MAX_DENSE_NODES, "nodes in a covariance matrix")
+        within_memory(3 * 8 * len(positions) ** 2, "this covariance matrix")
         scales = self.scales_at(positions, xp)
         return self.joint_at(positions, xp) * np.outer(scales, scales)
 
@@ -480,56 +352,26 @@ class GaussianModel(Model):
         return gaussian_information(squared_partial_correlation(self.joint_at(positions, xp)), xp)
 
     def _float_information(self, positions: Sequence[int]) -> float | None:
-        if np.linalg.eigvalsh(self.joint_at(positions))[0] < 1e-3:
+        if np.linalg.eigvalsh(self.joint_at(positions))[0] < _SMALL_EIGENVALUE:
             return None
         information = float(self.information_at(positions))
-        return information if len(positions) == 2 or information > 1e-5 else None
+        is_accurate = len(positions) == 2 or information > _SMALL_PARTIAL_INFORMATION
+        return information if is_accurate else None
 
 
-def information_density(model: Model, pair: Pair) -> Array | Callable[[Any, Any], Any]:
-    """The information density ``S = log P_uv / (P_u P_v)``, whose mean is ``I(X_u; X_v)``.
-
-    Parameters
-    ----------
-    model : Model
-    pair : tuple
-        Two nodes ``(u, v)``.
-
-    Returns
-    -------
-    ndarray or callable
-        For a discrete model a table with one row a state of ``u``, holding ``-inf`` in cells of
-        probability 0. For a Gaussian model a function of the values ``(x_u, x_v)``.
-
-    References
-    ----------
-    V. Y. F. Tan, PhD thesis, MIT (2011), section 3.5.
-
-    Examples
-    --------
-    >>> import exponents as ex
-    >>> ex.information_density(ex.DiscreteTree.chain([0.25]), (0, 1)).round(4)
-    array([[ 0.4055, -0.6931],
-           [-0.6931,  0.4055]])
-    """
-    positions, xp = checked_model(model).positions(checked_pair(pair)), model.arithmetic
-    joint = model.joint_at(positions, xp)
-    if not isinstance(model, GaussianModel):
-        return np.where(joint == 0, -np.inf, table_density(joint, xp))
-    rho, information = joint[0, 1], model.mutual_information(*pair)
-    means, scales = model.means[positions], model.scales_at(positions, xp)
-
-    def density(x_u: Any, x_v: Any) -> Any:
-        u, v = (x_u - means[0]) / scales[0], (x_v - means[1]) / scales[1]
-        return information + rho * (2 * u * v - rho * (u * u + v * v)) * xp.exp(2 * information) / 2
-
-    return density
+def _are_ordered(states: Sequence[Hashable]) -> bool:
+    """Whether the sign of a dependence on a node with these states means anything."""
+    numeric = all(isinstance(state, numbers.Real) for state in states)
+    return len(states) == 2 or numeric or are_intervals(states)
 
 
-def checked_model(model: Any) -> Model:
+def checked_model(model: object, *, missing: bool = False) -> Model:
+    """``model``, if it is one. A caller that allows for missing cells passes ``missing``."""
     if not isinstance(model, Model):
         raise TypeError(
             f"expected a model such as GaussianTree or DiscreteTree, not {type(model).__name__}; "
             "chow_liu(data) fits one to data"
         )
+    if not missing:
+        model.require_complete()
     return model

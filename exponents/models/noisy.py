@@ -1,22 +1,28 @@
 """Trees whose nodes are seen through independent noise."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import abc
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from exponents.data.labels import Node
-from exponents.formulas.arithmetic import Array, Namespace
-from exponents.models.arguments import one_a_node
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace
+from exponents.models.arguments import PerNode, one_a_node
 from exponents.models.discrete_tree import DiscreteTree, flip_matrices
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import DiscreteModel, GaussianModel, Model, ParameterRange
-from exponents.models.parameters import Numbers
-from exponents.models.projection import Projected
+from exponents.models.model import DiscreteModel, ForestModel, GaussianModel, ParameterRange
+from exponents.models.observed import ObservedTree
+from exponents.models.parameters import Numbers, exact_logs
+from exponents.models.presentation import node_values_text
 from exponents.models.tree import Tree
+
+# A noiseless copy has correlation 1. This share of a variance keeps its density finite, and is too
+# small to change any float.
+_LEAST_NOISE = 1e-30
 
 
 @dataclass(frozen=True)
@@ -26,8 +32,8 @@ class Clean:
     node: Node
 
 
-class NoisyTree(Projected):
-    """A tree seen through noise. It is no longer Markov, but its truth is the clean tree.
+class NoisyTree(ObservedTree):
+    """A tree seen through noise that keeps its family, so that it is a marginal of a larger tree.
 
     To ``joint_at``, the position ``d + i`` stands for the clean value of node ``i``.
     """
@@ -37,23 +43,22 @@ class NoisyTree(Projected):
     highest_level: ClassVar[float]
 
     def __init__(self, clean: Tree, levels: Numbers) -> None:
-        self._set(clean=clean, levels=levels, nodes=clean.nodes, hidden=clean.hidden)
-        self._set(truth=clean.forest)
+        super().__init__(clean)
+        self._set(levels=levels)
 
-    @cached_property
-    def symbolic(self) -> bool:
-        return self.clean.symbolic or self.levels.symbolic
+    @property
+    def channel_parameters(self) -> tuple[Numbers, ...]:
+        return (self.levels,)
 
     @property
     def noisy_tree(self) -> Self:
         return self
 
-    @property
-    def inputs(self) -> tuple[Numbers, ...]:
-        return *self.clean.inputs, self.levels
-
     def parameter_ranges(self) -> list[ParameterRange]:
         return [*self.clean.parameter_ranges(), ParameterRange(self.levels, 0, self.highest_level)]
+
+    def observation_notes(self) -> list[str]:
+        return [f"noise {node_values_text(self.levels)}"]
 
     def latent_form(self) -> tuple[Tree, int]:
         return self.latent, len(self.nodes)
@@ -73,28 +78,14 @@ class NoisyTree(Projected):
         hidden = tuple(map(Clean, self.nodes))
         return self._attach_copies(hidden + self.nodes, forest, hidden + self.hidden)
 
+    @abc.abstractmethod
     def _attach_copies(
         self, nodes: tuple[Node, ...], forest: Forest, hidden: tuple[Node, ...]
     ) -> Tree:
-        raise NotImplementedError
-
-    def log_likelihood(self, data: Any) -> Array:
-        """The log-likelihood of each noisy row."""
-        return self.latent.log_likelihood(data)
-
-    def marginal(self, node: Node, given: Mapping[Node, Any] | None = None) -> Any:
-        """The distribution of a noisy node given others."""
-        self.positions([node])
-        return self.latent.marginal(node, given)
+        """The clean tree with a noisy copy below each node."""
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
         return self.latent._draw(n, rng)[:, len(self.nodes) :]
-
-    def _for_users(self, rows: Array) -> Array:
-        return self.clean._for_users(rows)
-
-    def _parameters(self) -> Hashable:
-        return self.clean._parameters(), self.levels.key()
 
 
 class NoisyDiscreteTree(NoisyTree, DiscreteModel):
@@ -127,7 +118,11 @@ class NoisyDiscreteTree(NoisyTree, DiscreteModel):
         channels = [self.channel_at(node, np).ravel() for node in range(len(self.nodes))]
         flat, sizes = np.concatenate([self.clean.flat, *channels]), np.tile(self.sizes, 2)
         states = dict(zip(nodes, 2 * list(self.states.values()), strict=True))
-        return DiscreteTree.from_arrays(nodes, forest, sizes, flat, states, hidden)
+        tree = DiscreteTree.from_arrays(nodes, forest, sizes, flat, states, hidden)
+        if self.resolving_digits > BEYOND_FLOATS:  # An exact probability may be below all floats.
+            logs = [exact_logs(self.channel_at(node, None)) for node in range(len(self.nodes))]
+            tree._set(log_flat=np.concatenate([self.clean.log_flat, *logs]))
+        return tree
 
 
 class NoisyGaussianTree(NoisyTree, GaussianModel):
@@ -142,7 +137,8 @@ class NoisyGaussianTree(NoisyTree, GaussianModel):
 
     def scales_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         noise = self.levels[list(positions)].values(xp)
-        return xp.sqrt(self.clean.scales_at(positions, xp) ** 2 + noise)
+        scales = self.clean.scales_at(positions, xp)
+        return np.hypot(scales, np.sqrt(noise)) if xp is np else xp.sqrt(scales**2 + noise)
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         nodes = [node % len(self.nodes) for node in positions]
@@ -152,11 +148,6 @@ class NoisyGaussianTree(NoisyTree, GaussianModel):
         np.fill_diagonal(matrix, kept / kept)
         return matrix
 
-    @cached_property
-    def factor(self) -> Array:
-        """The lower Cholesky factor of the correlation matrix."""
-        return np.linalg.cholesky(self.joint_at(range(len(self.nodes))))
-
     def _attach_copies(
         self, nodes: tuple[Node, ...], forest: Forest, hidden: tuple[Node, ...]
     ) -> Tree:
@@ -164,21 +155,22 @@ class NoisyGaussianTree(NoisyTree, GaussianModel):
         rho = np.concatenate([clean.rho.floats, clean.scales / scales])
         means, spreads = np.tile(self.means, 2), np.concatenate([clean.scales, scales])
         tree = GaussianTree.from_arrays(nodes, forest, rho, means, spreads, hidden)
-        # A noiseless copy has correlation 1; a tiny variance keeps its density finite.
-        noise = np.maximum(self.levels.floats / scales**2, 1e-30)
+        noise = np.maximum(
+            self.levels.floats / scales / scales, _LEAST_NOISE * clean.unexplained.min()
+        )
         tree._set(unexplained=np.concatenate([clean.unexplained, noise]))
         return tree
 
 
-def with_noise(tree: Tree, level: Any) -> Model:
+def with_noise(tree: Tree, level: PerNode) -> ForestModel:
     def describe(node: int) -> str:
         return f"the noise level of node {tree.nodes[node]!r}"
 
     levels = Numbers.read(one_a_node(level, tree.nodes, "level", 0.0), describe)
-    levels.require(describe, 0, 1 if isinstance(tree, DiscreteTree) else np.inf)
-    if not levels.floats.any():
-        return tree
-    if isinstance(tree, DiscreteTree):
-        return NoisyDiscreteTree(tree, levels).with_fit(tree.fit)
-    assert isinstance(tree, GaussianTree)
-    return NoisyGaussianTree(tree, levels).with_fit(tree.fit)
+    noisy: NoisyTree
+    if tree.is_discrete:
+        noisy = NoisyDiscreteTree(tree.as_discrete_tree(), levels)
+    else:
+        noisy = NoisyGaussianTree(tree.as_gaussian_tree(), levels)
+    levels.require(describe, 0, noisy.highest_level)
+    return noisy if levels.floats.any() or any(levels.exact()) else tree

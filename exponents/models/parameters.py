@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.arithmetic import Array, Namespace, precise
+from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.rounding import EPSILON, Displacing, parameter_rounding
 
 if TYPE_CHECKING:
@@ -71,6 +72,12 @@ def _nearest_float(exact: Exact) -> float:
     if abs(exact) > sys.float_info.max:
         raise ValueError("is too large: it must lie within the range of floats")
     return float(exact)
+
+
+def exact_logs(probabilities: Array) -> Array:
+    """The logarithms of exact numbers as a flat array of floats, however small the numbers are."""
+    xp = precise(FIRST_DIGITS)
+    return xp.log(xp.number(probabilities.ravel())).astype(float)
 
 
 def _epsilon(value: object) -> float:

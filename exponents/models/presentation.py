@@ -1,13 +1,14 @@
-"""How a model shows itself."""
+"""How a model shows itself: as text, in a notebook, in LaTeX and in a plot."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, SupportsFloat, TypedDict, Unpack
 
 import numpy as np
 
+from exponents.data.labels import Node, Pair, checked_pair
 from exponents.display.cells import cell_text
 from exponents.display.layout import neighbourhood
-from exponents.display.pictures import Mark, Pair, Picture
+from exponents.display.pictures import Mark, Picture
 from exponents.display.text import (
     Markup,
     counted,
@@ -17,160 +18,292 @@ from exponents.display.text import (
     pair_text,
     plain_text,
 )
-from exponents.formulas.arithmetic import Array
-from exponents.runtime.checks import whole_number
+from exponents.formulas.arithmetic import Array, Scalar
+from exponents.models.arguments import one_a_node, one_or_more_nodes, require_mapping
+from exponents.models.distribution import Distribution
+from exponents.models.parameters import Numbers
+from exponents.runtime.checks import listed, real_number, whole_number
 
 if TYPE_CHECKING:
-    from exponents.models.parameters import Numbers
+    from matplotlib.axes import Axes
+
+Groups = Mapping[Hashable, object] | Sequence[Hashable] | Callable[[Node], Hashable]
 
 _LISTED_EDGES = 12
-# A model with more nodes than the first is shown as an excerpt with the second.
-_DRAWN_NODES, _EXCERPT_NODES = 150, 25
+# A picture takes seconds past the first size; a notebook, which draws unasked, stops at the second.
+_DRAWN_NODES, _NOTEBOOK_NODES = 600, 150
+# A model that is too large to draw is shown as an excerpt of this size.
+_EXCERPT_NODES = 25
 _PARAMETER_DIGITS = 4
-_QUICK_PROJECTION = {"gaussian": 30, "discrete": 12}
+# Up to these sizes the optimal tree of a general model is found within a moment.
+_QUICK_GAUSSIAN_NODES, _QUICK_DISCRETE_NODES = 30, 12
+# A fraction whose denominator divides this is shown as a decimal.
+_DECIMAL_DENOMINATOR = 10**30
 
 
-class ModelDisplay:
-    """Text, notebook, LaTeX and plots for `Model`, which supplies the graph."""
+class PictureOptions(TypedDict, total=False):
+    """The arguments of `ModelDisplay.picture`."""
 
-    def edge_parameters(self: Any, links: Array) -> tuple[str, list[Any]]:
+    edge: Pair | None
+    pair: Pair | None
+    weights: Mapping[Pair, SupportsFloat] | None
+    marks: Iterable[Mark]
+    title: str
+    limit: int | None
+    groups: Groups | None
+
+
+class ModelDisplay(Distribution):
+    """The methods of `Model` that show it."""
+
+    def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
         """What the edges' parameters are called, and their values on the rows of ``links``.
 
         A model whose edges are not each described by one number gives no values.
         """
-        tree = getattr(self, "clean", self)
-        name, parameters = "correlations", getattr(tree, "rho", None)
-        if parameters is None:
-            name, parameters = "flip probabilities", getattr(tree, "_flips", None)
-        if parameters is None:
-            return "edges", []
-        return name, _as_given(parameters[[tree.forest.child(u, v) for u, v in links.tolist()]])
+        return "edges", []
+
+    def edge_strengths(self, links: Array) -> list[float]:
+        """For each row of ``links`` a number from -1 to 1, like a correlation; or none."""
+        return []
+
+    def observation_notes(self) -> list[str]:
+        """What stands between the graph and its samples, such as ``"noise 0.1"``."""
+        return []
 
     def picture(
-        self: Any,
+        self,
         edge: Pair | None = None,
         pair: Pair | None = None,
         *,
-        weights: Mapping[Pair, Any] | None = None,
+        weights: Mapping[Pair, SupportsFloat] | None = None,
         marks: Iterable[Mark] = (),
         title: str = "",
         limit: int | None = None,
+        groups: Groups | None = None,
     ) -> Picture:
-        """The graph with its parameters, to plot or to write as TikZ.
+        """The graph with its parameters. An edge's width shows its strength.
 
         Parameters
         ----------
         edge, pair : tuple, optional
             Marked as the weakest edge and its rival.
         weights : dict, optional
-            Maps edges to numbers from 0 to 1, shown in place of the parameters and as thickness.
+            Maps edges to numbers from -1 to 1, shown in place of the parameters and strengths.
         marks : sequence of Mark, optional
         title : str, optional
         limit : int, optional
             Draw at most this many nodes, those around the marks. By default a model of up to
-            150 nodes is drawn whole, and a larger one is cropped to 25.
+            600 nodes is drawn whole, and a larger one is cropped to 25.
+        groups : dict, sequence or callable, optional
+            Colours the nodes. It maps each node to its group, or each group to a list of nodes.
+
+        Returns
+        -------
+        Picture
+            To plot, or to write as TikZ or SVG.
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ex.GaussianTree.chain([0.5, 0.6]).with_noise(0.1).picture().title
+        'noise 0.1'
         """
-        marks, weights = list(marks), dict(weights or {})
-        if edge is not None:
-            marks.append(Mark(edge, "weak", f"weakest edge {pair_text(edge)}"))
-        if pair is not None:
-            marks.append(Mark(pair, "rival", f"rival {pair_text(pair)}"))
+        marks, shown = self._marks(marks, edge, pair), self._weights(weights)
+        if not isinstance(title, str):
+            raise TypeError(f"title must be text, not {type(title).__name__}")
         # With symbols, the optimal tree of a general distribution is undecided.
-        links = np.empty((0, 2), dtype=int) if self._projected() and self.symbolic else self.links
+        undecided = self.accepts_any_projection and self.symbolic
+        links = np.empty((0, 2), dtype=int) if undecided else self.links
         if limit is None:
             limit = _DRAWN_NODES if len(self.nodes) <= _DRAWN_NODES else _EXCERPT_NODES
         seeds = [node for mark in marks for node in self.link(mark.pair)]
         kept = neighbourhood(links, len(self.nodes), seeds, whole_number(limit, "limit"))
         links = links[np.isin(links, kept).all(axis=1)]
         nodes, edges = [self.nodes[node] for node in kept], list(map(self.pair, links.tolist()))
+        titles = [title, *self.observation_notes()]
         if len(kept) < len(self.nodes):
-            title = joined(filter(None, [title, f"{len(kept)} of {len(self.nodes):,} nodes"]), "; ")
+            titles.append(f"{len(kept)} of {len(self.nodes):,} nodes")
             marks = [mark for mark in marks if set(mark.pair) <= set(nodes)]
-            weights = {key: weight for key, weight in weights.items() if set(key) <= set(nodes)}
-        labels = weights or dict(zip(edges, self.edge_parameters(links)[1], strict=False))
-        return Picture(nodes, edges, labels, weights, self.hidden, marks, title)
+            shown = {key: weight for key, weight in shown.items() if set(key) <= set(nodes)}
+        labels = shown or dict(zip(edges, self.edge_parameters(links)[1], strict=False))
+        if not shown and not self.symbolic:
+            shown = dict(zip(edges, self.edge_strengths(links), strict=False))
+        title, colours = joined(filter(None, titles), "; "), self._groups(groups, nodes)
+        return Picture(nodes, edges, labels, shown, self.hidden, marks, title, colours)
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw the graph and return the Matplotlib axes; ``options`` are those of `picture`.
+    def _marks(self, given: Iterable[Mark], edge: Pair | None, pair: Pair | None) -> list[Mark]:
+        marks = listed(given, "marks")
+        if not all(isinstance(mark, Mark) for mark in marks):
+            raise TypeError("marks must be a list of Mark; edge= and pair= take pairs of nodes")
+        if edge is not None:
+            legend = joined(["weakest edge ", pair_text(checked_pair(edge))])
+            marks.append(Mark(edge, "weak", legend))
+        if pair is not None:
+            marks.append(Mark(pair, "rival", joined(["rival ", pair_text(checked_pair(pair))])))
+        return marks
 
-        ``error_exponent(model).plot()`` also marks the weakest edge and its rival.
+    def _weights(self, weights: Mapping[Pair, SupportsFloat] | None) -> dict[Pair, SupportsFloat]:
+        if weights is None:
+            return {}
+        if not hasattr(weights, "items"):
+            require_mapping(weights, "weights", "{('a', 'b'): 0.9}")
+        for pair, weight in weights.items():
+            real_number(weight, f"the weight of {self.pair(self.link(pair))!r}")
+        return dict(weights.items())
+
+    def _groups(self, groups: Groups | None, drawn: list[Node]) -> dict[Node, Hashable]:
+        """The group of each drawn node that has one."""
+        if groups is None:
+            return {}
+        if callable(groups):
+            groups = {node: groups(node) for node in drawn}
+        elif isinstance(groups, Mapping) and all(map(self._lists_nodes, groups.items())):
+            groups = {x: key for key in groups for x in one_or_more_nodes(groups[key], "a group")}
+        elif isinstance(groups, str) or not isinstance(groups, Iterable):
+            raise TypeError(f"groups must be a dict, a list or a function, not {groups!r}")
+        by_node = dict(zip(self.nodes, one_a_node(groups, self.nodes, "groups", None), strict=True))
+        return {node: by_node[node] for node in drawn if by_node[node] is not None}
+
+    def _lists_nodes(self, item: tuple[Hashable, object]) -> bool:
+        key, value = item
+        is_label = isinstance(value, str) or (isinstance(value, tuple) and key in self._index)
+        return isinstance(value, Iterable) and not is_label
+
+    def plot(
+        self, ax: "Axes | None" = None, *, label: str = "", **options: Unpack[PictureOptions]
+    ) -> "Axes":
+        """Draw the graph. ``error_exponent(model).plot()`` also marks the weakest edge.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        label : str, optional
+            The title.
+        **options
+            As for `picture`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> ax = ex.GaussianTree.star([0.5, 0.6, 0.7]).plot(groups={"leaves": [1, 2, 3]})
         """
+        options.setdefault("title", label)
         return self.picture(**options).plot(ax)
 
     def to_latex(
-        self, *, caption: str = "", label: str = "", standalone: bool = False, **options: Any
+        self,
+        *,
+        caption: str = "",
+        label: str = "",
+        standalone: bool = False,
+        **options: Unpack[PictureOptions],
     ) -> str:
-        """The graph as TikZ, in a ``figure`` if it has a caption or a label."""
+        r"""The graph as TikZ.
+
+        Parameters
+        ----------
+        caption, label : str, optional
+            With either, the picture is put in a ``figure``.
+        standalone : bool, optional
+            Write a whole document.
+        **options
+            As for `picture`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import exponents as ex
+        >>> r"\begin{tikzpicture}" in ex.GaussianTree.chain([0.5]).to_latex()
+        True
+        """
         picture = self.picture(**options)
         return picture.to_latex(caption=caption, label=label, standalone=standalone)
 
     def __repr__(self) -> str:
         return plain_text(f"{type(self).__name__}({'; '.join([*self._facts(), self._listing()])})")
 
-    def _repr_html_(self: Any) -> str:
+    def _repr_html_(self) -> str:
         if not self._edges_at_hand():
             return html_block(html_text(repr(self)))
-        name = self.edge_parameters(self.links[:0])[0]
-        facts = self._facts() + [f"edges show {name}"] * (name != "edges")
+        facts = self._facts()
+        if (name := self.edge_parameters(self.links[:0])[0]) != "edges":
+            facts.append(f"edges show {name}")
         heading = f"<b>{type(self).__name__}</b>: {html_text('; '.join(facts))}"
-        return html_block(heading) + self.picture().to_svg()
+        limit = None if len(self.nodes) <= _NOTEBOOK_NODES else _EXCERPT_NODES
+        return html_block(heading) + self.picture(limit=limit).to_svg()
 
-    def _cell_text(self: Any) -> str:
+    def _cell_text(self) -> str:
         """In a table, a small model is typeset as a thumbnail."""
-        if not self._edges_at_hand():
+        if not self._edges_at_hand() or not len(self.links):
             return repr(self)
-        text = self._listed_edges() or repr(self)
-        if len(self.nodes) > _LISTED_EDGES + 1:
-            return text
-        picture = self.picture()
-        latex, html = picture.to_latex(compact=True), picture.to_svg(compact=True)
-        return Markup(text, latex=latex, html=html)
+        text, notes = self._listed_edges(), self.observation_notes()
+        if len(self.nodes) <= _LISTED_EDGES + 1:
+            picture = self.picture()
+            latex, html = picture.to_latex(compact=True), picture.to_svg(compact=True)
+            text = Markup(text, latex=latex, html=html)
+        return joined([text, *notes], "; ") if notes else text
 
-    def _projected(self) -> bool:
-        """Whether the edges are an optimal tree, which has to be worked out."""
-        return getattr(self, "truth", ()) is None
-
-    def _edges_at_hand(self: Any) -> bool:
+    def _edges_at_hand(self) -> bool:
         """Showing a model never waits for the optimal tree of a large one."""
-        most = _QUICK_PROJECTION[self.family]
-        return not self._projected() or (len(self.nodes) <= most and not self.symbolic)
+        most = _QUICK_GAUSSIAN_NODES if self.is_gaussian else _QUICK_DISCRETE_NODES
+        return not self.accepts_any_projection or (len(self.nodes) <= most and not self.symbolic)
 
-    def _facts(self: Any) -> list[str]:
-        facts = [counted(len(self.nodes), "node")]
-        if (sizes := getattr(self, "sizes", None)) is not None:
-            facts.append(f"{sizes.min()} to " * bool(np.ptp(sizes)) + counted(sizes.max(), "state"))
+    def _facts(self) -> list[str]:
+        facts = [counted(len(self.nodes), "node"), *self._state_facts()]
         if self.hidden:
             facts.append(f"hidden {_some(self.hidden)}")
-        if (levels := getattr(self, "levels", None)) is not None:
-            alike = (levels.floats == levels.floats[0]).all()
-            shown = _as_given(levels[: 1 if alike else _LISTED_EDGES + 1])
-            facts.append(f"noise {_some([cell_text(x, _PARAMETER_DIGITS) for x in shown])}")
+        facts += self.observation_notes()
         return facts if self.fit is None else [*facts, str(self.fit)]
 
-    def _listing(self: Any) -> str:
+    def _state_facts(self) -> list[str]:
+        return []
+
+    def _listing(self) -> str:
         if not self._edges_at_hand() or not len(self.links):
             return f"nodes {_some(self.nodes)}"
-        name = "optimal tree" if self._projected() else self.edge_parameters(self.links[:0])[0]
-        return f"{name} {self._listed_edges()}"
+        name = self.edge_parameters(self.links[:0])[0]
+        return f"{'optimal tree' if self.accepts_any_projection else name} {self._listed_edges()}"
 
-    def _listed_edges(self: Any) -> str:
-        links, total = self.links[:_LISTED_EDGES], len(self.links)
-        edges = [pair_text(self.pair(link)) for link in links.tolist()]
+    def _listed_edges(self) -> str:
+        links = self.links[:_LISTED_EDGES]
+        edges: list[str] = [pair_text(self.pair(link)) for link in links.tolist()]
         for index, value in enumerate(self.edge_parameters(links)[1]):
             edges[index] += f": {cell_text(value, _PARAMETER_DIGITS)}"
-        return ", ".join(edges + [f"... ({total:,} edges)"] * (total > len(links)))
+        if len(self.links) > len(links):
+            edges.append(f"... ({len(self.links):,} edges)")
+        return ", ".join(edges)
 
 
-def _as_given(parameters: "Numbers") -> list[Any]:
+def as_given(parameters: Numbers) -> list[Scalar]:
     """Floats, except for formulas and for fractions, such as 1/3, that no decimal writes."""
     floats = parameters.floats.tolist()
     if parameters.rationals is None:
         return floats
+
+    def is_decimal(exact: object) -> bool:
+        return hasattr(exact, "denominator") and _DECIMAL_DENOMINATOR % exact.denominator == 0
+
     return [
-        number if 10**30 % getattr(exact, "denominator", 3) == 0 and abs(number) < 1 else exact
+        number if is_decimal(exact) and abs(number) < 1 else exact
         for number, exact in zip(floats, parameters.rationals, strict=True)
     ]
 
 
-def _some(labels: list[Any] | tuple[Hashable, ...]) -> str:
-    return ", ".join(map(str, labels[:_LISTED_EDGES])) + ", ..." * (len(labels) > _LISTED_EDGES)
+def node_values_text(values: Numbers) -> str:
+    """A parameter of each node, or the one that all share."""
+    alike = (values.floats == values.floats[0]).all()
+    shown = as_given(values[: 1 if alike else _LISTED_EDGES + 1])
+    return _some([cell_text(value, _PARAMETER_DIGITS) for value in shown])
+
+
+def _some(labels: Sequence[Hashable]) -> str:
+    text = ", ".join(map(str, labels[:_LISTED_EDGES]))
+    return text if len(labels) <= _LISTED_EDGES else f"{text}, ..."

@@ -1,25 +1,42 @@
 """Reading and checking tables of probabilities and their state labels."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TypeAlias, Union
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exponents.data.labels import Node, distinct, locate
+from exponents.data.labels import Node, locate
 from exponents.formulas.arithmetic import Array
-from exponents.models.arguments import require_mapping
-from exponents.models.parameters import Numbers
+from exponents.formulas.information import normalised_rows
+from exponents.models.arguments import read_labels, require_mapping
+from exponents.models.parameters import Numbers, Parameter
+from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 
+#: An array, or nested lists that may hold exact numbers and symbols.
+TableOfNumbers: TypeAlias = Union[ArrayLike, Sequence[Parameter], Sequence["TableOfNumbers"]]  # noqa: UP007
+
+#: How far from 1 the probabilities that a user typed may add up.
 ROUNDING = 1e-6
+# More axes than NumPy allows; a list that holds itself has no end of them.
+_MOST_AXES = 64
 
 
-def as_grid(values: Any) -> Array:
+def as_grid(values: object, name: str = "a table", limit: int = MAX_TABLE_CELLS) -> Array:
     """Nested lists or an array, with every entry kept as it was given."""
     if hasattr(values, "to_numpy"):
         values = values.to_numpy()
     if isinstance(values, np.ndarray):
         return np.asarray(values)
-    return np.array(values, dtype=object)
+    first, cells = values, 1
+    for _ in range(_MOST_AXES):
+        if isinstance(first, Sequence) and not isinstance(first, str) and first:
+            first, cells = first[0], cells * len(first)
+    within_limit(cells, limit, f"cells in {name}")
+    try:
+        return np.array(values, dtype=object)
+    except ValueError:
+        raise ValueError(f"the rows of {name} must all have one shape") from None
 
 
 def require_distributions(numbers: Numbers, starts: Array, describe: Callable[[int], str]) -> None:
@@ -41,21 +58,27 @@ def require_distributions(numbers: Numbers, starts: Array, describe: Callable[[i
 
 def normalised(rows: Array) -> Array:
     """Each row divided by its sum, which removes the rounding that was let through."""
-    totals = rows.sum(-1, keepdims=True)
-    if rows.dtype == object:
-        totals = np.frompyfunc(lambda x: x.cancel() if hasattr(x, "cancel") else x, 1, 1)(totals)
-    return rows / totals
+    if rows.dtype == object and any(hasattr(entry, "cancel") for entry in rows.flat):
+        # A sum of symbols that is 1 should not stay in the formula as a denominator.
+        cancelled = np.frompyfunc(lambda x: x.cancel() if hasattr(x, "cancel") else x, 1, 1)
+        return rows / cancelled(rows.sum(-1, keepdims=True))
+    return normalised_rows(rows)
 
 
 def read_states(
-    states: Any, nodes: Sequence[Node], sizes: Array
+    states: Mapping[Node, Sequence[Hashable]], nodes: Sequence[Node], sizes: Array
 ) -> dict[Node, tuple[Hashable, ...]]:
     """Every node's state labels; a node that ``states`` leaves out keeps its codes."""
     require_mapping(states, "states", "{'rain': ['no', 'yes']}")
     locate({node: position for position, node in enumerate(nodes)}, states)
     labels = {}
     for node, size in zip(nodes, sizes.tolist(), strict=True):
-        labels[node] = distinct(states.get(node, range(size)), f"in node {node!r}, state")
+        labels[node] = read_labels(
+            states.get(node, range(size)),
+            f"the states of node {node!r}",
+            f"in node {node!r}, state",
+            MAX_TABLE_CELLS,
+        )
         if len(labels[node]) != size:
             raise ValueError(f"node {node!r} has {size} states, but {len(labels[node])} labels")
     return labels

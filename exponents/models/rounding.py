@@ -8,13 +8,10 @@ two informations moves both alike, so a real difference of 1e-200 between them s
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Arithmetic, Array, Namespace, Scalar
-
-Quantity = TypeVar("Quantity", bound="Scalar | Array")
 
 EPSILON = float(np.finfo(float).eps)
 # A parameter is taken to be the outcome of a few float operations, each good to half of EPSILON.
@@ -58,10 +55,11 @@ class Displacing(Arithmetic):
         return self.number(shifts) * _STEP
 
 
-def propagated_rounding(evaluate: Callable[[Namespace], Quantity], xp: Arithmetic) -> Quantity:
+def propagated_rounding(evaluate: Callable[[Namespace], Scalar], xp: Arithmetic) -> Scalar:
     """The first-order bound on the error that float parameters put on ``evaluate(xp)``.
 
-    Equal floats count as one parameter, so the order of the nodes does not matter.
+    An array gets a bound for each entry. Equal floats count as one parameter, so the order of
+    the nodes does not matter.
     """
     unmoved = Displacing(xp, np.empty(0))
     value = evaluate(unmoved)

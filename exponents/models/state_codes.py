@@ -1,25 +1,33 @@
-"""Telling a model's own samples from arrays of state labels that look the same."""
+"""Telling a model's own samples from tables of state labels that look the same.
 
-from collections.abc import Hashable, Iterable
-from typing import Any
+An array that `sample` returned is a `StateCodes`. A data frame or `numpy.asarray` drops that
+class, but keeps a mark in the dtype. The mark also survives arithmetic, so it says only that the
+numbers may be codes.
+"""
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
 
+_MARK = "state codes"
+
 
 class StateCodes(np.ndarray):
-    """An array known to hold state codes. Slices keep the mark; arithmetic drops it."""
+    """An array known to hold state codes. Slices stay so; arithmetic gives a plain array."""
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        plain = array.view(np.ndarray)
+    def __array_wrap__(  # type: ignore[override]
+        self, array: Array, context: object = None, return_scalar: bool = False
+    ) -> Array:
+        plain = np.asarray(array)
+        if may_be_codes(plain.dtype):
+            plain = plain.view(plain.dtype.str)
         return plain[()] if return_scalar else plain
 
 
-def mark_codes(rows: Array, alphabets: Iterable[tuple[Hashable, ...]]) -> Array:
-    """Mark sampled ``rows`` if a label, such as the 1 of ``(1, 2)``, is another state's code."""
-    for labels in set(alphabets):
-        codes = set(range(len(labels)))
-        if any(label in codes and label != code for code, label in enumerate(labels)):
-            return rows.view(StateCodes)
-    return rows
+def mark_codes(rows: Array) -> StateCodes:
+    return rows.view(np.dtype(rows.dtype.str, metadata={_MARK: True}), StateCodes)
+
+
+def may_be_codes(dtype: object) -> bool:
+    """Whether a column or array of this dtype was made from a sample's codes."""
+    return isinstance(dtype, np.dtype) and _MARK in (dtype.metadata or ())

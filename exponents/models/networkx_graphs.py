@@ -1,56 +1,49 @@
-"""Models to and from NetworkX graphs, and from pgmpy networks."""
+"""Models to and from NetworkX graphs."""
 
-import math
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from exponents.data.labels import Node, Pair
-from exponents.formulas.arithmetic import Array
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.ising.model import IsingModel
-from exponents.models.joint_table import JointTable
-from exponents.models.model import DiscreteModel, GaussianModel, Model
-from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
+from exponents.models.model import Model
+
+if TYPE_CHECKING:
+    import networkx
 
 
-def to_networkx(model: Model) -> Any:
+def to_networkx(model: Model) -> "networkx.Graph":
     """An undirected graph whose attributes `from_networkx` reads back."""
     import networkx as nx
 
     graph = nx.Graph(family=model.family)
     graph.add_nodes_from(model.nodes)
     graph.add_edges_from(model.edges)
-    of_nodes, of_edges = _attributes(model)
-    for name, values in of_nodes.items():
-        nx.set_node_attributes(graph, values, name)
-    for name, values in of_edges.items():
-        nx.set_edge_attributes(graph, values, name)
+    if isinstance(model, IsingModel):
+        nx.set_node_attributes(graph, model.fields, "field")
+        nx.set_edge_attributes(graph, model.couplings, "coupling")
+        return graph
+    nx.set_node_attributes(graph, dict.fromkeys(model.hidden, True), "hidden")
+    if model.is_gaussian:
+        normal = model.as_gaussian()
+        for name, values in ("mean", normal.means), ("scale", normal.scales):
+            nx.set_node_attributes(graph, dict(zip(graph, values.tolist(), strict=True)), name)
+        if model.markov_tree is not None:
+            nx.set_edge_attributes(graph, model.as_gaussian_tree().correlations, "correlation")
+    else:
+        nx.set_node_attributes(graph, dict(model.states), "states")
+        if model.markov_tree is not None:
+            tree = model.as_discrete_tree()
+            nx.set_node_attributes(graph, tree.roots, "distribution")
+            nx.set_edge_attributes(graph, transitions := tree.transitions, "transition")
+            nx.set_edge_attributes(graph, {pair: pair[0] for pair in transitions}, "parent")
+    if not model.symbolic:
+        informations = {pair: model.mutual_information(*pair) for pair in model.edges}
+        nx.set_edge_attributes(graph, informations, "information")
     return graph
 
 
-def _attributes(model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
-    if isinstance(model, IsingModel):
-        return {"field": model.fields}, {"coupling": model.couplings}
-    of_nodes: dict[str, Any] = {"hidden": dict.fromkeys(model.hidden, True)}
-    of_edges: dict[str, Any] = {}
-    if isinstance(model, DiscreteModel):
-        of_nodes["states"] = dict(model.states)
-    if isinstance(model, GaussianModel):
-        of_nodes["mean"] = dict(zip(model.nodes, model.means.tolist(), strict=True))
-        of_nodes["scale"] = dict(zip(model.nodes, model.scales.tolist(), strict=True))
-    if isinstance(model, GaussianTree):
-        of_edges["correlation"] = model.correlations
-    if isinstance(model, DiscreteTree):
-        of_nodes["distribution"], of_edges["transition"] = model.roots, model.transitions
-        of_edges["parent"] = {pair: pair[0] for pair in of_edges["transition"]}
-    if not model.symbolic:
-        of_edges["information"] = {pair: model.mutual_information(*pair) for pair in model.edges}
-    return of_nodes, of_edges
-
-
-def from_networkx(graph: Any) -> Model:
+def from_networkx(graph: "networkx.Graph") -> Model:
     """Build a model from a NetworkX graph; the attribute of its edges decides which.
 
     ================  =========================  ==========================================
@@ -62,6 +55,14 @@ def from_networkx(graph: Any) -> Model:
     ``flip``          `DiscreteTree.symmetric`   ``hidden``; ``n_states`` on the graph
     ``coupling``      `IsingModel`               ``field`` on nodes
     ================  =========================  ==========================================
+
+    Parameters
+    ----------
+    graph : networkx.Graph or networkx.DiGraph
+
+    Returns
+    -------
+    GaussianTree, DiscreteTree or IsingModel
 
     Examples
     --------
@@ -95,7 +96,7 @@ def from_networkx(graph: Any) -> Model:
     return DiscreteTree(roots, transitions, nodes=nodes, states=states, hidden=hidden)
 
 
-def _edge_parameter(graph: Any) -> str:
+def _edge_parameter(graph: "networkx.Graph") -> str:
     """The one parameter that every edge carries; without edges, the nodes tell."""
     marks = {"correlation": "scale", "transition": "distribution", "coupling": "field"}
     if graph.number_of_edges():
@@ -112,45 +113,10 @@ def _edge_parameter(graph: Any) -> str:
     return kinds[0]
 
 
-def _directed(graph: Any, pair: Pair) -> Pair:
+def _directed(graph: "networkx.Graph", pair: Pair) -> Pair:
     if graph.is_directed():
         return pair
     attributes = graph.edges[pair]
     if "parent" not in attributes or attributes["parent"] not in pair:
         raise ValueError(f"edge {pair!r} needs the attribute 'parent', naming one of its ends")
     return pair if attributes["parent"] == pair[0] else (pair[1], pair[0])
-
-
-def from_pgmpy(network: Any) -> DiscreteTree | JointTable:
-    """Convert a pgmpy ``DiscreteBayesianNetwork``, keeping its node and state names.
-
-    Where no node has two parents the result is a `DiscreteTree`, with the network's latent
-    nodes hidden. Any other network becomes a `JointTable` over all its nodes, of at most 2**24
-    cells, whose ``edges`` are its best tree.
-    """
-    cpds = getattr(network, "cpds", None)
-    if cpds is None or not all(hasattr(cpd, "state_names") for cpd in cpds):
-        raise TypeError(f"expected a pgmpy DiscreteBayesianNetwork, not {type(network).__name__}")
-    network.check_model()
-    nodes = list(network.nodes)
-    by_node = {cpd.variable: cpd for cpd in cpds}
-    states = {node: by_node[node].state_names[node] for node in nodes}
-    tables = {(*cpd.variables[1:], cpd.variable): _conditional(cpd) for cpd in cpds}
-    if all(len(family) <= 2 for family in tables):
-        roots = {family[0]: table for family, table in tables.items() if len(family) == 1}
-        transitions = {family: table for family, table in tables.items() if len(family) == 2}
-        return DiscreteTree(roots, transitions, nodes=nodes, states=states, hidden=network.latents)
-    cells = math.prod(map(len, states.values()))
-    within_limit(cells, MAX_TABLE_CELLS, "table cells for a network that is not a tree")
-    joint = np.ones([len(states[node]) for node in nodes])
-    for family, table in tables.items():
-        padded = table.reshape(table.shape + (1,) * (len(nodes) - len(family)))
-        joint *= np.moveaxis(padded, range(len(family)), [nodes.index(node) for node in family])
-    return JointTable(joint / joint.sum(), nodes=nodes, states=states)
-
-
-def _conditional(cpd: Any) -> Array:
-    """The node's probabilities along the last axis, with a file's rounding removed."""
-    table = np.moveaxis(np.asarray(cpd.values, dtype=float), 0, -1)
-    totals = table.sum(-1, keepdims=True)
-    return table / np.where(np.abs(totals - 1) > 1e-12, totals, 1)

@@ -1,0 +1,46 @@
+"""A model seen through a channel at each node: the base of every kind of observation."""
+
+import abc
+from collections.abc import Hashable
+from functools import cached_property
+
+from exponents.formulas.arithmetic import Array, Scalar
+from exponents.models.model import Model, ParameterRange
+from exponents.models.parameters import Numbers
+from exponents.models.projection import Projected
+
+
+class ObservedTree(Projected):
+    """A tree whose nodes each pass through a channel of their own before they are seen.
+
+    It is no longer Markov, but its truth is the tree of ``clean``. A subclass is also a
+    `DiscreteModel` or a `GaussianModel`, and gives `joint_at`, `_draw` and `observation_notes`.
+    """
+
+    clean: Model
+
+    def __init__(self, clean: Model) -> None:
+        self._set(clean=clean, nodes=clean.nodes, hidden=clean.hidden, fit=clean.fit)
+        self._set(truth=clean.as_forest_model().forest)
+
+    @property
+    @abc.abstractmethod
+    def channel_parameters(self) -> tuple[Numbers, ...]:
+        """The numbers that describe the channels."""
+
+    @property
+    def inputs(self) -> tuple[Numbers, ...]:
+        return *self.clean.inputs, *self.channel_parameters
+
+    @cached_property
+    def symbolic(self) -> bool:
+        return self.clean.symbolic or any(each.symbolic for each in self.channel_parameters)
+
+    def parameter_ranges(self) -> list[ParameterRange]:
+        return self.clean.parameter_ranges()
+
+    def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
+        return self.clean.edge_parameters(links)
+
+    def _parameters(self) -> Hashable:
+        return self.clean._parameters(), tuple(each.key() for each in self.channel_parameters)
