@@ -138,3 +138,21 @@ def test_sample_sizes_cover_and_are_safe(error):
     sizes = [ex.sample_size(model, error, rtol=0.03, rng=seed) for seed in range(1, 101)]
     middle = (truth.low + truth.high) / 2
     assert np.mean([size.low <= middle <= size.high for size in sizes]) >= 0.92
+
+
+@pytest.mark.slow
+def test_intervals_cover_the_error_of_chow_liu_where_alphabets_differ():
+    covered = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        model = random_discrete_tree(rng, rng.permutation([2, 3, *rng.integers(2, 5, 1 + seed % 2)]))
+        options = {"learner": ex.chow_liu, "rng": rng}
+        n = 10 + int(3 / ex.error_exponent(model).value)
+        while ex.simulate(model, n, 1000, **options).value > 0.02:
+            n += n // 4
+        found = ex.error_probability(model, n, method="importance", rtol=0.1, **options)
+        truth = ex.simulate(model, n, min(round(5000 / found.value), 10**6), **options)
+        assert truth.low <= ex.error_probability(model, n, method="bound", **options).value
+        covered.append(found.low <= truth.value <= found.high)
+    print(f"{sum(covered)} of {len(covered)}")
+    assert np.mean(covered) >= 0.88
