@@ -70,7 +70,7 @@ class Learner(Protocol):
         return None
 
     def edges(self, sample: Sample) -> Iterable[Iterable[Hashable]]:
-        """Pairs of positions in ``sample.rows``. Any other label stands for a hidden node."""
+        """Pairs of positions in ``sample.rows``. Other labels stand for hidden nodes."""
 
 
 #: What a user may pass as ``learner``.

@@ -81,7 +81,7 @@ class WrongGraph(Event):
                 f"the truth is a forest of {learnt - true + 1:,} trees, and Chow-Liu always "
                 "joins them into one; learner=clthres can learn a forest",
             )
-        # A star's hub must join some node. Any other forest can be avoided altogether.
+        # A star's hub must join some node. Every other forest can be avoided altogether.
         always_right = int(model.forest.degrees.max() == learnt)
         if self.wrong_edges >= learnt - always_right:
             return Certainty(0.0, "every spanning tree is close enough to the truth")

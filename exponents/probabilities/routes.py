@@ -88,7 +88,7 @@ class Routes:
     ) -> Tally:
         """Plain trials give way as soon as they must cost more than a sampler of rare events."""
         samples, costs, refusals = (Z95 / stopping.rtol) ** 2, {}, []
-        # Any sampler spends about two plain trials on an effective sample, and a pilot run.
+        # Every sampler spends about two plain trials on an effective sample, and a pilot run.
         least = _PILOT_SECONDS + 2 * plain.seconds * samples
         if preparation := sum(each.preparation_seconds() for each in samplers):
             with contextlib.suppress(OutOfReach):

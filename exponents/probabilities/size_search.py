@@ -28,6 +28,12 @@ _ROUGH, _SLOPE_PRECISION = 0.2, 0.1
 # A slope is believed once the fall is this many times its margin.
 _CLEAR_FALL = 3
 _MOST_STEPS = 60
+# Estimates are pooled within this share of n, and within this fall of the log odds.
+_POOLED_SHARE, _POOLED_FALL = 0.05, 0.3
+# The anchor moves back no further than this share of n.
+_FURTHEST_BACK = 0.95
+# Aim a little finer than is needed, so that one more estimate is usually enough.
+_PRECISION_RESERVE = 0.85
 
 
 def smallest_sample_size(
@@ -89,46 +95,44 @@ class _SizeSearch:
         Only sizes near the answer need many trials, and those are pooled. None means that the
         curve is not smooth here.
         """
-        n, precision, back = (
-            (failing + passing) // 2,
-            _SLOPE_PRECISION,
-            min(1 / self.elasticity, 0.5),
-        )
-        anchor, target = None, math.log(self.error) - math.log1p(-self.error)
+        n, precision = (failing + passing) // 2, _SLOPE_PRECISION
+        anchor, back = None, min(1 / self.elasticity, 0.5)
         points, crossing = [], float(n)
         for _ in range(_MOST_STEPS):
             points.append(self._odds(n, precision))
             if not 0 < points[-1].margin < math.inf:
                 return None
-            reach = n * min(0.05, 0.3 / self.elasticity)
+            reach = n * min(_POOLED_SHARE, _POOLED_FALL / self.elasticity)
             near = [point for point in points[:-1] if abs(point.n - crossing) <= reach]
             here = _LogOdds.pooled([*near, points[-1]])
             if anchor is None or anchor.n >= here.n - reach:
                 anchor = self._odds(max(self.least, round(n * (1 - back))), _SLOPE_PRECISION)
-            drop, uncertainty = anchor.value - here.value, math.hypot(anchor.margin, here.margin)
-            if anchor.n >= here.n or math.isinf(uncertainty):
+            if anchor.n >= here.n or math.isinf(anchor.margin):
                 return None
-            if drop < _CLEAR_FALL * uncertainty:
-                if back > 0.95:
+            chord = _Chord(anchor, here)
+            if not chord.falls_clearly:
+                if back > _FURTHEST_BACK:
                     return None
                 anchor, back = None, min(2 * back, (1 + back) / 2)
                 continue
-            slope, least_slope = (
-                drop / (here.n - anchor.n),
-                (drop - uncertainty) / (here.n - anchor.n),
-            )
-            shift = (here.value - target) / slope
-            # The line is a chord, so it is trusted less the further it is followed.
-            crossing, margin = here.n + shift, here.margin / least_slope + 0.5 * abs(shift)
-            if margin <= self.rtol * n or (margin <= 0.5 and abs(shift) <= 0.5 + margin):
+            crossing, margin = chord.crossing(self.error)
+            whole = margin <= 0.5 and abs(crossing - here.n) <= 0.5 + margin
+            if margin <= self.rtol * n or whole:
                 self.methods = {here.method}
                 return math.ceil(crossing - margin), math.ceil(crossing + margin)
-            wanted = 0.85 * max(self.rtol * n, 0.3) * least_slope
-            precision = min(_SLOPE_PRECISION, _next_precision(here.margin, wanted))
-            # Aim past the crossing, so that the pool's centre comes to lie on it.
-            past = min(max(shift * (precision / here.margin) ** 2, -reach / 2), reach / 2)
-            n = min(round(min(max(crossing + past, (n + anchor.n) / 2), 1.5 * n)), self.most)
+            n, precision = self._next_estimate(n, chord, crossing, reach)
         raise OutOfReach(f"the error does not fall steadily through the target near n = {n:,}")
+
+    def _next_estimate(
+        self, n: int, chord: "_Chord", crossing: float, reach: float
+    ) -> tuple[int, float]:
+        """The size to try next, and the precision that the pool still lacks."""
+        here, wanted = chord.here, _PRECISION_RESERVE * max(self.rtol * n, 0.3) * chord.least_slope
+        precision = min(_SLOPE_PRECISION, _next_precision(here.margin, wanted))
+        # Aim past the crossing, so that the pool's centre comes to lie on it.
+        past = (crossing - here.n) * (precision / here.margin) ** 2
+        aim = crossing + min(max(past, -reach / 2), reach / 2)
+        return min(round(min(max(aim, (n + chord.anchor.n) / 2), 1.5 * n)), self.most), precision
 
     def _odds(self, n: int, precision: float) -> "_LogOdds":
         return _LogOdds.of(self.curve(n, StoppingRule(precision * (1 - self.error))))
@@ -185,3 +189,34 @@ class _LogOdds:
         n = statistics.fmean([point.n for point in points], weights)
         value = statistics.fmean([point.value for point in points], weights)
         return cls(n, value, sum(weights) ** -0.5, points[-1].method)
+
+
+@dataclass(frozen=True)
+class _Chord:
+    """The line through the log odds at a smaller size, the ``anchor``, and near the answer."""
+
+    anchor: _LogOdds
+    here: _LogOdds
+
+    @property
+    def slope(self) -> float:
+        """The fall for each further sample."""
+        return (self.anchor.value - self.here.value) / (self.here.n - self.anchor.n)
+
+    @property
+    def _slope_margin(self) -> float:
+        return math.hypot(self.anchor.margin, self.here.margin) / (self.here.n - self.anchor.n)
+
+    @property
+    def least_slope(self) -> float:
+        return self.slope - self._slope_margin
+
+    @property
+    def falls_clearly(self) -> bool:
+        return self.slope >= _CLEAR_FALL * self._slope_margin
+
+    def crossing(self, error: float) -> tuple[float, float]:
+        """The size at which the line meets ``error``, and its margin."""
+        shift = (self.here.value - math.log(error) + math.log1p(-error)) / self.slope
+        # The curve bends, so the line is trusted less the further it is followed.
+        return self.here.n + shift, self.here.margin / self.least_slope + 0.5 * abs(shift)

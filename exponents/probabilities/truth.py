@@ -13,8 +13,8 @@ from scipy.sparse import coo_array
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Forest, Link
+from exponents.models.information_order import InformationOrder
 from exponents.models.model import ForestModel, Model
-from exponents.models.projection import InformationOrder
 from exponents.probabilities.tally import Mistake
 from exponents.probabilities.trials.verdicts import spanning_trees
 

@@ -10,6 +10,7 @@ from tests.benchmarks import baselines
 from tests.benchmarks.bench_exact import as_model
 from tests.benchmarks.bench_exact import random_tree as random_tables
 from tests.benchmarks.timing import Ratio, best_time
+from tests.probabilities.agreement import random_discrete_tree
 
 YARDSTICK = "5,000 trials of simulate_gaussian_loop"
 
@@ -62,10 +63,22 @@ def small_probabilities(family, yardstick):
     yield Ratio(job, f"3 x {YARDSTICK}", ours, 3 * yardstick, 1)
 
 
+def penalised_trials():
+    """`chow_liu` on unequal alphabets, from counts, against calling it on rows."""
+    model = random_discrete_tree(np.random.default_rng(0), [2, 3, 4, 2, 3, 5, 2, 2, 3, 4])
+
+    def seconds(learner, trials):
+        return best_time(lambda: ex.simulate(model, 1000, trials, learner=learner, rng=0)) / trials
+
+    ours, theirs = seconds(ex.chow_liu, 20_000), seconds(lambda rows: ex.chow_liu(rows), 300)
+    return Ratio("simulate, chow_liu, 2 to 5 states, a trial", "on rows", ours, theirs, 20)
+
+
 def ratios():
     yield against_baseline("Gaussian", 10, baselines.simulate_gaussian_batched, 40_000, 200_000, 3)
     yield against_baseline("binary", 10, baselines.simulate_binary_batched, 4000, 100_000, 8)
     yield against_baseline("binary", 100, baselines.simulate_binary_loop, 100, 3000, 10)
+    yield penalised_trials()
     yield from scaling("Gaussian", 200_000)
     yield from scaling("binary", 2000)
     _, parents, rho = random_tree("Gaussian", 10)

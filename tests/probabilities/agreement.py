@@ -64,3 +64,12 @@ def tied_table():
     """Nodes 0, 1 and 2 are exchangeable, so three trees are optimal; node 3 hangs from node 0."""
     core = np.where(np.indices((2, 2, 2)).sum(axis=0) % 3 == 0, 0.35, 0.05)
     return ex.JointTable(core[..., None] * np.array([[0.8, 0.2], [0.2, 0.8]])[:, None, None])
+
+
+def gaussian_ring():
+    shift = np.roll(np.eye(5), 1, axis=0)
+    return ex.Gaussian(np.linalg.inv(np.eye(5) - 0.2 * (shift + shift.T)))
+
+
+def binary_ring():
+    return ex.JointTable(ex.IsingModel({(i, (i + 1) % 5): 0.2 for i in range(5)}).joint())

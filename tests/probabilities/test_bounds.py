@@ -7,6 +7,7 @@ import exponents as ex
 from exponents.probabilities.bounds.tilting_bound import _all_triples
 from exponents.probabilities.bounds.upper_bounds import method_of_types
 from exponents.rates.tied_trees import swaps
+from tests.probabilities.agreement import gaussian_ring
 from tests.references import REFERENCE, discrete_model
 
 
@@ -51,7 +52,8 @@ def test_never_above_the_method_of_types():
 
 
 def test_an_open_certificate_uses_the_lower_end():
-    model, n = discrete_model(REFERENCE["discrete"][6]), 10**9
+    # Where several trees are optimal an error may take two swaps, so the exponent is a bracket.
+    model, n = gaussian_ring(), 10**9
     exponent = ex.error_exponent(model)
     assert exponent.low < exponent.high
     assert 0.999 * exponent.low < -bound(model, n).log10 * math.log(10) / n <= exponent.low

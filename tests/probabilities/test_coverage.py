@@ -145,7 +145,9 @@ def test_intervals_cover_the_error_of_chow_liu_where_alphabets_differ():
     covered = []
     for seed in range(60):
         rng = np.random.default_rng(seed)
-        model = random_discrete_tree(rng, rng.permutation([2, 3, *rng.integers(2, 5, 1 + seed % 2)]))
+        model = random_discrete_tree(
+            rng, rng.permutation([2, 3, *rng.integers(2, 5, 1 + seed % 2)])
+        )
         options = {"learner": ex.chow_liu, "rng": rng}
         n = 10 + int(3 / ex.error_exponent(model).value)
         while ex.simulate(model, n, 1000, **options).value > 0.02:

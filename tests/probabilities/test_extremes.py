@@ -12,7 +12,7 @@ import exponents as ex
 from exponents.probabilities.bracketing import bracket_size, first_enough
 from exponents.probabilities.importance.count_proposals import log_rising_ratio
 from exponents.probabilities.tally import binomial_interval
-from tests.probabilities.agreement import assert_agree
+from tests.probabilities.agreement import assert_agree, binary_ring, gaussian_ring
 
 
 @pytest.mark.parametrize("hits", [1, 999, 1000, 1001, 10**6])
@@ -67,19 +67,16 @@ def test_a_tiny_answer_keeps_its_logarithm(model, n, method):
     assert pickle.loads(pickle.dumps(found)).log10 == found.log10
 
 
-def gaussian_ring():
-    shift = np.roll(np.eye(5), 1, axis=0)
-    return ex.Gaussian(np.linalg.inv(np.eye(5) - 0.2 * (shift + shift.T)))
-
-
-def binary_ring():
-    return ex.JointTable(ex.IsingModel({(i, (i + 1) % 5): 0.2 for i in range(5)}).joint())
-
-
 @pytest.mark.parametrize("ring", [gaussian_ring, binary_ring])
 def test_rounding_picks_no_true_tree_on_a_ring(ring):
     assert ex.simulate(ring(), 10_000, 2000, rng=0).errors == 0
     assert ex.simulate(ring(), 10_000, 3, learner=lambda rows: ex.chow_liu(rows), rng=0).errors == 0
+
+
+@pytest.mark.parametrize("ring", [gaussian_ring, binary_ring])
+def test_importance_sampling_accepts_every_optimal_tree_of_a_ring(ring):
+    tilted = ex.error_probability(ring(), 400, method="importance", rtol=0.15, rng=0)
+    assert_agree(tilted, ex.simulate(ring(), 400, 50_000, rng=0))
 
 
 def test_a_sample_size_serves_as_n():

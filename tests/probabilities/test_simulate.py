@@ -50,6 +50,7 @@ def test_enumerated_references(case, ties, name):
         (MIXED.with_noise(0.05), 100, 0),
         (ex.JointTable(MIXED.joint([2, 0, 3, 1])), 60, 0),
         (tied_table(), 25, 0),
+        (SHUFFLED.quantised(3), 40, 0),
         (FOREST, 20, 1),
     ],
 )

@@ -13,7 +13,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.protocol import Learner, Sample, Source
 from exponents.learning.random_ties import ties_settled_by
 from exponents.models.forest import Link
-from exponents.models.hidden import RecoveryJudge
+from exponents.models.hidden import SplitDistance
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.model import Model
 from exponents.probabilities.running import batches
@@ -34,7 +34,7 @@ class GraphComparison:
     def __init__(self, model: Model, record: bool) -> None:
         self.model, self.record = model, record
         self.links = set(map(tuple, model.links.tolist()))
-        self.latent = RecoveryJudge(model) if model.hidden else None
+        self.latent = SplitDistance(model) if model.hidden else None
         self.truth = Truth(model.as_forest_model()) if model.accepts_any_projection else None
 
     def wrong_edges(

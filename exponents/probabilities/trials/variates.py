@@ -45,15 +45,15 @@ def _signed_fraction(word: np.uint64) -> float:
 
 @kernel
 def standard_normals(count: int, seed: np.uint64, rng: np.random.Generator) -> Array:
-    normals, doubtful = np.empty(count), np.zeros(count + 7, np.bool_)
+    normals, in_overhang = np.empty(count), np.zeros(count + 7, np.bool_)
     for i in range(count):
         word = random_word(seed, i)
         normals[i] = _signed_fraction(word) * _WIDTHS[_layer(word)]
-        doubtful[i] = abs(normals[i]) >= _WIDTHS[_layer(word) + np.uint64(1)]
-    eights = doubtful[: len(doubtful) // 8 * 8].view(np.uint64)
+        in_overhang[i] = abs(normals[i]) >= _WIDTHS[_layer(word) + np.uint64(1)]
+    eights = in_overhang[: len(in_overhang) // 8 * 8].view(np.uint64)
     for block in range(len(eights)):
         for i in range(8 * block, 8 * block + 8 if eights[block] else 0):
-            if doubtful[i]:
+            if in_overhang[i]:
                 normals[i] = _settled(normals[i], int(_layer(random_word(seed, i))), rng)
     return normals
 
