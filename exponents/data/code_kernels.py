@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from exponents.data.pieces import pieces
+from exponents.data.pieces import mapped_empty, pieces
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import inlined, kernel
 
@@ -39,7 +39,7 @@ def _numbers_in(bits: bytes) -> list[int]:
 def _as_bytes(block: Array) -> Array | None:
     """The transpose of ``block`` with one byte a cell, or None if some number is not small."""
     rows, width = block.shape
-    columns = np.empty((width, rows), np.int8)
+    columns = mapped_empty((width, rows), np.int8)
     if abs(block.strides[0]) <= abs(block.strides[1]):
         fits = (_narrowed(block.T[some], columns[some]) for some in pieces(width, rows))
         return columns if all(fits) else None

@@ -111,7 +111,7 @@ def _rank_shares(columns: Array, orders: Array, samples: Array, shares: Array) -
 def _moments(columns: Array, weights: Array) -> Array:
     """Rows of total weight, skewness, kurtosis, mean and standard deviation."""
     moments = np.zeros((len(columns), 5))
-    for some in pieces(*columns.shape):
+    for some in pieces(len(columns), columns.itemsize * columns.shape[1]):
         _fill_moments(columns[some], weights, moments[some])
     return moments.T
 

@@ -41,7 +41,7 @@ from exponents.data.options import (
     read_states,
     read_weights,
 )
-from exponents.data.pieces import pieces
+from exponents.data.pieces import mapped_empty, pieces
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import one_of
 from exponents.runtime.kernels import small_job
@@ -50,8 +50,8 @@ __all__ = ["GAP_RULES", "DataWarning", "Dataset", "read_data", "table_job"]
 
 # So many rows show of nearly every column of measurements that it is one.
 _FIRST_ROWS = 32
-# A piece of this many floats stays in the cache while it is transposed.
-_CACHED_CELLS = 2**15
+# A piece of this many floats, and at most this wide, stays in the cache while it is transposed.
+_CACHED_CELLS, _CACHED_COLUMNS = 2**15, 512
 # Up to these sizes a tree takes about a second without the compiler, which needs four.
 _SMALL_CELLS, _SMALL_COLUMNS = 300_000, 60
 
@@ -232,9 +232,11 @@ def _transposed(block: Array) -> Array:
     """Floats with one row a column."""
     if block.flags.f_contiguous and block.dtype == float:
         return block.T
-    columns = np.empty(block.shape[::-1])
-    for some in pieces(len(block), min(block.shape[1], _CACHED_CELLS / 64), _CACHED_CELLS):
-        columns[:, some] = block[some].T
+    rows, width = block.shape
+    columns, span = mapped_empty((width, rows), float), min(width, _CACHED_COLUMNS)
+    for across in pieces(width, 1, span):
+        for down in pieces(rows, span, _CACHED_CELLS):
+            columns[across, down] = block[down, across].T
     return columns
 
 

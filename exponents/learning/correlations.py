@@ -41,7 +41,7 @@ class Correlations(PairStatistics):
         self._units = np.empty_like(dataset.columns)
         self._few_nodes = len(dataset.nodes) <= _MOST_NODES_KEPT
         self.means, self.scales = np.zeros((2, len(dataset.nodes)))
-        for some in pieces(*dataset.columns.shape):
+        for some in pieces(len(dataset.nodes), dataset.columns.itemsize * dataset.rows):
             self.means[some], self.scales[some] = _standardise(
                 dataset.columns[some], dataset.constant[some], self._roots, self._units[some]
             )

@@ -1,9 +1,17 @@
 """Chow-Liu through the public call, reading and fitting included."""
 
 import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 import exponents as ex
 from tests.benchmarks import baselines
@@ -24,6 +32,29 @@ def against_numpy(job, rows, target, given=None):
     return Ratio(job, baseline.__name__, ours, best_time(lambda: baseline(rows), 2), target)
 
 
+def against_normal_scores(job, rows):
+    def theirs():
+        baselines.chow_liu_gaussian(ndtri(rankdata(rows, axis=0) / (len(rows) + 1)))
+
+    ours = best_time(lambda: ex.chow_liu(rows))
+    return Ratio(job, "rankdata and chow_liu_gaussian", ours, best_time(theirs), 2)
+
+
+def first_call():
+    """A whole process with an empty kernel cache, against one that only imports the libraries."""
+
+    def run(code):
+        with tempfile.TemporaryDirectory() as cache:
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+
+    fit = "import exponents as ex, numpy as np; "
+    fit += "ex.chow_liu(np.random.default_rng(0).integers(2, size=(1000, 10)))"
+    imports = "import sympy, scipy.stats, numba, pandas"
+    ours, theirs = (best_time(partial(run, code), 2, time.perf_counter) for code in (fit, imports))
+    return Ratio("a first Chow-Liu, binary, d=10, n=1,000", "1.5 x imports", ours, 1.5 * theirs, 1)
+
+
 def against_deeprob(rows):
     from deeprob.spn.structure.cltree import BinaryCLT
 
@@ -41,6 +72,8 @@ def ratios():
     for name, states, d, n, target in [
         ("binary", 2, 1000, 10_000, 4),
         ("binary", 2, 5000, 1000, 20),
+        ("binary", 2, 1100, 10_000, 4),
+        ("binary", 2, 4500, 1000, 20),
         ("4 states", 4, 200, 10_000, 3),
         ("Gaussian", None, 2000, 1000, 3),
         ("30 states", 30, 100, 10_000, 2),
@@ -54,5 +87,10 @@ def ratios():
     yield against_numpy(
         "Chow-Liu, rare ones in a frame, d=2000, n=1,000", rows, 2, pd.DataFrame(rows)
     )
+    rows = rng.integers(rng.integers(2, 5, 1000), size=(1000, 1000))
+    yield against_numpy("Chow-Liu, 2 to 4 states, d=1000, n=1,000", rows, 3)
+    rows = rng.standard_t(3, size=(1250, 452))
+    yield against_normal_scores("Chow-Liu, heavy tails, d=452, n=1,250", rows)
+    yield first_call()
     if importlib.util.find_spec("deeprob"):
         yield against_deeprob(random_tree(10, 2, rng).sample(1000, rng=rng))

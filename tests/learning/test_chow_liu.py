@@ -16,6 +16,7 @@ from exponents.learning.bits import overlaps, pack_states
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.protocol import as_learner
 from exponents.learning.ranking import best_links
+from exponents.runtime.kernels import Kernel
 
 CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -97,6 +98,35 @@ def test_halving_finds_the_tree_of_the_whole_matrix(shape, threads, monkeypatch)
     assert pairs.informations(expected) == pytest.approx(matrix[tuple(expected.T)], abs=1e-11)
 
 
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("sizes", [[2] * 5, [3, 2, 9, 18], [60, 40], [0] * 4], ids=str)
+def test_a_small_table_gives_the_same_fit_without_the_compiler(sizes, gaps, monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = dependent_rows(203, sizes, rng)
+    rows[rng.random(rows.shape) < gaps] = np.nan
+    family = "discrete" if any(sizes) else "rank"
+    with monkeypatch.context() as patch:
+        patch.setattr(Kernel, "seconds_uncompiled", 0.0)
+        patch.setattr(Kernel, "_is_compiled", lambda self: False)
+        uncompiled = ex.chow_liu(rows, family=family)
+        assert Kernel.seconds_uncompiled > 0
+    monkeypatch.setattr(Kernel, "seconds_uncompiled", np.inf)
+    compiled = ex.chow_liu(rows, family=family)
+    assert uncompiled.edges == compiled.edges
+    assert uncompiled.log_likelihood(rows) == pytest.approx(compiled.log_likelihood(rows))
+
+
+@pytest.mark.parametrize("sizes", [[2] * 70, [2, 3] * 35, [0] * 300], ids=len)
+def test_the_size_of_the_pieces_of_work_changes_nothing(sizes, monkeypatch):
+    rows = dependent_rows(300, sizes, np.random.default_rng(0))
+    expected = ex.chow_liu(rows)
+    matrix = pair_statistics(read_data(rows)).information_matrix()
+    monkeypatch.setattr("exponents.learning.statistics._TILE_NANOSECONDS", 1)
+    monkeypatch.setattr("exponents.learning.correlations._CELLS_IN_A_PRODUCT", 4000)
+    assert ex.chow_liu(rows).edges == expected.edges
+    assert pair_statistics(read_data(rows)).information_matrix() == pytest.approx(matrix, abs=1e-12)
+
+
 def test_memory_is_far_below_a_matrix_of_pairs():
     rows = np.random.default_rng(0).integers(2, size=(64, 8000))
     ex.chow_liu(rows[:, :600])
@@ -116,7 +146,8 @@ def test_rows_past_the_table_of_logarithms(monkeypatch):
 
 
 def test_overlaps_count_shared_samples():
-    columns = np.random.default_rng(0).integers(-1, 3, (7, 131), dtype=np.int8)
+    columns = np.random.default_rng(0).integers(-1, 3, (7, 2131), dtype=np.int8)
+    columns[0] = 1  # Every bit is set, which fills the sums of bytes.
     planes = pack_states(columns, np.full(7, 3))
     marks = (columns[:, None] == np.arange(3)[:, None]).reshape(21, -1).astype(int)
     assert np.array_equal(overlaps(planes[:9], planes), marks[:9] @ marks.T)
