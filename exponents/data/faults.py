@@ -105,7 +105,7 @@ def _stands_alone(column: Column, row: int) -> bool:
     code = column.codes[row]
     if code < 0 or column.counts[code] > 1 or looks_like_number(column.states[code]):
         return False
-    return np.count_nonzero(column.counts == 1) <= len(_NOTE_ROWS)
+    return int(np.count_nonzero(column.counts == 1)) <= len(_NOTE_ROWS)
 
 
 def refuse_stray_cells(column: Column, cells: Cells) -> None:

@@ -128,7 +128,7 @@ class _PanelCounter:
         return [builder.load(total) for total in sums]
 
     def _fields_added(self, words: ir.Value, bits: int, mask: int) -> ir.Value:
-        """The sums of neighbouring fields of so many ``bits``, of which ``mask`` marks the lower."""
+        """Sums of neighbouring fields of so many ``bits``; ``mask`` marks the lower of each two."""
         builder, lower = self._builder, _WORDS([mask] * PANEL)
         upper = builder.lshr(words, _WORDS([bits] * PANEL))
         return builder.add(builder.and_(words, lower), builder.and_(upper, lower))

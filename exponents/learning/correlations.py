@@ -1,4 +1,8 @@
-"""The pair statistics of Gaussian data."""
+"""The pair statistics of Gaussian data.
+
+Each column is centred and scaled to length 1, so a tile of correlations is one product of
+matrices. With gaps, six more products give each pair the means and variances of its own rows.
+"""
 
 import functools
 import operator
@@ -127,14 +131,12 @@ class Correlations(PairStatistics):
         return matrix
 
     def informations(self, links: Array) -> Array:
-        return self._as_informations(self.correlations(links))
+        return gaussian_information(self.correlations(links) ** 2, np)
 
     def information_tile(self, rows: Array, lanes: Array) -> Array:
         strengths = self.strengths(rows, lanes)
-        return np.where(strengths < 0, strengths, self._as_informations(np.maximum(strengths, 0)))
-
-    def _as_informations(self, strengths: Array) -> Array:
-        return gaussian_information(np.minimum(strengths, NEARLY_ONE) ** 2, np)
+        informations = gaussian_information(strengths.clip(0, NEARLY_ONE) ** 2, np)
+        return np.where(strengths < 0, strengths, informations)
 
     def rows(self, links: Array) -> Array:
         if not self.dataset.has_gaps:

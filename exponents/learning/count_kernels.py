@@ -65,7 +65,7 @@ def plane_informations(
     line, left = np.empty(length, np.int32), np.empty(length, np.int32)
     sums, alone = np.empty(lanes, np.int64), np.zeros(lanes, np.int64)
     rest, scales = np.empty(lanes, np.int32), np.empty(lanes)
-    known, plane = 0 if gaps else lanes, np.int64(0)
+    known, plane = 0 if gaps else lanes, 0
     for row in range(len(row_sizes)):
         for i in range(length):
             left[i] = margins[i]

@@ -1,4 +1,8 @@
-"""The pair statistics of discrete data."""
+"""The pair statistics of discrete data: contingency tables, counted in one of three ways.
+
+`BitCounts` intersects planes of bits, `WeightedCounts` multiplies matrices of marks, and
+`RowCounts` goes through the rows. `pairs.pair_counts` picks the fastest.
+"""
 
 import abc
 from functools import cached_property

@@ -7,8 +7,10 @@ import numpy as np
 from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information, table_density
+from exponents.learning.correlations import Correlations
+from exponents.learning.counts import Counts
 from exponents.learning.forest_path import ForestPath
-from exponents.learning.pairs import pair_statistics
+from exponents.learning.pairs import pair_counts
 from exponents.learning.ranking import Penalty
 from exponents.models.model import Seed
 
@@ -48,27 +50,28 @@ def _scores(path: ForestPath, test: Dataset) -> Array:
 
     It is a sum over edges of information densities, each over the rows that hold both ends.
     """
-    gains = (_gaussian_gains if test.is_gaussian else _table_gains)(path, test)
+    if isinstance(path.pairs, Correlations):
+        gains = _gaussian_gains(path.pairs, path.links, test)
+    else:
+        gains = _table_gains(path.pairs, path.links, test)
     return np.array([gains[path.kept(beta=b)].sum() for b in BETAS])
 
 
-def _table_gains(path: ForestPath, test: Dataset) -> Array:
-    seen, starts = path.pairs.tables(path.links)
-    held_out, _ = pair_statistics(test).tables(path.links)
-    seen, gains = seen * path.dataset.sample_worth, np.empty(len(path.links))
-    for index, shape in enumerate(test.sizes[path.links]):
+def _table_gains(pairs: Counts, links: Array, test: Dataset) -> Array:
+    seen, starts = pairs.tables(links)
+    held_out, _ = pair_counts(test).tables(links)
+    seen, gains = seen * pairs.dataset.sample_worth, np.empty(len(links))
+    for index, shape in enumerate(test.sizes[links]):
         cells = slice(starts[index], starts[index + 1])
         table = seen[cells].reshape(shape) + _PRIOR_SAMPLES / shape.prod()
         gains[index] = held_out[cells] @ table_density(table / table.sum(), np).ravel()
     return gains
 
 
-def _gaussian_gains(path: ForestPath, test: Dataset) -> Array:
-    pairs, weights = path.pairs, 1.0 if test.weights is None else test.weights
-    gains = np.empty(len(path.links))
-    for index, (ends, rho) in enumerate(
-        zip(path.links, pairs.correlations(path.links), strict=True)
-    ):
+def _gaussian_gains(pairs: Correlations, links: Array, test: Dataset) -> Array:
+    weights = 1.0 if test.weights is None else test.weights
+    gains = np.empty(len(links))
+    for index, (ends, rho) in enumerate(zip(links, pairs.correlations(links), strict=True)):
         u, v = (test.columns[ends] - pairs.means[ends, None]) / pairs.scales[ends, None]
         # The residual of v given u stays accurate where rho is close to 1.
         explained = v**2 - (v - rho * u) ** 2 / (1 - rho**2)

@@ -92,9 +92,6 @@ class PairStatistics(PairRanking):
         np.fill_diagonal(matrix, 0)
         return matrix
 
-    def _as_informations(self, strengths: Array) -> Array:
-        return strengths
-
     def _all_nodes(self) -> Array:
         within_limit(len(self.dataset.nodes), MAX_DENSE_NODES, "columns for a matrix of all pairs")
         return np.arange(len(self.dataset.nodes))

@@ -1,16 +1,29 @@
 """The maximum spanning tree of weights that the user gives."""
 
+import itertools
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from exponents.data.cells import INEXACT_FROM
 from exponents.data.labels import Node, Pair, distinct
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.learning.spanning import maximum_spanning_links, sparse_spanning_links
 from exponents.models.arguments import read_graph
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+# The two sides of a matrix may differ by this share of its greatest entry, or by this many
+# roundings of its own type of float.
+_ASYMMETRY, _ROUNDINGS = 1e-9, 8
+# A transposed square of this side stays in the cache.
+_SIDE = 512
 
 
 class SpanningTree(tuple[Pair, ...]):
@@ -22,10 +35,17 @@ class SpanningTree(tuple[Pair, ...]):
 
     @property
     def edges(self) -> tuple[Pair, ...]:
+        """The pairs, as a plain tuple."""
         return tuple(self)
 
-    def to_networkx(self) -> Any:
-        """A ``networkx.Graph`` whose edges have a ``weight``."""
+    def to_networkx(self) -> "nx.Graph":
+        """The tree as a graph.
+
+        Returns
+        -------
+        networkx.Graph
+            Each edge has its ``weight``.
+        """
         import networkx as nx
 
         graph = nx.empty_graph(self.nodes)
@@ -33,7 +53,7 @@ class SpanningTree(tuple[Pair, ...]):
         return graph
 
 
-def tree_from_weights(weights: Any) -> SpanningTree:
+def tree_from_weights(weights: "ArrayLike | Mapping[Pair, float] | nx.Graph") -> SpanningTree:
     """The spanning tree of greatest total weight.
 
     Zero and negative weights count like any other, and of pairs that tie the first in node order
@@ -63,8 +83,7 @@ def tree_from_weights(weights: Any) -> SpanningTree:
     elif isinstance(weights, Mapping):
         nodes, chosen = _of_pairs(list(weights.items()), None)
     else:
-        nodes, matrix = _read_matrix(weights)
-        chosen = {(u, v): matrix[u, v] for u, v in maximum_spanning_links(matrix).tolist()}
+        nodes, chosen = _of_matrix(weights)
     labelled = {(nodes[u], nodes[v]): float(chosen[u, v]) for u, v in sorted(chosen)}
     tree = SpanningTree(labelled)
     tree.nodes, tree.weights = nodes, labelled
@@ -72,38 +91,72 @@ def tree_from_weights(weights: Any) -> SpanningTree:
 
 
 def _of_pairs(
-    listed: list[tuple[Pair, Any]], nodes: list[Node] | None
+    listed: list[tuple[Pair, float]], nodes: list[Node] | None
 ) -> tuple[tuple[Node, ...], dict[tuple[int, int], float]]:
     labels, links = read_graph((pair for pair, _ in listed), nodes)
     given: dict[tuple[int, int], float] = {}
     for (u, v), (pair, weight) in zip(links, listed, strict=True):
         if not isinstance(weight, numbers.Real) or weight != weight:
             raise ValueError(f"the weight of {pair!r} must be a number, not {weight!r}")
-        if given.setdefault((min(u, v), max(u, v)), float(weight)) != float(weight):
+        if given.setdefault((min(u, v), max(u, v)), weight) != weight:
             raise ValueError(f"the pair {pair!r} is given twice, with different weights")
     ends = np.array(list(given), dtype=np.int64).reshape(-1, 2)
-    kept = sparse_spanning_links(ends, np.array(list(given.values())), len(labels))
+    order = _as_floats_in_order(np.array(list(given.values()), dtype=object))
+    kept = sparse_spanning_links(ends, order, len(labels))
     return labels, {(u, v): given[u, v] for u, v in kept.tolist()}
 
 
-def _read_matrix(weights: Any) -> tuple[tuple[Node, ...], Array]:
-    shape = np.shape(weights)
+def _as_floats_in_order(weights: Array) -> Array:
+    """The weights as floats; or their ranks, where floats would merge some that differ."""
+    floats = weights.astype(float)
+    if (floats == weights).all():
+        return floats
+    ranks = np.unique(weights, return_inverse=True)[1].reshape(weights.shape)
+    return np.where(floats == -np.inf, floats, ranks)
+
+
+def _of_matrix(weights: object) -> tuple[tuple[Node, ...], dict[tuple[int, int], float]]:
+    nodes, given = _read_matrix(weights)
+    matrix = np.empty(given.shape)
+    try:
+        for some in pieces(len(nodes), given.itemsize * len(nodes)):
+            matrix[some] = given[some]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"weights must be numbers ({error})") from None
+    precision = np.finfo(given.dtype if given.dtype.kind == "f" else float).eps
+    _symmetrise(matrix, nodes, max(_ASYMMETRY, _ROUNDINGS * float(precision)))
+    order = matrix
+    if given.dtype.kind == "O" and not any(isinstance(x, float | str) for x in given.flat):
+        order = _as_floats_in_order(np.maximum(given, given.T))
+    elif given.dtype.kind in "iu" and max(-matrix.min(), matrix.max()) >= INEXACT_FROM:
+        order = _as_floats_in_order(np.maximum(given, given.T).astype(object))
+    return nodes, {(u, v): matrix[u, v] for u, v in maximum_spanning_links(order).tolist()}
+
+
+def _read_matrix(weights: object) -> tuple[tuple[Node, ...], Array]:
+    shape = np.shape(weights)  # type: ignore[arg-type]
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise ValueError(f"weights must be a square matrix or a dict of pairs, not shape {shape}")
     within_limit(shape[0], MAX_DENSE_NODES, "nodes in a matrix of weights")
     nodes = distinct(getattr(weights, "columns", range(shape[0])), "node")
-    if hasattr(weights, "loc") and set(weights.index) == set(nodes):
+    if hasattr(weights, "loc") and hasattr(weights, "index") and set(weights.index) == set(nodes):
         weights = weights.loc[list(nodes)]
-    matrix = np.array(weights, dtype=float, order="C")
+    return nodes, np.asarray(weights)
+
+
+def _symmetrise(matrix: Array, nodes: tuple[Node, ...], tolerance: float) -> None:
+    """Clear the diagonal and average the two sides, which may differ only by rounding."""
     np.fill_diagonal(matrix, 0)
-    rows, columns = np.nonzero(matrix != matrix.T)
-    if len(rows):
-        one, other = matrix[rows, columns], matrix[columns, rows]
-        size = np.abs(matrix).max(where=np.isfinite(matrix), initial=0)
-        for i in np.flatnonzero(~(np.abs(one - other) <= 1e-9 * size))[:1]:
+    groups = list(pieces(len(nodes), 1, _SIDE))
+    size = max(np.abs(matrix[g]).max(where=np.isfinite(matrix[g]), initial=0) for g in groups)
+    for first, second in itertools.combinations_with_replacement(groups, 2):
+        upper, lower = matrix[first, second], matrix[second, first].T
+        rows, columns = np.nonzero(upper != lower)
+        one, other = upper[rows, columns], lower[rows, columns]
+        for i in np.flatnonzero(~(np.abs(one - other) <= tolerance * size))[:1]:
+            pair = nodes[first.start + rows[i]], nodes[second.start + columns[i]]
             raise ValueError(
-                f"weights must be symmetric and free of NaN, but the pair "
-                f"{nodes[rows[i]], nodes[columns[i]]!r} has {one[i]} and {other[i]}"
+                f"weights must be symmetric and free of NaN, but the pair {pair!r} has "
+                f"{one[i]} and {other[i]}"
             )
-        matrix[rows, columns] = (one + other) / 2
-    return nodes, matrix
+        upper[rows, columns] = lower[rows, columns] = one / 2 + other / 2

@@ -2,6 +2,7 @@ import functools
 import itertools
 import pickle
 import tracemalloc
+from fractions import Fraction
 
 import networkx as nx
 import numpy as np
@@ -295,6 +296,18 @@ def test_tree_from_weights_in_every_form():
     assert pickle.loads(pickle.dumps(tree)).weights == tree.weights
 
 
+def test_exact_weights_are_compared_exactly_and_floats_up_to_rounding():
+    for low, high in [(Fraction(1, 3), Fraction(1, 3) + Fraction(1, 10**30)), (2**60, 2**60 + 1)]:
+        for weights in (
+            {(0, 1): low, (0, 2): low, (1, 2): high},
+            [[0, low, low], [low, 0, high], [low, high, 0]],
+        ):
+            assert ex.tree_from_weights(weights).edges == ((0, 1), (1, 2))
+    chain = ex.GaussianTree.chain([0.7] * 20)
+    single = np.corrcoef(chain.sample(500, rng=0).T, dtype="float32")
+    assert ex.tree_from_weights(single).edges == chain.edges
+
+
 def test_tree_from_weights_ties_and_forests():
     assert ex.tree_from_weights(np.zeros((3, 3))).edges == ((0, 1), (0, 2))
     assert ex.tree_from_weights({("a", "b"): 0, ("c", "d"): -1}).edges == (("a", "b"), ("c", "d"))
@@ -309,6 +322,7 @@ def test_tree_from_weights_ties_and_forests():
         ([[0, np.nan], [np.nan, 0]], "NaN"),
         (np.ones((2, 3)), "square"),
         ({(0, 1): 1, (1, 0): 2}, "twice"),
+        ([[0, "a"], ["a", 0]], "must be numbers"),
         (nx.path_graph(3), "must be a number"),
     ],
 )
