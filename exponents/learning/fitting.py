@@ -93,6 +93,9 @@ def fit_forest(
         pairs.rows(forest.links),
         penalty=penalty if is_penalised(pairs, penalty) else None,
         empty_cells=empty_cells,
+        empty_count=empty_count(dataset)
+        if pseudocount is None and not dataset.is_gaussian
+        else 0.0,
         **reading_record(dataset),
     )
     return tree.with_fit(fit)
@@ -119,9 +122,8 @@ def _discrete_tree(
     """The tree, and how many of its cells were empty and got a share."""
     dataset, rooted = pairs.dataset, _rooted_at_fullest(pairs, forest)
     counts, empty_cells = family_tables(pairs.tables, rooted.parents, dataset.sizes), 0
-    if pseudocount is None and (empty_cells := len(counts) - int(np.count_nonzero(counts))):
-        unit = _NEGLIGIBLE * dataset.total if dataset.is_distribution else 1 / dataset.sample_worth
-        _fill_empty_cells(counts, rooted.parents, dataset.sizes, _EMPTY_SAMPLES * unit)
+    if pseudocount is None:
+        empty_cells = share_empty_cells(counts, rooted.parents, dataset.sizes, dataset)
     tree = _tree_of_counts(dataset, rooted, counts, pseudocount or 0.0)
     if dataset.has_gaps and not tree.flat.all():
         tree = _allowing_rows_with_gaps(tree, dataset, counts)
@@ -199,6 +201,20 @@ def _with_roots_summed(tables: Array, starts: Array, offsets: Array) -> Array:
             for cell in range(length):
                 cells[offsets[node] + cell] += tables[start + cell]
     return cells
+
+
+def empty_count(dataset: Dataset) -> float:
+    """The most weight that the empty cells of a row share."""
+    if dataset.is_distribution:
+        return _NEGLIGIBLE * dataset.total
+    return _EMPTY_SAMPLES / dataset.sample_worth
+
+
+def share_empty_cells(counts: Array, parents: Array, sizes: Array, dataset: Dataset) -> int:
+    """Put a small count in the empty cells of a tree's tables, and say how many there were."""
+    if empty_cells := len(counts) - int(np.count_nonzero(counts)):
+        _fill_empty_cells(counts, parents, sizes, empty_count(dataset))
+    return empty_cells
 
 
 @kernel

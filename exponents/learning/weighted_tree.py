@@ -3,7 +3,7 @@
 import itertools
 import numbers
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 _ASYMMETRY, _ROUNDINGS = 1e-9, 8
 # A transposed square of this side stays in the cache.
 _SIDE = 512
+
+#: The nodes, and the weight of each edge by the positions of its ends.
+_Chosen: TypeAlias = tuple[tuple[Node, ...], dict[tuple[int, int], float]]
 
 
 class SpanningTree(tuple[Pair, ...]):
@@ -78,8 +81,7 @@ def tree_from_weights(weights: "ArrayLike | Mapping[Pair, float] | nx.Graph") ->
     (('a', 'b'), ('b', 'c'))
     """
     if hasattr(weights, "adj"):
-        listed = [((u, v), weight) for u, v, weight in weights.edges(data="weight")]
-        nodes, chosen = _of_pairs(listed, list(weights))
+        nodes, chosen = _of_graph(weights)
     elif isinstance(weights, Mapping):
         nodes, chosen = _of_pairs(list(weights.items()), None)
     else:
@@ -90,9 +92,11 @@ def tree_from_weights(weights: "ArrayLike | Mapping[Pair, float] | nx.Graph") ->
     return tree
 
 
-def _of_pairs(
-    listed: list[tuple[Pair, float]], nodes: list[Node] | None
-) -> tuple[tuple[Node, ...], dict[tuple[int, int], float]]:
+def _of_graph(graph: "nx.Graph") -> _Chosen:
+    return _of_pairs([((u, v), weight) for u, v, weight in graph.edges(data="weight")], list(graph))
+
+
+def _of_pairs(listed: list[tuple[Pair, float]], nodes: list[Node] | None) -> _Chosen:
     labels, links = read_graph((pair for pair, _ in listed), nodes)
     given: dict[tuple[int, int], float] = {}
     for (u, v), (pair, weight) in zip(links, listed, strict=True):
@@ -115,7 +119,7 @@ def _as_floats_in_order(weights: Array) -> Array:
     return np.where(floats == -np.inf, floats, ranks)
 
 
-def _of_matrix(weights: object) -> tuple[tuple[Node, ...], dict[tuple[int, int], float]]:
+def _of_matrix(weights: object) -> _Chosen:
     nodes, given = _read_matrix(weights)
     matrix = np.empty(given.shape)
     try:
@@ -134,7 +138,7 @@ def _of_matrix(weights: object) -> tuple[tuple[Node, ...], dict[tuple[int, int],
 
 
 def _read_matrix(weights: object) -> tuple[tuple[Node, ...], Array]:
-    shape = np.shape(weights)  # type: ignore[arg-type]
+    shape = np.shape(weights)  # type: ignore[call-overload]
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise ValueError(f"weights must be a square matrix or a dict of pairs, not shape {shape}")
     within_limit(shape[0], MAX_DENSE_NODES, "nodes in a matrix of weights")
