@@ -3,8 +3,10 @@
 import numpy as np
 
 import exponents as ex
-from exponents.topics.assessment.bootstrap import Resampler
-from exponents.topics.assessment.candidate_pairs import Contest
+from exponents.data.reader import read_data
+from exponents.learning.pairs import pair_statistics
+from exponents.topics.assessment.candidate_pairs import CandidatePairs
+from exponents.topics.assessment.resampler import Resampler
 from tests.benchmarks import baselines
 from tests.benchmarks.bench_chow_liu import random_tree
 from tests.benchmarks.timing import Ratio, best_time
@@ -34,11 +36,10 @@ def resample_ratio(states, d, n):
     rows = np.ascontiguousarray(random_tree(d, states, rng).sample(n, rng=rng))
     learn = baselines.chow_liu_discrete if states else baselines.chow_liu_gaussian
     theirs = best_time(lambda: [learn(rows[rng.integers(n, size=n)]) for _ in range(20)]) / 20
-    path = ex.clthres_path(rows)
-    contest = Contest(path[-1].forest, path.pairs.information_matrix())
-    resampler = Resampler(path.dataset, n, contest, rng, lambda _: None)
-    batches = resampler.resamples(n)
-    ours = best_time(lambda: next(batches)) / resampler.batch
+    dataset = read_data(rows)
+    candidates = CandidatePairs(pair_statistics(dataset), ex.chow_liu(rows).forest, "chance", rng)
+    resampler = Resampler(dataset, n, candidates)
+    ours = best_time(lambda: resampler.bootstrap(256, rng)) / 256
     job = f"assess, {f'{states} states' if states else 'Gaussian'}, d={d}, n={n:,}, a resample"
     return Ratio(job, learn.__name__, ours, theirs, 2)
 

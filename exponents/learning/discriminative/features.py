@@ -21,7 +21,9 @@ def read_features(tree: Tree, data: ArrayLike, unseen: str) -> Array:
     """Evidence for ``tree`` from columns in its order. Cells are labels, and never state codes."""
     cells = Cells.read(data)
     if tree.is_gaussian:
-        table = cells.source if cells.numeric else cells.source.set_axis(list(tree.nodes), axis=1)
+        table = cells.source
+        if not isinstance(table, np.ndarray):
+            table = table.set_axis(list(tree.nodes), axis=1)
         return read_evidence(tree, table)
     tree = tree.as_discrete_tree()
     codes, novel = np.empty((len(tree.nodes), len(cells)), dtype=np.int16), []

@@ -9,13 +9,17 @@ from exponents.formulas.information import (
     squared_partial_correlation,
     table_information,
 )
-from exponents.learning.forest_path import sample_worth
+from exponents.learning.correlations import NEARLY_ONE
 from exponents.learning.thresholds import chance_information
 from exponents.models.forest import Forest
 from exponents.runtime.checks import MAX_TABLE_CELLS
 
 #: The chance that rows from a tree with these edges fail the check.
 LEVEL = 1e-4
+# Three columns need this many rows for a partial correlation to have any freedom to speak of.
+_FEWEST_ROWS = 5
+# A residual variance below this is rounding.
+_COPY = 1e-12
 
 
 def worst_violation(
@@ -25,7 +29,7 @@ def worst_violation(
 
     Each of ``links`` is a pair that the forest connects, but not by an edge.
     """
-    present, worth = dataset.present, sample_worth(dataset)
+    present, worth = dataset.present, dataset.sample_worth
     weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights * worth
     worst, found = 1.0, None
     for u, v in links.tolist():
@@ -34,7 +38,7 @@ def worst_violation(
         triple = [u, v, path[len(path) // 2]]
         held = present[triple].all(0)
         columns, counts = dataset.columns[triple].compress(held, 1), weights[held]
-        if dataset.family == "gaussian":
+        if dataset.is_gaussian:
             information = _partial_information(columns, counts)
             chance = chance_information(counts.sum() - 1, LEVEL / len(links), None)
         else:
@@ -55,15 +59,16 @@ def _conditional_information(codes: Array, counts: Array, sizes: Array) -> float
 
 def _partial_information(values: Array, counts: Array) -> float:
     """It is scaled down where heavy tails make the partial correlation noisier than normal."""
-    if len(counts) < 5 or not np.ptp(values, axis=1).all():
+    if len(counts) < _FEWEST_ROWS or not np.ptp(values, axis=1).all():
         return 0.0
     shares = counts / counts.sum()
     values = values - (values @ shares)[:, None]
+    values /= np.abs(values).max(1, keepdims=True)  # So that the squares stay within floats.
     values /= np.sqrt(values**2 @ shares)[:, None]
     residuals = values[:2] - ((values[:2] * values[2]) @ shares)[:, None] * values[2]
     variances = residuals**2 @ shares
-    if variances.min() < 1e-12:  # One end is a copy of the node between.
+    if variances.min() < _COPY:  # One end is a copy of the node between.
         return 0.0
-    squared = min(squared_partial_correlation((values * shares) @ values.T), 1 - 1e-15)
+    squared = min(squared_partial_correlation((values * shares) @ values.T), NEARLY_ONE**2)
     inflation = (residuals**2).prod(0) @ shares / variances.prod() / (1 + 2 * squared)
     return float(gaussian_information(squared, np) / max(1, inflation))

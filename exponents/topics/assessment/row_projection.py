@@ -1,7 +1,8 @@
 """The cheapest reweighting of a data set's rows that lets a pair overtake an edge.
 
 Unlike a model's crossover, it allows gaps, and measurements that are not normal. The search is
-local: it starts from the data as they are.
+local: it starts from the data as they are. Each step linearises the constraint by the pairs'
+influence functions, and moves towards the exponential tilt that would meet it.
 """
 
 import numpy as np
@@ -11,12 +12,14 @@ from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import gaussian_information, table_density
 
 _STEPS = 300
+# Full steps can oscillate, since the influence functions move with the weights.
 _DAMPING = 0.5
+# The search ends once a step would change the rate by this share.
 _TOLERANCE = 1e-6
 
 
-def row_crossover(edge: Array, pair: Array, shares: Array) -> float | None:
-    """``min D(Q || shares)`` over weightings ``Q`` with ``I(edge) = I(pair)``; None if not found.
+def row_crossover(edge: Array, pair: Array, shares: Array, lead: float = 0.0) -> float | None:
+    """``min D(Q || shares)`` over weightings ``Q`` with ``I(edge) = I(pair) + lead``, or None.
 
     ``edge`` and ``pair`` hold two columns each: codes with -1 for a gap, or floats with NaN.
     """
@@ -26,7 +29,7 @@ def row_crossover(edge: Array, pair: Array, shares: Array) -> float | None:
         weights = shares * np.exp(log_ratio)
         with np.errstate(all="ignore"):
             (first, slope), (second, other) = influence(edge, weights), influence(pair, weights)
-            gap, slope = first - second, slope - other
+            gap, slope = first - second - lead, slope - other
             variance, rate = weights @ slope**2, float(weights @ log_ratio)
         if not (0 < variance < np.inf and np.isfinite(gap)):
             return None
@@ -55,6 +58,7 @@ def _gaussian_influence(ends: Array, weights: Array) -> tuple[float, Array]:
     held = ~np.isnan(ends).any(0)
     mass, values = weights @ held, np.where(held, ends, 0)
     values = (values - (values @ weights)[:, None] / mass) * held
+    values /= np.abs(values).max(1, keepdims=True)  # So that the squares stay within floats.
     u, v = values / np.sqrt(values**2 @ weights / mass)[:, None]
     rho = (u * v) @ weights / mass
     slope = rho / (1 - rho**2) * (u * v - rho * (u**2 + v**2) / 2) / mass

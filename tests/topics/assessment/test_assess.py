@@ -7,8 +7,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import exponents as ex
-from exponents.data.reader import DataWarning
+from exponents.data.reader import read_data
+from exponents.results.probabilities import SampleSize
 from exponents.topics.assessment.row_projection import row_crossover
+from tests.topics.assessment import studies
 
 BINARY = ex.DiscreteTree.chain([0.3, 0.1, 0.2])
 GAUSSIAN = ex.GaussianTree.chain([0.4, 0.8, 0.6])
@@ -79,7 +81,7 @@ def test_a_tie_puts_the_tree_out_of_reach_but_not_most_of_it():
     assert partial.wrong_edges == 1
     asked = ex.assess(rows, wrong_edges=1, rng=1).sample_size
     assert asked.value == pytest.approx(partial.value, rel=0.2)
-    with pytest.raises(OverflowError, match="no sample size is enough"):
+    with pytest.raises(ValueError, match="no number of samples is enough"):
         range(report.sample_size)
 
 
@@ -122,6 +124,76 @@ def test_it_shows_as_one_table_and_one_plot(named):
     assert repr(pickle.loads(pickle.dumps(report))) == repr(ex.assess(frame, rng=0))
 
 
+def test_a_needed_size_is_a_sample_size(named):
+    size = named[1].sample_size
+    assert isinstance(size, SampleSize)
+    assert len(range(size)) == size.value
+
+
+def test_copies_share_their_support_whatever_their_order():
+    rows = BINARY.sample(700, rng=4)
+    report = ex.assess(rows[:, [3, 3, 3, 2, 1, 0]], error=0.3, rng=0)
+    assert [report.support[0, 1], report.support[0, 2]] == pytest.approx([2 / 3] * 2, abs=0.04)
+    assert report.support[0, 3] == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_the_units_of_measurements_change_nothing():
+    rows = GAUSSIAN.sample(150, rng=0)
+    plain, scaled = (
+        ex.assess(rows * [1, unit, 1 / unit, 1], error=0.3, rng=0) for unit in (1, 1e170)
+    )
+    assert scaled.support == pytest.approx(plain.support)
+    assert scaled.exponent.value == pytest.approx(plain.exponent.value)
+
+
+def with_rare_noise(frame, rng):
+    """One more six-point item, which 50 people answered at random."""
+    noise = np.full(len(frame), np.nan)
+    noise[rng.choice(len(frame), 50, replace=False)] = rng.integers(1, 7, 50)
+    return frame.assign(noise=noise)
+
+
+def assert_noise_changes_nothing(items):
+    clean = ex.assess(items, error=0.3, rng=0)
+    report = ex.assess(with_rare_noise(items, np.random.default_rng(0)), error=0.3, rng=0)
+    [joined] = (edge for edge in report.support if "noise" in edge)
+    assert report.support[joined] < 0.7
+    assert joined in report.weak_edges
+    real = {edge: report.support[edge] for edge in clean.support}
+    assert real == pytest.approx(clean.support, abs=0.1)
+    # However large the resamples, the chance dependence of 50 rows must not win them over.
+    assert report.recovery(10**6)["share found"][0].value > 0.9
+
+
+def test_an_item_that_few_answered_gets_no_false_support():
+    chain = ex.DiscreteTree.chain([0.6] * 7, n_states=6)
+    assert_noise_changes_nothing(pd.DataFrame(chain.sample(2000, rng=0)).add_prefix("item"))
+
+
+def test_noise_beside_the_personality_items_gets_no_false_support(data_folder):
+    assert_noise_changes_nothing(pd.read_csv(data_folder / "bfi.csv.gz").iloc[:, :25])
+
+
+@pytest.mark.parametrize("penalty", ["chance", None])
+def test_a_mixed_table_with_gaps_is_resampled_as_chow_liu_reads_it(penalty):
+    frame = studies.mixed_study(600, np.random.default_rng(0), d=6, gaps=0.1)
+    report = ex.assess(frame, error=0.3, penalty=penalty, rng=0)
+    assert report.model == ex.chow_liu(frame, penalty=penalty)
+    counts = np.random.default_rng(2).multinomial(600, np.full(600, 1 / 600), 400)
+    binned = read_data(frame)
+    trees = [ex.chow_liu(binned.with_weights(each), penalty=penalty).edges for each in counts]
+    support = {edge: np.mean([edge in tree for tree in trees]) for edge in report.model.edges}
+    assert report.support == pytest.approx(support, abs=0.08)
+
+
+def test_one_shared_jump_supports_no_edge():
+    frame = pd.DataFrame(ex.GaussianTree.chain([0.6] * 4).sample(400, rng=0))
+    frame.loc[0, [0, 4]] = 60
+    report = ex.assess(frame, error=0.3, rng=0)
+    assert report.model == ex.chow_liu(frame)
+    assert report.support == pytest.approx({(i, i + 1): 1 for i in range(4)}, abs=0.01)
+
+
 def test_whole_weights_are_repeated_rows():
     rows = BINARY.sample(600, rng=5)
     distinct, counts = np.unique(rows, axis=0, return_counts=True)
@@ -134,7 +206,7 @@ def test_whole_weights_are_repeated_rows():
 
 def test_two_varying_columns_cannot_be_joined_wrongly():
     frame = pd.DataFrame(BINARY.sample(100, rng=0)[:, :2], columns=["a", "b"]).assign(c=1)
-    with pytest.warns(DataWarning, match="'c'"):
+    with pytest.warns(ex.DataWarning, match="'c'"):
         report = ex.assess(frame, rng=0)
     assert (report.support, report.exponent.value) == ({("a", "b"): 1}, math.inf)
 
@@ -146,6 +218,7 @@ def test_two_varying_columns_cannot_be_joined_wrongly():
         (2001, {}, "too many columns"),
         (3, {"error": 1}, "error must be"),
         (3, {"error": 1e-6}, "cannot see an error below"),
+        (3, {"penalty": "bic"}, "penalty must be"),
         (3, {"wrong_edges": -1}, "wrong_edges must be"),
     ],
 )

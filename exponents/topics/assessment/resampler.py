@@ -1,0 +1,135 @@
+"""Chow-Liu on rows drawn with replacement, and how many of them it needs.
+
+Resamples up to the data's own size are ranked exactly as `chow_liu` would rank them. Larger ones
+keep the penalties of the data's size: the chance dependence in these rows stays in every
+resample, however large, and without its penalty a column of noise would again become a hub.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from exponents.data.dataset import Dataset
+from exponents.formulas.arithmetic import Array
+from exponents.runtime.progress import progress
+from exponents.runtime.workers import ordered_map
+from exponents.topics.assessment.bootstrap import Bootstrap
+from exponents.topics.assessment.candidate_pairs import CandidatePairs, strength
+from exponents.topics.assessment.resampled_pairs import resampled_pairs
+from exponents.topics.assessment.resampled_rows import ResampledRows
+from exponents.topics.assessment.rough_sample_size import affordable_precision, rough_size
+from exponents.topics.assessment.spanning_forests import spanning_forests
+
+# The bootstrap gets the resamples that this guessed time allows, within these limits.
+_BOOTSTRAP_SECONDS = 1.0
+_FEWEST_TRIALS, _MOST_TRIALS = 200, 2000
+# The guessed cost of drawing a row's count, and of a spanning tree for each pair of columns.
+_ROW_SECONDS, _PAIR_SECONDS = 5e-8, 4e-9
+_BATCH, _BATCH_CELLS = 64, 2**23
+# The bootstrap has too few trials for a rarer error. Ratios of sizes hardly depend on the level.
+_RAREST_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class ResampledTrees:
+    """A batch of resamples: a row for each, and a column for each pair that took part."""
+
+    scores: Array
+    held: Array
+
+
+class Resampler:
+    """Draws resamples of a data set that holds ``n`` samples, and finds their trees."""
+
+    def __init__(self, dataset: Dataset, n: int, candidates: CandidatePairs) -> None:
+        self.n, self.candidates, self._has_gaps = n, candidates, dataset.has_gaps
+        #: The fewest samples that give an information.
+        self.least = 3 if dataset.is_gaussian else 2
+        self._rows = rows = ResampledRows(dataset)
+        self._pairs = resampled_pairs(dataset, rows.columns)
+        #: A guess at one resample's cost. It never depends on a clock, so that a seed repeats.
+        self.seconds = (
+            self._pairs.seconds(candidates.links) * rows.distinct / len(rows.shares)
+            + _ROW_SECONDS * rows.distinct
+            + _PAIR_SECONDS * candidates.size**2
+        )
+        trials = math.ceil(_BOOTSTRAP_SECONDS / self.seconds)
+        self.affordable_trials = min(max(trials, _FEWEST_TRIALS), _MOST_TRIALS)
+        most_states = 0 if dataset.is_gaussian else int(dataset.sizes.max())
+        cells = max(len(rows.shares), most_states * (most_states + candidates.size))
+        self.batch = max(1, min(_BATCH, _BATCH_CELLS // cells))
+
+    def resamples(
+        self, size: int, some: Array, trials: int, rng: np.random.Generator
+    ) -> Iterator[ResampledTrees]:
+        """At least ``trials`` resamples of ``size`` rows, whose trees choose among some pairs."""
+        entropy, links = rng.integers(2**63, size=2).tolist(), self.candidates.links[some]
+
+        def batch(index: int) -> ResampledTrees:
+            rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(index,)))
+            drawn = self._rows.draw(size, self.batch, rng)
+            informations, samples = self._pairs.informations(links, *drawn)
+            samples = samples.T if self._has_gaps else samples.T[:1]
+            penalties = self.candidates.penalties_at(samples * min(1, self.n / size), some)
+            scores = np.fmax(informations.T - penalties, -np.inf, order="C")
+            return ResampledTrees(
+                scores, spanning_forests(links, scores, self.candidates.size, rng)
+            )
+
+        count = math.ceil(trials / self.batch)
+        with (
+            progress(count * self.batch, "resamples") as advance,
+            contextlib.closing(ordered_map(batch, range(count))) as batches,
+        ):
+            for drawn in batches:
+                advance(self.batch)
+                yield drawn
+
+    def bootstrap(self, trials: int, rng: np.random.Generator) -> tuple[Bootstrap, Array]:
+        """Resamples of the data's own size, and the share of their trees that hold each pair."""
+        candidates, deviations, support = self.candidates, [], []
+        for drawn in self.resamples(self.n, np.arange(len(candidates.links)), trials, rng):
+            deviations.append(strength(drawn.scores + candidates.penalties) - candidates.strengths)
+            support.append(drawn.held.mean(0))
+        return Bootstrap(candidates, self.n, np.concatenate(deviations)), np.mean(support, axis=0)
+
+    def lost_edges(
+        self, bootstrap: Bootstrap, size: int, trials: int, rng: np.random.Generator
+    ) -> Array:
+        """How many fitted edges each of at least ``trials`` resamples of ``size`` rows loses."""
+        some = bootstrap.within_reach(self.candidates.strengths, size)
+        edges = some.searchsorted(self.candidates.edges)
+        batches = self.resamples(size, some, trials, rng)
+        return len(edges) - np.concatenate([drawn.held[:, edges].sum(1) for drawn in batches])
+
+    def sample_size(
+        self, bootstrap: Bootstrap, error: float, wrong_edges: int, rng: np.random.Generator
+    ) -> tuple[float, float, float]:
+        """The size of resample that errs with probability at most ``error``, and its 95% limits.
+
+        The size comes from resamples of that size, and is the upper limit of their search. Its
+        limits scale it as the bootstrap says that moving every gap to its own limit would.
+        """
+
+        def run(size: int, trials: int) -> tuple[int, int]:
+            lost = self.lost_edges(bootstrap, size, trials, rng)
+            return int(np.count_nonzero(lost > wrong_edges)), len(lost)
+
+        rtol = affordable_precision(error, self.seconds)
+        level, margin = max(error, _RAREST_LEVEL), 1 + rtol
+        strengths = self.candidates.strengths
+        narrow, wide = strengths + bootstrap.margins, strengths - bootstrap.margins
+        low = bootstrap.size_for(wide, level * margin, wrong_edges, rng)
+        guess = bootstrap.size_for(strengths, level / margin, wrong_edges, rng)
+        least = size = guess
+        if guess < math.inf:
+            least, size = rough_size(run, error, rtol, guess, self.least)
+        if size == math.inf:
+            # Columns that are copies in these rows may yet differ in about one row in n.
+            return math.inf, max(self.least, math.floor(min(low, self.n))), math.inf
+        high = bootstrap.size_for(narrow, level / margin, wrong_edges, rng)
+        low, high = min(least, size * low / guess), size * max(1, high / guess)
+        return size, max(self.least, math.floor(low)), high if high == math.inf else math.ceil(high)
