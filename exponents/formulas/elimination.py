@@ -179,6 +179,16 @@ def conditionals(
     return tables, _sum_out(factors, steps, xp, record)[0]
 
 
+def max_conditionals(factors: Iterable[Factor], steps: Sequence[Step]) -> list[Array]:
+    """Like `conditionals` in floats, with maxima for sums, and in logarithms.
+
+    Going back through the steps, each node takes a state with the entry 0 to give a joint mode.
+    """
+    tables: list[Array] = []
+    _sum_out(factors, steps, np, lambda product, most: tables.append(product - most), maximise=True)
+    return tables
+
+
 def total(
     factors: Iterable[Factor], steps: Sequence[Step], xp: Namespace = np, kept: Scope = ()
 ) -> Array:
@@ -193,6 +203,7 @@ def _sum_out(
     steps: Sequence[Step],
     xp: Namespace,
     record: Callable[[Array, Array], None] | None = None,
+    maximise: bool = False,
 ) -> tuple[list[Factor], list[Scalar]]:
     """The factors that are left, and the constants that multiply them."""
     turns, last = {step.node: turn for turn, step in enumerate(steps)}, len(steps)
@@ -207,7 +218,10 @@ def _sum_out(
     for step, bucket in zip(steps, buckets, strict=False):
         product, axis, given = combine(bucket, step.cluster, xp), step.axis, step.given
         bucket.clear()
-        summed = _log_sum(product, axis) if xp is np else product.sum(axis, keepdims=True)
+        if maximise:
+            summed = product.max(axis, keepdims=True)
+        else:
+            summed = _log_sum(product, axis) if xp is np else product.sum(axis, keepdims=True)
         if record is not None:
             record(product, summed)
         if not given:

@@ -30,8 +30,12 @@ def affordable_steps(graph: Neighbours, keep: Collection[int], xp: Namespace) ->
     cells = MAX_TABLE_CELLS if xp is np else _MAX_OBJECT_CELLS
     steps = plan_within(graph, cells, set(keep))
     if steps is None:
-        raise ValueError(
-            f"this graph is too densely joined for exact sums within {cells:,} table cells; "
-            "walk_tree and walk_correlation give bounds, and sample gives estimates"
-        )
+        raise too_wide(cells)
     return steps
+
+
+def too_wide(cells: int) -> ValueError:
+    return ValueError(
+        f"this graph is too densely joined for exact sums within {cells:,} table cells; "
+        "walk_tree and walk_correlation give bounds, and sample gives estimates"
+    )

@@ -5,7 +5,7 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -27,6 +27,9 @@ from exponents.models.model import DiscreteModel, Model, Seed
 from exponents.models.parameters import Numbers
 from exponents.runtime.checks import MAX_DENSE_NODES, MAX_DIGITS, checked_digits, within_limit
 from exponents.runtime.workers import limits_blas
+
+if TYPE_CHECKING:
+    from exponents.models.inference import Inference
 
 # A difference that is this many times its rounding error is right to ten digits.
 _RESOLVED = 10**10
@@ -248,6 +251,10 @@ class IsingModel(DiscreteModel):
         rows = np.array([self.link_numbers[u, v] for u, v in links.tolist()], dtype=int)
         return "couplings", self.link_couplings[rows].values(self.arithmetic).tolist()
 
+    def edge_strengths(self, links: Array) -> list[float]:
+        rows = [self.link_numbers[u, v] for u, v in links.tolist()]
+        return np.tanh(self.link_couplings.floats[rows]).tolist()
+
     def separator(self, u: Node, v: Node) -> tuple[Node, ...]:
         """Nodes that separate a non-edge: those that `cmit` found, or else a smallest exact set.
 
@@ -449,6 +456,20 @@ class IsingModel(DiscreteModel):
         """
         self.require_numeric("the table of marginals")
         return spin_marginals(self)
+
+    def inference(self) -> "Inference":
+        from exponents.models.ising.inference import IsingInference
+
+        return IsingInference(self)
+
+    def bayesian_network(self) -> dict[tuple[int, ...], Array]:
+        """An equal network: positions ``(*parents, node)``, and ``P(node | parents)`` on them."""
+        steps = affordable_steps(self.neighbours, (), np)
+        tables, _ = elimination.conditionals(self.factors(self.neighbours), steps)
+        return {
+            (*step.given, step.node): np.moveaxis(table, step.axis, -1)
+            for step, table in zip(steps, tables, strict=True)
+        }
 
     @cached_property
     def _sampler(self) -> Sampler:
