@@ -5,16 +5,26 @@ usual ratio of determinants, and the product of the first ``r`` still adds along
 hidden nodes have ``r`` states and some leaves have more.
 """
 
+from functools import cached_property
+
 import numpy as np
 
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
-from exponents.learning.chow_liu import best_links
 from exponents.learning.counts import Counts
-from exponents.learning.latent.distances import QUARTET_PAIRS, Distances
+from exponents.learning.latent.distances import QUARTET_PAIRS, InformationDistances, noise_lengths
+from exponents.learning.ranking import AboveChance, Penalty, best_links, is_penalised
 from exponents.learning.spanning import maximum_spanning_links
 from exponents.runtime.kernels import kernel
 
-_CELLS_AT_ONCE = 2**20
+# Singular values of this many cells of small tables take about a tenth of a second.
+_CELLS_AT_ONCE = 2**17
+# Decomposing a table costs about this many simple steps a cell.
+_SVD_COST = 256
+#: A canonical correlation below this is the rounding of 0.
+ROUNDED_ZERO = 1e-15
+# A pair that chance explains comes after every other in the spanning tree.
+_BEYOND_ALL_DISTANCES = 1e6
 
 
 def padded_tables(pairs: Counts, links: Array) -> Array:
@@ -34,7 +44,7 @@ def canonical(tables: Array) -> tuple[Array, Array, Array]:
     return tables * left[:, :, None] * right[:, None, :], left, right
 
 
-def table_distances(tables: Array, states: int, faintest: float = 0.0) -> Array:
+def table_distances(tables: Array, states: int, least_correlation: float = 0.0) -> Array:
     """Minus the logarithm of the product of each table's first ``states`` singular values."""
     matrices = canonical(tables)[0]
     if matrices.shape[1] == 2:
@@ -43,17 +53,23 @@ def table_distances(tables: Array, states: int, faintest: float = 0.0) -> Array:
     else:
         values = np.linalg.svd(matrices, compute_uv=False)[:, 1:states]
     with np.errstate(divide="ignore"):
-        return np.abs(np.log(np.where(values > max(faintest, 1e-15), values, faintest)).sum(1))
-
-
-def distance_matrix(pairs: Counts, states: int, faintest: float = 0.0) -> Array:
-    size, step = len(pairs.dataset.nodes), max(1, _CELLS_AT_ONCE // pairs.dataset.sizes.max() ** 2)
-    matrix, links = np.zeros((size, size)), np.column_stack(np.triu_indices(size, 1))
-    for some in np.split(links, range(step, len(links), step)):
-        matrix[some[:, 0], some[:, 1]] = table_distances(
-            padded_tables(pairs, some), states, faintest
+        return np.abs(
+            np.log(
+                np.where(values > max(least_correlation, ROUNDED_ZERO), values, least_correlation)
+            ).sum(1)
         )
-    return matrix + matrix.T
+
+
+def distance_matrix(pairs: Counts, states: int, least_correlation: float = 0.0) -> Array:
+    size, cells = len(pairs.dataset.nodes), pairs.dataset.sizes.max() ** 2
+    matrix = np.zeros((size, size))
+    for rows in pieces(size, size, _CELLS_AT_ONCE):
+        links = np.argwhere(np.arange(size)[rows, None] < np.arange(size))
+        links[:, 0] += rows.start
+        for some in pieces(len(links), cells, _CELLS_AT_ONCE):
+            (u, v), tables = links[some].T, padded_tables(pairs, links[some])
+            matrix[u, v] = matrix[v, u] = table_distances(tables, states, least_correlation)
+    return matrix
 
 
 def fewest_states(sizes: Array) -> int:
@@ -61,29 +77,59 @@ def fewest_states(sizes: Array) -> int:
     return int(sizes[sizes > 1].min(initial=max(2, sizes.max())))
 
 
-class DiscreteDistances(Distances):
+class DiscreteDistances(InformationDistances):
     """Distances for hidden nodes of ``wanted`` states; by default as many as the data show.
 
     No distance can use more ``states`` than the smallest alphabet has.
     """
 
-    def __init__(self, pairs: Counts, wanted: int | None) -> None:
+    def __init__(self, pairs: Counts, wanted: int | None, penalty: Penalty) -> None:
         dataset = pairs.dataset
-        self._pairs, self.rows, self.size = pairs, dataset.total, len(dataset.nodes)
+        self.pairs, self.rows, self.size = pairs, dataset.total, len(dataset.nodes)
+        self._penalty = penalty if is_penalised(pairs, penalty) else None
         sizes = np.where(dataset.constant, 1, dataset.sizes)
+        if self._penalty and len(self.chow_liu_links):
+            # A column that depends on no other has no say in the alphabets.
+            sizes[np.setdiff1d(np.arange(self.size), self.chow_liu_links)] = 1
         self.wanted = wanted or self._evident_states(int(sizes.max()))
         self.states = min(self.wanted, fewest_states(sizes))
         self.rank = self.states - 1
         #: Whether the distances of any latent tree with such alphabets add along its paths.
         self.additive = self.wanted == self.states >= sizes.max()
-        self._matrix = distance_matrix(pairs, self.states, self.faintest)
+        self._matrix = distance_matrix(pairs, self.states, self.least_correlation)
+        self.noise_lengths = noise_lengths(dataset) * self.rank if self._penalty else None
         self._scores: dict[tuple[int, ...], float] = {}
 
     def between(self, first: Array, second: Array) -> Array:
         return self._matrix[first, second]
 
     def spanning_links(self) -> Array:
-        return maximum_spanning_links(-self._matrix)
+        if not self._penalty:
+            return maximum_spanning_links(-self._matrix)
+        return maximum_spanning_links(-self._lengthened_by_chance())
+
+    def _lengthened_by_chance(self) -> Array:
+        """The distances, had each pair lost its chance level from its information.
+
+        An information is about half the sum of the squared canonical correlations, so each of
+        those shrinks by the root of the share that is left. Only the excess over the least level
+        counts, so that pairs that are alike keep their order.
+        """
+        nodes, chance = np.arange(self.size), AboveChance(self.pairs)
+        least = chance.levels(self.chow_liu_links).min(initial=np.inf)
+        lengthened = np.empty_like(self._matrix)
+        for some in pieces(self.size, self.size * self.pairs.pair_cost):
+            informations = self.pairs.information_tile(nodes[some], nodes)
+            left = informations - np.maximum(chance.level_tile(nodes[some], nodes) - least, 0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                longer = self._matrix[some] - self.rank * np.log(left / informations) / 2
+            lengthened[some] = np.where(left > 0, longer, _BEYOND_ALL_DISTANCES - left)
+        return lengthened
+
+    @cached_property
+    def chow_liu_links(self) -> Array:
+        """The edges of the Chow-Liu tree whose ends are dependent."""
+        return self.dependent(best_links(self.pairs, self._penalty))
 
     def significance(self, quartets: Array, lengths: Array) -> Array:
         """Each test reads every row, and most quartets outlast a contraction, so they are kept."""
@@ -94,11 +140,11 @@ class DiscreteDistances(Distances):
         return np.array([self._scores[key] for key in keys])
 
     def _evident_states(self, most: int) -> int:
-        """The rank that more than half of the dependent Chow-Liu edges have beyond doubt."""
+        """The rank that more than half of the dependent Chow-Liu edges clearly have."""
         if most <= 2:
             return 2
-        links = best_links(self._pairs)
-        tables, sizes = padded_tables(self._pairs, links), self._pairs.dataset.sizes[links]
+        links = best_links(self.pairs, self._penalty)
+        tables, sizes = padded_tables(self.pairs, links), self.pairs.dataset.sizes[links]
         values = np.linalg.svd(canonical(tables)[0], compute_uv=False)[:, 1:most]
         free = np.maximum(sizes[:, :, None] - np.arange(1, most), 1)
         # A singular value of pure noise is about as large as that of a random normal matrix.
@@ -107,23 +153,29 @@ class DiscreteDistances(Distances):
         return 1 + max(1, int(np.count_nonzero(evident > evident[0] / 2)))
 
     def _deviances(self, links: Array) -> tuple[Array, Array]:
-        freedom = (self._pairs.dataset.sizes[links] - 1).prod(1)
-        return 2 * self._pairs.rows(links) * self._pairs.informations(links), freedom
+        freedom = (self.pairs.dataset.sizes[links] - 1).prod(1)
+        return 2 * self.pairs.rows(links) * self.pairs.informations(links), freedom
 
     def _variances(self, quartets: Array, coefficients: Array) -> Array:
+        dataset, variances = self.pairs.dataset, np.empty(len(quartets))
+        cost = len(QUARTET_PAIRS) * (dataset.rows + _SVD_COST * dataset.sizes.max() ** 2)
+        for some in pieces(len(quartets), cost):
+            variances[some] = self._squared_influences(quartets[some], coefficients[some])
+        return variances
+
+    def _squared_influences(self, quartets: Array, coefficients: Array) -> Array:
         """The sum of each row's squared influence: a canonical correlation ``s`` between the
         scores ``x`` and ``y`` has its logarithm moved by ``(x y / s - (x^2 + y^2) / 2) / n``.
         """
-        dataset, links = self._pairs.dataset, quartets[:, QUARTET_PAIRS]
-        matrices, left, right = canonical(padded_tables(self._pairs, links.reshape(-1, 2)))
+        dataset, links = self.pairs.dataset, quartets[:, QUARTET_PAIRS]
+        matrices, left, right = canonical(padded_tables(self.pairs, links.reshape(-1, 2)))
         first, values, second = np.linalg.svd(matrices)
         kept = slice(1, self.states)
         x, y = first[:, :, kept] * left[:, :, None], second[:, kept, :] * right[:, None, :]
-        influence = x / np.maximum(values[:, None, kept], self.faintest) @ y
+        influence = x / np.maximum(values[:, None, kept], self.least_correlation) @ y
         influence -= ((x * x).sum(2)[:, :, None] + (y * y).sum(1)[:, None, :]) / 2
         influence *= np.where(links[:, :, 0] == links[:, :, 1], 0, coefficients).reshape(-1, 1, 1)
-        weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
-        return _squared_sums(dataset.columns, weights, links.reshape(-1, 2), influence)
+        return _squared_sums(dataset.columns, dataset.row_weights, links.reshape(-1, 2), influence)
 
 
 @kernel

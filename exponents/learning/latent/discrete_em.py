@@ -1,27 +1,38 @@
-"""The parameters of a discrete latent tree."""
+"""The parameters of a discrete latent tree, by EM.
+
+The E step is sum-product on the distinct rows, and the M step normalises the expected counts.
+EM finds a local maximum, so each hidden node starts as a noisy copy of its nearest column.
+"""
 
 import copy
 
 import numpy as np
 
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.information import normalised_rows
 from exponents.learning.counts import Counts
-from exponents.learning.fitting import normalised_rows
+from exponents.learning.fitting import _EMPTY_SAMPLES, _fill_empty_cells, conditional_tables
 from exponents.learning.latent.discrete_distances import canonical, padded_tables
-from exponents.learning.latent.passes import Passes
-from exponents.learning.latent.shape import Shape
+from exponents.learning.latent.shape import LatentShape
+from exponents.learning.latent.sum_product import SumProduct
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.inference import row_log_likelihoods
 
 #: The share of a first guess that is spread evenly, so that EM can reach every state.
-_BLUR = 0.1
+_UNIFORM_SHARE = 0.1
+# This count in every cell of the first guess keeps it positive.
+_START_COUNT = 1e-3
+# The messages of so many rows stay in the cache.
 _ROWS_AT_ONCE = 256
+# An expected count below this share of a row is an empty cell, which EM only approaches.
+_EMPTY_COUNT = 1e-6
 
 
 class DiscreteEM:
     """The parameters are the square roots of the probabilities, so a leap keeps them positive."""
 
-    def __init__(self, pairs: Counts, shape: Shape, states: int, pseudocount: float) -> None:
+    def __init__(self, pairs: Counts, shape: LatentShape, states: int, pseudocount: float) -> None:
         self._pairs, self._pseudocount = pairs, pseudocount
         columns, self.weights = pairs.dataset.distinct_rows()
         #: The distinct rows, one line a node.
@@ -29,22 +40,22 @@ class DiscreteEM:
         self._blocks = _equal_blocks(self.columns, self.weights)
         self._adopt(shape, states)
 
-    def _adopt(self, shape: Shape, states: int) -> None:
+    def _adopt(self, shape: LatentShape, states: int) -> None:
         dataset, self.states = self._pairs.dataset, states
         self._shape, self._hidden = shape, shape.hidden_names(dataset.nodes)
         self._nodes = dataset.nodes + self._hidden
         self._labels = dataset.states | dict.fromkeys(self._hidden, tuple(range(states)))
         self._sizes = np.append(dataset.sizes, np.full(len(self._hidden), states))
-        self._passes = Passes(shape.forest, self._sizes, len(self._blocks[0][1]))
+        self._sum_product = SumProduct(shape.forest, self._sizes, len(self._blocks[0][1]))
 
-    def for_shape(self, shape: Shape, states: int | None = None) -> "DiscreteEM":
+    def for_shape(self, shape: LatentShape, states: int | None = None) -> "DiscreteEM":
         """EM on the same rows for another shape, or other hidden alphabets."""
         other = copy.copy(self)
         other._adopt(shape, states or self.states)
         return other
 
     def start(self) -> Array:
-        """Each hidden node begins as a blurred copy of the observed node nearest to it."""
+        """Each hidden node begins as a noisy copy of the observed node nearest to it."""
         shape, sizes, parents = self._shape, self._sizes, self._shape.forest.parents
         above = np.where(parents < 0, np.arange(shape.size), parents)
         tables = padded_tables(
@@ -54,9 +65,9 @@ class DiscreteEM:
         channels = [np.eye(width, size) for size in sizes[: shape.observed]] + self._copies()
         counts = []
         for node, table in enumerate(tables):
-            joint = channels[above[node]].T @ (table + 1e-3) @ channels[node]
+            joint = channels[above[node]].T @ (table + _START_COUNT) @ channels[node]
             counts.append(joint.sum(0) if parents[node] < 0 else joint.ravel())
-        return np.sqrt(normalised_rows(np.concatenate(counts), parents, sizes, 0.0))
+        return np.sqrt(conditional_tables(np.concatenate(counts), parents, sizes, 0.0))
 
     def _copies(self) -> list[Array]:
         """For each hidden node, the chance of its states given each state of its surrogate."""
@@ -74,11 +85,13 @@ class DiscreteEM:
         channels = np.zeros((*scores.shape, states))
         for size, score, channel in zip(self._sizes[links[:, 0]], scores, channels, strict=True):
             order = np.argsort(score[:size])
-            channel[order] = (1 - _BLUR) * _regrouping(score[order], states) + _BLUR / states
+            channel[order] = (1 - _UNIFORM_SHARE) * _regrouping(
+                score[order], states
+            ) + _UNIFORM_SHARE / states
         return list(channels)
 
     def _flat(self, parameters: Array) -> Array:
-        return normalised_rows(parameters**2, self._shape.forest.parents, self._sizes, 0.0)
+        return conditional_tables(parameters**2, self._shape.forest.parents, self._sizes, 0.0)
 
     def model(self, parameters: Array) -> DiscreteTree:
         forest, flat = self._shape.forest, self._flat(parameters)
@@ -86,17 +99,35 @@ class DiscreteEM:
             self._nodes, forest, self._sizes, flat, self._labels, self._hidden
         )
 
+    def _expected_counts(self, flat: Array) -> tuple[float, Array]:
+        counts = np.zeros(len(flat))
+        return sum(self._sum_product.run(flat, *block, counts) for block in self._blocks), counts
+
+    def _from_counts(self, counts: Array) -> Array:
+        parents = self._shape.forest.parents
+        return np.sqrt(conditional_tables(counts, parents, self._sizes, self._pseudocount))
+
     def step(self, parameters: Array) -> tuple[float, Array]:
-        flat, counts = self._flat(parameters), np.zeros(len(parameters))
-        height = sum(self._passes.run(flat, *block, counts) for block in self._blocks)
+        flat = self._flat(parameters)
+        log_likelihood, counts = self._expected_counts(flat)
         prior = self._pseudocount and self._pseudocount * np.log(flat + 1e-300).sum()
-        flat = normalised_rows(counts, self._shape.forest.parents, self._sizes, self._pseudocount)
-        return float(height + prior), np.sqrt(flat)
+        return float(log_likelihood + prior), self._from_counts(counts)
+
+    def without_empty_cells(self, parameters: Array) -> tuple[Array, int]:
+        """The parameters with a small share in the cells that no row fills, and their number."""
+        dataset, counts = self._pairs.dataset, self._expected_counts(self._flat(parameters))[1]
+        counts[counts < _EMPTY_COUNT * self.weights.min()] = 0
+        empty, most = int((counts == 0).sum()), _EMPTY_SAMPLES / dataset.sample_worth
+        _fill_empty_cells(counts, self._shape.forest.parents, self._sizes, most)
+        return self._from_counts(counts) if empty else parameters, empty
 
     def log_likelihood(self, parameters: Array) -> float:
-        evidence = np.full((len(self.weights), self._shape.size), -1, np.int16)
-        evidence[:, : self._shape.observed] = self.columns.T
-        return float(row_log_likelihoods(self.model(parameters), evidence) @ self.weights)
+        model, total = self.model(parameters), 0.0
+        for some in pieces(len(self.weights), len(parameters)):
+            evidence = np.full((some.stop - some.start, self._shape.size), -1, np.int16)
+            evidence[:, : self._shape.observed] = self.columns[:, some].T
+            total += float(row_log_likelihoods(model, evidence) @ self.weights[some])
+        return total
 
 
 def _equal_blocks(columns: Array, weights: Array) -> list[tuple[Array, Array]]:
@@ -117,4 +148,4 @@ def _regrouping(scores: Array, states: int) -> Array:
         cuts = np.sort(np.argsort(np.diff(scores))[len(scores) - states :])
         return np.eye(states)[np.searchsorted(cuts, places)]
     nearness = np.maximum(1 - np.abs(places[:, None] - np.linspace(0, places[-1], states)), 0)
-    return nearness / nearness.sum(1, keepdims=True)
+    return normalised_rows(nearness)

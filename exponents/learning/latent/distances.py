@@ -10,22 +10,28 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.learning.correlations import Correlations
 from exponents.learning.latent.joining import RESOLUTION
+from exponents.learning.ranking import Penalty, best_links, is_penalised
 from exponents.learning.spanning import maximum_spanning_links
 
 #: The six pairs of a quartet ``a, b | c, e``: the two that lie on one side, then the four across.
 QUARTET_PAIRS = np.array([(0, 1), (2, 3), *itertools.product((0, 1), (2, 3))])
+#: One product of matrices makes at most this many multiplications, so that Ctrl-C is heard soon.
+PRODUCTS_AT_ONCE = 2**32
 
 
-class Distances(abc.ABC):
+class InformationDistances(abc.ABC):
     """The distances between observed nodes, estimated from ``rows`` rows (infinite if exact)."""
 
     size: int
     rows: float
     #: How many logarithms make up one distance: the states of a hidden node, less one.
     rank = 1
+    #: See `noise_lengths`; None where all nodes count alike.
+    noise_lengths: Array | None = None
 
     @cached_property
     def critical(self) -> float:
@@ -37,7 +43,7 @@ class Distances(abc.ABC):
         return math.sqrt(math.log(max(self.rows, 1)) + 4 * math.log(self.size))
 
     @property
-    def faintest(self) -> float:
+    def least_correlation(self) -> float:
         """A correlation below this is noise, and is raised to it."""
         return min(0.5, 0.5 / math.sqrt(self.rows))
 
@@ -47,7 +53,7 @@ class Distances(abc.ABC):
 
     @abc.abstractmethod
     def spanning_links(self) -> Array:
-        """The minimum spanning tree."""
+        """The minimum spanning tree, where a penalty lengthens the pairs that chance favours."""
 
     def dependent(self, links: Array) -> Array:
         """The links without those whose ends may well be independent."""
@@ -79,14 +85,12 @@ class Distances(abc.ABC):
         """The variance of each quartet's six distances, summed with these coefficients."""
 
 
-class GaussianDistances(Distances):
+class GaussianDistances(InformationDistances):
     """``-log |rho|``, given as a matrix."""
-
-    _pairs: Correlations | None = None
 
     def __init__(self, matrix: Array, rows: float) -> None:
         self._matrix, self.size, self.rows = matrix, len(matrix), rows
-        self._farthest = math.inf if rows == math.inf else -math.log(self.faintest)
+        self._farthest = math.inf if rows == math.inf else -math.log(self.least_correlation)
 
     def between(self, first: Array, second: Array) -> Array:
         return np.minimum(self._matrix[first, second], self._farthest)
@@ -107,7 +111,7 @@ class GaussianDistances(Distances):
         weights[:, 2, 1:], weights[:, 3, 1:] = slopes * odd, slopes * (1 - odd)
         sums = np.maximum(weights @ rho @ weights.mT, 1e-300)
         scales = np.sqrt(np.einsum("qii->qi", sums))
-        sums = np.clip(sums / scales[:, :, None] / scales[:, None, :], self.faintest**2, 1)
+        sums = np.clip(sums / scales[:, :, None] / scales[:, None, :], self.least_correlation**2, 1)
         lengths = np.log(sums[:, 2, 3] / sums[:, 0, 2] / sums[:, 0, 3]) / 2
         links = np.stack(np.broadcast_arrays(leaves[:, None], others), -1)
         rows = self._fewest_rows(links)
@@ -119,7 +123,7 @@ class GaussianDistances(Distances):
         return self._pair_rows(groups.reshape(-1, 2)).reshape(groups.shape[:2]).min(1)
 
     def _pair_rows(self, links: Array) -> Array:
-        return np.full(len(links), self.rows) if self._pairs is None else self._pairs.rows(links)
+        return np.full(len(links), self.rows)
 
     def _deviances(self, links: Array) -> tuple[Array, int]:
         unexplained = -np.expm1(-2 * self.between(*links.T))
@@ -133,11 +137,13 @@ class GaussianDistances(Distances):
 class CorrelationDistances(GaussianDistances):
     """The distances of Gaussian data. Few are needed, so logarithms are taken on demand."""
 
-    def __init__(self, pairs: Correlations) -> None:
-        self._pairs, self.size, self.rows = pairs, len(pairs.dataset.nodes), pairs.dataset.total
+    def __init__(self, pairs: Correlations, penalty: Penalty) -> None:
+        self.pairs, self._penalised = pairs, is_penalised(pairs, penalty)
+        self.noise_lengths = noise_lengths(pairs.dataset) if self._penalised else None
+        self.size, self.rows = len(pairs.dataset.nodes), pairs.dataset.total
         rho = pairs.correlation_matrix()
         self._negative = rho < 0
-        self._sizes = np.fmax(np.abs(rho, out=rho), self.faintest, out=rho)
+        self._sizes = np.fmax(np.abs(rho, out=rho), self.least_correlation, out=rho)
 
     def between(self, first: Array, second: Array) -> Array:
         return -np.log(self._sizes[first, second])
@@ -146,7 +152,10 @@ class CorrelationDistances(GaussianDistances):
         return self._sizes[first, second] * (1 - 2 * self._negative[first, second])
 
     def spanning_links(self) -> Array:
-        return maximum_spanning_links(self._sizes)
+        return best_links(self.pairs) if self._penalised else maximum_spanning_links(self._sizes)
+
+    def _pair_rows(self, links: Array) -> Array:
+        return self.pairs.rows(links)
 
     def wrong_signs(self, quartets: Array) -> Array:
         (a, b, c, e), negative = quartets.T, self._negative
@@ -185,10 +194,23 @@ def gaussian_distances(correlations: Array) -> Array:
         return np.abs(np.log(distances, out=distances), out=distances)
 
 
+def noise_lengths(dataset: Dataset) -> Array:
+    """The length that would make each column's distances as noisy as its gaps do.
+
+    A distance's variance is about ``exp(2 distance) / rows``.
+    """
+    filled = dataset.filled_weights
+    return np.log(filled.max() / np.maximum(filled, filled.max() * RESOLUTION)) / 2
+
+
 def unmet_pairs(dataset: Dataset) -> Array:
     """The pairs of columns that share too few rows to have a distance."""
     if not dataset.has_gaps:
         return np.empty((0, 2), np.int64)
     present = dataset.present.astype(np.float32)
-    least = 3 if dataset.family == "gaussian" else 1
-    return np.argwhere(np.triu(present @ present.T < least, 1))
+    least = 3 if dataset.is_gaussian else 1  # Any two points lie on a line.
+    found = [
+        np.argwhere(np.triu(present[some] @ present[some.start :].T < least, 1)) + some.start
+        for some in pieces(len(present), present.size, PRODUCTS_AT_ONCE)
+    ]
+    return np.concatenate(found)

@@ -1,23 +1,36 @@
-"""The parameters of a Gaussian latent tree."""
+"""The parameters of a Gaussian latent tree, by EM.
+
+The E step is belief propagation. Complete rows share their posterior variances, and their
+posterior means are linear in the row, so a square root of the correlation matrix stands in for all
+of them. Rows with gaps are passed one by one. The M step reads each edge's correlation off the
+expected moments.
+"""
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.learning.correlations import NEARLY_ONE, Correlations
-from exponents.learning.latent.distances import GaussianDistances
-from exponents.learning.latent.shape import Shape
+from exponents.learning.latent.distances import PRODUCTS_AT_ONCE, GaussianDistances
+from exponents.learning.latent.shape import LatentShape
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.inference import gaussian_posteriors
 from exponents.runtime.kernels import kernel, reordering_kernel
 
+# The posteriors of rows with gaps are held for this many cells at a time.
 _CELLS_AT_ONCE = 2**20
+# So many columns of the root go through the tree, or are factored, together, within the cache.
 _ROOTS_AT_ONCE = 128
+# A variance below this is rounding. It lets duplicates, whose correlation is kept inside 1, be
+# exact copies again.
+_LOST_VARIANCE = 10 * (1 - NEARLY_ONE)
 # Up to this many rows a column, a Cholesky factor costs more than it saves.
 _FEW_ROWS = 1.5
 
 
-def edge_correlations(shape: Shape, distances: GaussianDistances) -> Array:
+def edge_correlations(shape: LatentShape, distances: GaussianDistances) -> Array:
     """Each node's correlation with its parent; a hidden node has the sign of its surrogate."""
     (u, v), rho = shape.links.T, np.zeros(shape.size)
     signs = distances.correlations(shape.surrogates[u], shape.surrogates[v])
@@ -36,7 +49,7 @@ class GaussianEM:
         self,
         pairs: Correlations,
         distances: GaussianDistances,
-        shape: Shape,
+        shape: LatentShape,
     ) -> None:
         hidden = shape.hidden_names(pairs.dataset.nodes)
         self._dataset, self._shape, self._hidden = pairs.dataset, shape, hidden
@@ -69,13 +82,13 @@ class GaussianEM:
         else:
             moments = self._from_roots(_correlations(angles))
         parents = self._shape.forest.parents
-        height, means, squares, products = moments
+        log_likelihood, means, squares, products = moments
         scales = np.sqrt(np.maximum(squares - means**2, 1e-300))
         rho = np.where(parents < 0, 0, products - means * means[parents]) / scales / scales[parents]
         moved = shifts + means * np.exp(stretches), stretches + np.log(scales)
         free = self._varies & self._dataset.has_gaps
         angles = np.arctanh(rho.clip(-NEARLY_ONE, NEARLY_ONE))
-        return height, np.concatenate([angles, moved[0] * free, moved[1] * free])
+        return log_likelihood, np.concatenate([angles, moved[0] * free, moved[1] * free])
 
     def log_likelihood(self, parameters: Array) -> float:
         return self.step(parameters)[0]
@@ -85,7 +98,12 @@ class GaussianEM:
         forest, observed = self._shape.forest, self._shape.observed
         layout, left = (forest.order, forest.parents), (1 - rho) * (1 + rho)
         gains, kept, variances = _posterior_spreads(*layout, rho, left, observed)
-        squares, products, residuals = _root_moments(*layout, rho, left, gains, kept, self._roots)
+        sums = np.zeros((3, len(forest)))
+        for some in pieces(self._roots.shape[1], len(forest)):
+            _add_root_moments(
+                *layout, rho, left, gains, kept, self._roots, some.start, some.stop, sums
+            )
+        squares, products, residuals = sums
         squares += variances
         products += kept * rho * variances[forest.parents]
         # The density of all nodes at the hidden ones' posterior means, less the posterior's.
@@ -97,18 +115,17 @@ class GaussianEM:
     def _from_rows(self, tree: GaussianTree) -> tuple[float, Array, Array, Array]:
         """The same where rows have gaps."""
         dataset, size = self._dataset, self._shape.size
-        weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights
-        height, sums, step = 0.0, np.zeros((3, size)), max(1, _CELLS_AT_ONCE // size)
-        for start in range(0, dataset.rows, step):
-            some = weights[start : start + step]
+        log_likelihood, sums = 0.0, np.zeros((3, size))
+        for rows in pieces(dataset.rows, size, _CELLS_AT_ONCE):
+            some = dataset.row_weights[rows]
             evidence = np.full((len(some), size), np.nan)
-            evidence[:, : self._shape.observed] = dataset.values[start : start + step]
+            evidence[:, : self._shape.observed] = dataset.values[rows]
             logs, means, variances, covariances = gaussian_posteriors(tree, evidence)
             products = covariances + means * means[:, tree.forest.parents]
             sums += [some @ means, some @ (variances + means**2), some @ products]
-            height += float(some @ logs)
+            log_likelihood += float(some @ logs)
         sums /= dataset.total
-        return height, sums[0], sums[1], sums[2]
+        return log_likelihood, sums[0], sums[1], sums[2]
 
 
 def _correlations(angles: Array) -> Array:
@@ -123,21 +140,38 @@ def _correlation_root(pairs: Correlations) -> Array:
         root /= np.where(varies, pairs.scales, np.inf)[:, None]
         root *= np.sqrt(dataset.row_weights / dataset.total)
         return root
-    # The tolerance lets duplicates, whose correlation is kept inside 1, be exact copies again.
-    matrix, tolerance = pairs.correlation_matrix().T, 10 * (1 - NEARLY_ONE)
-    factor, pivots, rank, _ = dpstrf(matrix, tolerance, overwrite_a=True)
-    root = np.zeros((len(varies), rank))
-    for place, node in enumerate((pivots - 1).tolist()):
-        root[node, : place + 1] = factor[: min(place + 1, rank), place] * varies[node]
+    root = _semidefinite_root(pairs.correlation_matrix())
+    root[~varies] = 0
     return root
+
+
+def _semidefinite_root(matrix: Array) -> Array:
+    """Cholesky's factor, a block at a time so that Ctrl-C is heard, without dependent columns."""
+    root, rank = np.zeros(matrix.shape), 0
+    for block in pieces(len(matrix), 1, _ROOTS_AT_ONCE):
+        done, panel = root[block.start :, :rank], matrix[block.start :, block].copy()
+        width = panel.shape[1]
+        for some in pieces(len(panel), width * rank, PRODUCTS_AT_ONCE):
+            panel[some] -= done[some] @ done[:width].T
+        if panel.diagonal().max() > _LOST_VARIANCE:  # LAPACK takes any positive first pivot.
+            factor, pivots, new, _ = dpstrf(panel[:width], _LOST_VARIANCE, lower=True)
+            independent = panel[:, pivots[:new] - 1].T
+            solved = solve_triangular(
+                factor[:new, :new], independent, lower=True, check_finite=False
+            )
+            root[block.start :, rank : rank + new] = solved.T
+            rank += new
+    return np.ascontiguousarray(root[:, :rank])
 
 
 @kernel
 def _posterior_spreads(
     order: Array, parents: Array, rho: Array, unexplained: Array, observed: int
 ) -> tuple[Array, Array, Array]:
-    """What all full rows share: each node's gain towards its parent, the share of its parent's
-    prediction that it keeps, and its posterior variance.
+    """What all full rows share.
+
+    That is each node's gain towards its parent, the share of its parent's prediction that it
+    keeps, and its posterior variance.
     """
     precisions, gains = np.zeros(len(rho)), np.zeros(len(rho))
     kept, variances = np.zeros(len(rho)), np.zeros(len(rho))
@@ -158,7 +192,7 @@ def _posterior_spreads(
 
 
 @reordering_kernel
-def _root_moments(
+def _add_root_moments(
     order: Array,
     parents: Array,
     rho: Array,
@@ -166,15 +200,19 @@ def _root_moments(
     gains: Array,
     kept: Array,
     roots: Array,
-) -> tuple[Array, Array, Array]:
-    """Sums over the columns of ``roots`` of each node's posterior mean: squared, times its
-    parent's, and less its parent's prediction and squared.
+    first: int,
+    stop: int,
+    sums: Array,
+) -> None:
+    """Add three sums over some columns of ``roots``, of each node's posterior mean.
+
+    They are its square, its product with its parent's, and its squared error of prediction.
     """
     size, observed = len(rho), len(roots)
-    squares, products, residuals = np.zeros(size), np.zeros(size), np.zeros(size)
+    squares, products, residuals = sums[0], sums[1], sums[2]
     means = np.empty((size - observed, _ROOTS_AT_ONCE))
-    for start in range(0, roots.shape[1], _ROOTS_AT_ONCE):
-        width = min(_ROOTS_AT_ONCE, roots.shape[1] - start)
+    for start in range(first, stop, _ROOTS_AT_ONCE):
+        width = min(_ROOTS_AT_ONCE, stop - start)
         means[:] = 0.0
         for step in range(size - 1, -1, -1):
             node = order[step]
@@ -199,4 +237,3 @@ def _root_moments(
             squares[node] += square
             products[node] += product
             residuals[node] += residual
-    return squares, products, residuals

@@ -13,20 +13,23 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.learning.latent.passes import FLOOR, Passes
+from exponents.formulas.information import normalised_rows
+from exponents.learning.latent.sum_product import FLOOR, SumProduct
 from exponents.models.discrete_tree import DiscreteTree
 
-_RADIUS = 4
-_MOST_TARGETS = 60
+# A branch looks this many edges away, at so many nodes at most. Later sweeps take it further.
+_RADIUS, _MOST_TARGETS = 4, 60
+# Only the targets that depend most on the branch are worth fitting an edge to.
 _TRIED_TARGETS = 2
 #: One move hardly changes the posterior of a node with this many edges, so moves may share it.
 _HUB_DEGREE = 8
+# EM on one edge gains nearly all that it can in so many steps.
 _EDGE_STEPS = 8
 #: A move must gain this many nats.
 _LEAST_GAIN = 1.0
 
 
-class Move(NamedTuple):
+class TreeMove(NamedTuple):
     gain: float
     node: int
     #: The nodes from its parent to its new parent; only its parent if the two are to merge.
@@ -34,47 +37,55 @@ class Move(NamedTuple):
     table: Array
 
 
-class Messages:
+class KeptMessages:
     """Sum-product with everything kept: one row a state, and one column a sample."""
 
     def __init__(self, tree: DiscreteTree, columns: Array, weights: Array) -> None:
         self.tree, self.weights, self.parents = tree, weights, tree.forest.parents.tolist()
         self.tables = [tree.conditional_at(node) + FLOOR for node in range(len(self.parents))]
-        self._observed, passes = len(columns), Passes(tree.forest, tree.sizes, len(weights))
-        passes.run(tree.flat, columns, np.ones(len(weights)), np.zeros(len(tree.flat)))
-        self.below, self.sent, self.above = passes.below, passes.sent, passes.above
+        self._observed, sum_product = (
+            len(columns),
+            SumProduct(tree.forest, tree.sizes, len(weights)),
+        )
+        sum_product.run(tree.flat, columns, np.ones(len(weights)), np.zeros(len(tree.flat)))
+        self.below, self.sent, self.above = sum_product.below, sum_product.sent, sum_product.above
         for above in self.above:
             above /= above.sum(0)
 
-    def moves(self, node: int, price: float) -> Iterator[Move]:
-        """The ways to change the edge above ``node``, where a hidden node costs ``price`` nats."""
-        parent, observed = self.parents[node], self._observed
-        now = self._height(self.above[node], self.sent[node])
-        table = self.tables[node]
+    def merger(self, node: int, node_penalty: float) -> Iterator[TreeMove]:
+        """Shrinking the edge above ``node``, if an end is hidden and their states match up."""
+        parent, table = self.parents[node], self.tables[node]
         merging = np.eye(table.shape[1])[table.argmax(1)]
-        if max(parent, node) >= observed and (merging.sum(0) == 1).all():
-            merged = self._height(self.above[node], merging @ self.below[node] + FLOOR)
-            yield Move(merged - now + price + self._luck(node, parent), node, (parent,), merging)
-        frees = parent >= observed and self.tree.forest.degrees[parent] == 3
+        if max(parent, node) >= self._observed and (merging.sum(0) == 1).all():
+            merged = self._log_likelihood(self.above[node], merging @ self.below[node] + FLOOR)
+            gain = merged - self._log_likelihood(self.above[node], self.sent[node])
+            saved = node_penalty + self._chance_gain(node, parent)
+            yield TreeMove(gain + saved, node, (parent,), merging)
+
+    def regrafts(self, node: int, node_penalty: float) -> Iterator[TreeMove]:
+        """Hanging ``node`` on the nearby nodes that depend on it most."""
+        parent, now = self.parents[node], self._log_likelihood(self.above[node], self.sent[node])
+        frees_parent = parent >= self._observed and self.tree.forest.degrees[parent] == 3
+        saved = node_penalty if frees_parent else 0.0
         margin = self.tree.margins[node, : self.tree.sizes[node]]
-        surprise = self.below[node] * (self.weights / (margin @ self.below[node] + FLOOR))
+        ratios = self.below[node] * (self.weights / (margin @ self.below[node] + FLOOR))
         nearby = islice(self._nearby(node), _MOST_TARGETS)
-        targets = [(at @ surprise.T * margin, path, at) for path, at in nearby]
+        targets = [(at @ ratios.T * margin, path, at) for path, at in nearby]
         targets.sort(key=lambda target: -_dependence(target[0]))
         for _, path, posterior in targets[:_TRIED_TARGETS]:
             table = self._best_table(posterior, node, path)
-            gain = self._height(posterior, table @ self.below[node]) - now
-            yield Move(gain + price * frees, node, path, table)
+            gain = self._log_likelihood(posterior, table @ self.below[node]) - now
+            yield TreeMove(gain + saved, node, path, table)
 
-    def _luck(self, *ends: int) -> float:
+    def _chance_gain(self, *ends: int) -> float:
         """What an edge gains by chance from dividing its ends' branches in the best of all ways,
-        beyond the choice of two that is in a hidden node's price.
+        beyond the choice of two that is in a hidden node's node_penalty.
         """
         one, other = (int(self.tree.forest.degrees[end]) - (end >= self._observed) for end in ends)
         ways = math.comb(one + other, one)
         return max(0.0, math.log(ways) - math.log(math.comb(one + other, 2)))
 
-    def _height(self, posterior: Array, message: Array) -> float:
+    def _log_likelihood(self, posterior: Array, message: Array) -> float:
         return float(np.log(np.einsum("sn,sn->n", posterior, message)) @ self.weights)
 
     def _nearby(self, node: int) -> Iterator[tuple[tuple[int, ...], Array]]:
@@ -104,27 +115,26 @@ class Messages:
         """EM for the one new edge, from the table that the tree now implies."""
         below, joint = self.below[node], self.tree.joint_at([path[-1], node])
         for _ in range(_EDGE_STEPS):
-            table = _normalised(joint.T + FLOOR).T
+            table = normalised_rows(joint + FLOOR)
             shares = self.weights / np.einsum("sn,sn->n", posterior, table @ below)
             joint = table * ((posterior * shares) @ below.T)
-        return _normalised(joint.T + FLOOR).T
-
-
-def _normalised(columns: Array) -> Array:
-    return columns / columns.sum(0)
+        return normalised_rows(joint + FLOOR)
 
 
 def _dependence(table: Array) -> float:
+    """Pearson's chi-squared statistic."""
     expected = np.outer(table.sum(1), table.sum(0)) / table.sum() + FLOOR
     return float(((table - expected) ** 2 / expected).sum())
 
 
 def improved(
-    tree: DiscreteTree, columns: Array, weights: Array, price: float
+    tree: DiscreteTree, columns: Array, weights: Array, node_penalty: float
 ) -> tuple[dict[int, int], dict[int, Array]] | None:
     """The parents and tables of the remaining nodes after the best moves that do not meet."""
-    messages, observed = Messages(tree, columns, weights), len(tree.observed)
-    moves = [move for node in tree.forest.children.tolist() for move in messages.moves(node, price)]
+    messages, observed = KeptMessages(tree, columns, weights), len(tree.observed)
+    kinds = messages.merger, messages.regrafts
+    children = tree.forest.children.tolist()
+    moves = [move for node in children for kind in kinds for move in kind(node, node_penalty)]
     parents, tables = dict(enumerate(messages.parents)), dict(enumerate(messages.tables))
     touched: set[int] = set()
     crossed: set[int] = set()
@@ -135,16 +145,23 @@ def improved(
             continue
         touched.update(own)
         crossed.update(own, path)
-        parents[node], tables[node] = path[-1], table
-        if len(path) == 1 and node >= observed:
-            _bypass(node, parents, tables)
-        elif len(path) == 1:
-            for sibling in _children(path[0], parents) - {node}:
-                parents[sibling], tables[sibling] = node, table.T @ tables[sibling]
+        _apply(TreeMove(gain, node, path, table), observed, parents, tables)
     for node in sorted(parents, reverse=True):
         if node >= observed and len(_children(node, parents)) < 2:
             _bypass(node, parents, tables)
     return (parents, tables) if touched else None
+
+
+def _apply(
+    move: TreeMove, observed: int, parents: dict[int, int], tables: dict[int, Array]
+) -> None:
+    _, node, path, table = move
+    parents[node], tables[node] = path[-1], table
+    if len(path) == 1 and node >= observed:
+        _bypass(node, parents, tables)
+    elif len(path) == 1:  # The observed node takes its hidden parent's other children.
+        for sibling in _children(path[0], parents) - {node}:
+            parents[sibling], tables[sibling] = node, table.T @ tables[sibling]
 
 
 def _children(node: int, parents: dict[int, int]) -> set[int]:

@@ -1,7 +1,7 @@
 """A latent tree's shape, with each edge measured from the observed nodes nearest to its ends."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,15 +12,23 @@ from exponents.runtime.kernels import kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class LatentShape:
     """A forest whose nodes below ``observed`` are observed, and whose others have 3 edges or more.
 
-    ``lengths`` holds one value a row of ``links``.
+    ``lengths`` holds one value a row of ``links``. An observed node counts as farther from all
+    others by its entry in ``noise_lengths``, when the nearest ones are chosen.
     """
 
     observed: int
     links: Array
     lengths: Array
+    noise_lengths: Array | None = None
+
+    def with_links(self, links: Array, lengths: Array | None = None) -> "LatentShape":
+        """Other edges on the same observed nodes; by default all are equally long."""
+        return replace(
+            self, links=links, lengths=np.ones(len(links)) if lengths is None else lengths
+        )
 
     @cached_property
     def size(self) -> int:
@@ -37,7 +45,7 @@ class Shape:
         return degrees + (np.arange(self.size) < self.observed)
 
     @property
-    def rivals(self) -> int:
+    def groupings(self) -> int:
         """In about how many ways two branches of a node could be given a hidden parent."""
         crowded = self.branches > np.where(np.arange(self.size) < self.observed, 2, 3)
         return 1 + int(self.branches[crowded] @ (self.branches[crowded] - 1)) // 2
@@ -50,7 +58,8 @@ class Shape:
 
     @cached_property
     def _nearest(self) -> tuple[Array, Array]:
-        return _nearest_observed(self.links, self.lengths, self.observed, self.size)
+        extra = np.zeros(self.observed) if self.noise_lengths is None else self.noise_lengths
+        return _nearest_observed(self.links, self.lengths, extra, self.size)
 
     @property
     def quartets(self) -> Array:
@@ -65,7 +74,7 @@ class Shape:
         """The observed node nearest to each node."""
         return self._nearest[1]
 
-    def witnesses(self, hubs: Array, leaves: Array, most: int) -> Array:
+    def representatives(self, hubs: Array, leaves: Array, most: int) -> Array:
         """For each hidden node, an observed one from each of its ``most`` shortest branches.
 
         Its leaf fills up the row.
@@ -76,14 +85,14 @@ class Shape:
         slots = np.minimum(ends[order].searchsorted(hubs)[:, None] + places, len(order) - 1)
         return np.where(places < self.branches[hubs, None], beyond[order[slots]], leaves[:, None])
 
-    def measured(self, between: Callable[[Array, Array], Array]) -> "Shape":
+    def measured(self, between: Callable[[Array, Array], Array]) -> "LatentShape":
         """The shape with lengths by the four-point formula; a wrong edge comes out negative."""
         a, b, c, e = self.quartets.T
         across = between(a, c) + between(a, e) + between(b, c) + between(b, e)
         lengths = across / 4 - (between(a, b) + between(c, e)) / 2
-        return Shape(self.observed, self.links, lengths)
+        return self.with_links(self.links, lengths)
 
-    def contracted(self, edges: Array) -> tuple["Shape", Array]:
+    def contracted(self, edges: Array) -> tuple["LatentShape", Array]:
         """Contract some of ``edges``, which have a hidden end, and tell which: at least the first.
 
         An edge waits if its measurement has just been changed by another contraction.
@@ -91,7 +100,7 @@ class Shape:
         merged = _merged_nodes(self.links[edges], self.branches, self.observed)
         links = np.unique(merged, return_inverse=True)[1][self.links]
         left = links[:, 0] != links[:, 1]
-        return Shape(self.observed, links[left], self.lengths[left]), ~left[edges]
+        return self.with_links(links[left], self.lengths[left]), ~left[edges]
 
 
 @kernel
@@ -116,14 +125,15 @@ def _merged_nodes(links: Array, degrees: Array, observed: int) -> Array:
 
 @kernel
 def _nearest_observed(
-    links: Array, lengths: Array, observed: int, size: int
+    links: Array, lengths: Array, noise_lengths: Array, size: int
 ) -> tuple[Array, Array]:
     """Pass "the nearest observed node behind me" along every edge, inwards and then outwards."""
-    # Each node keeps its three best offers: their distance, observed node and edge.
-    reach, offers = np.full((size, 3), np.inf), np.full((size, 3, 2), -1)
-    for node in range(observed):
+    # Each node keeps its three nearest: their distance, observed node and edge. An observed node
+    # comes first in its own list, by a distance of -1.
+    spans, nearest = np.full((size, 3), np.inf), np.full((size, 3, 2), -1)
+    for node in range(len(noise_lengths)):
         for place in range(2):
-            reach[node, place], offers[node, place, 0] = -1.0, node
+            spans[node, place], nearest[node, place, 0] = -1.0, node
     senders, edges = _leaves_first(links, size)
     quartets = np.empty((len(links), 4), np.int64)
     for step in range(2 * len(links)):
@@ -131,21 +141,22 @@ def _nearest_observed(
         edge = edges[turn]
         side = 0 if (links[edge, 0] == senders[turn]) == (turn == step) else 1
         source, target = links[edge, side], links[edge, 1 - side]
-        best = 1 if offers[source, 0, 1] == edge else 0
-        second = best + (2 if offers[source, best + 1, 1] == edge else 1)
-        quartets[edge, 2 * side] = offers[source, best, 0]
-        quartets[edge, 2 * side + 1] = offers[source, second, 0]
-        distance, place = max(reach[source, best], 0.0) + max(lengths[edge], 0.0), 3
-        while place > 0 and distance < reach[target, place - 1]:
+        best = 1 if nearest[source, 0, 1] == edge else 0
+        second = best + (2 if nearest[source, best + 1, 1] == edge else 1)
+        quartets[edge, 2 * side] = nearest[source, best, 0]
+        quartets[edge, 2 * side + 1] = nearest[source, second, 0]
+        distance = noise_lengths[source] if spans[source, best] < 0 else spans[source, best]
+        distance, place = distance + max(lengths[edge], 0.0), 3
+        while place > 0 and distance < spans[target, place - 1]:
             place -= 1
             if place < 2:
-                reach[target, place + 1] = reach[target, place]
-                offers[target, place + 1, 0] = offers[target, place, 0]
-                offers[target, place + 1, 1] = offers[target, place, 1]
+                spans[target, place + 1] = spans[target, place]
+                nearest[target, place + 1, 0] = nearest[target, place, 0]
+                nearest[target, place + 1, 1] = nearest[target, place, 1]
         if place < 3:
-            reach[target, place] = distance
-            offers[target, place, 0], offers[target, place, 1] = offers[source, best, 0], edge
-    return quartets, offers[:, 0, 0]
+            spans[target, place] = distance
+            nearest[target, place, 0], nearest[target, place, 1] = nearest[source, best, 0], edge
+    return quartets, nearest[:, 0, 0]
 
 
 @kernel

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import exponents as ex
+from exponents.data.pieces import pieces
+from exponents.learning.latent import gaussian_em, joining
 from tests.learning.latent.examples import METHODS, MIXED, gaussian, recovered, symmetric
 
 GAUSSIAN, BINARY = gaussian(MIXED, 0.8), symmetric(MIXED, 0.1)
@@ -129,3 +131,46 @@ def test_bad_options_are_named(model, options, message):
 def test_bad_distances_are_named(distances, message):
     with pytest.raises(ValueError, match=message):
         ex.tree_from_distances(distances)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_long_edges_keep_their_lengths(method):
+    distances = 5000 * ex.information_distances(GAUSSIAN)
+    tree = ex.tree_from_distances(distances, method=method)
+    assert recovered(GAUSSIAN, tree)
+    assert min(tree.rho[tree.forest.children].exact()) > 0
+    np.testing.assert_allclose(ex.information_distances(tree), distances, rtol=1e-12)
+    with pytest.raises(ValueError, match="divide the distances by a constant"):
+        ex.tree_from_distances(1000 * distances, method=method)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (ex.GaussianTree.chain([1e-200] * 3), 600 * np.log(10)),
+        (ex.GaussianTree.chain(["0.99999999999999999999"]), 1e-20),
+        (ex.DiscreteTree.chain([0.3] * 60), -60 * np.log(0.4)),
+        (ex.DiscreteTree.chain([1e-18]), 2e-18),
+        (ex.IsingModel({(0, 1): 1e-17, (1, 2): 1e-17}), 34 * np.log(10)),
+        (ex.DiscreteTree.chain([0.5, 0.1]), np.inf),
+    ],
+)
+def test_a_models_distances_neither_underflow_nor_cancel(model, expected):
+    assert ex.information_distances(model)[0, -1] == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_the_correlation_root_passes_over_dependent_columns():
+    rows = np.random.default_rng(0).standard_normal((600, 150))
+    matrix = np.corrcoef(np.column_stack([rows, rows[:, :140], rows[:, 0] + rows[:, 1]]).T)
+    root = gaussian_em._semidefinite_root(matrix)
+    assert root.shape == (291, 150)
+    np.testing.assert_allclose(root @ root.T, matrix, atol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["nj", "rg"])
+def test_joining_in_short_pieces_finds_the_same(monkeypatch, method):
+    rows = gaussian([("h", leaf) for leaf in range(20)], 0.6).sample(300, rng=0)
+    whole = ex.latent_tree(rows, method=method, shortest=0).edges
+    monkeypatch.setattr(joining, "pieces", lambda count, cost: pieces(count, 1, 3))
+    monkeypatch.setattr(joining, "_PAIRS_SORTED_AT_ONCE", 4)
+    assert ex.latent_tree(rows, method=method, shortest=0).edges == whole

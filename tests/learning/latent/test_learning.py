@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
 import exponents as ex
-from exponents.learning.latent.passes import Passes
+from exponents.learning.latent.sum_product import SumProduct
 from exponents.models.inference import expected_counts
 from tests.learning.latent.examples import (
     METHODS,
@@ -124,7 +124,7 @@ def test_the_vectorised_passes_agree_with_those_that_score_a_model():
     model = ex.DiscreteTree(model.roots, model.transitions, nodes=nodes, hidden=model.hidden)
     rows = np.where(rng.random((37, 8)) < 0.3, -1, model.sample(37, rng=rng)).astype(np.int16)
     weights, counts = rng.random(37), np.zeros(len(model.flat))
-    passes = Passes(model.forest, model.sizes, 37)
+    passes = SumProduct(model.forest, model.sizes, 37)
     height = passes.run(model.flat, np.ascontiguousarray(rows.T), weights, counts)
     evidence = np.pad(rows, ((0, 0), (0, 2)), constant_values=-1)
     logs, expected = expected_counts(model, evidence, weights)

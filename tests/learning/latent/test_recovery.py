@@ -2,10 +2,12 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 
 import exponents as ex
-from exponents.models.hidden import RecoveryJudge
+from exponents.learning.protocol import Sample, as_learner
+from exponents.models.hidden import SplitDistance
 from tests.learning.latent.examples import METHODS, MIXED, gaussian, symmetric
 
 QUARTET = [(0, "a"), (1, "a"), ("a", "b"), ("b", 2), ("b", 3)]
@@ -23,30 +25,32 @@ QUARTET = [(0, "a"), (1, "a"), ("a", "b"), ("b", 2), ("b", 3)]
         ([], (5, 0)),
     ],
 )
-def test_the_judge_looks_past_names(edges, lost_and_added):
-    assert RecoveryJudge(gaussian(QUARTET, 0.8))(edges) == lost_and_added
+def test_the_comparison_looks_past_names(edges, lost_and_added):
+    assert SplitDistance(gaussian(QUARTET, 0.8))(edges) == lost_and_added
 
 
 def test_one_edge_between_two_trees_counts_once():
     cut = [edge for edge in MIXED if edge != (6, 7)]
     whole = gaussian(MIXED, 0.8)
-    assert RecoveryJudge(whole)(cut) == (1, 0)
+    assert SplitDistance(whole)(cut) == (1, 0)
     apart = ex.GaussianTree(dict.fromkeys(cut, 0.8), nodes=whole.nodes, hidden=whole.hidden)
-    assert RecoveryJudge(apart)(MIXED) == (0, 1)
+    assert SplitDistance(apart)(MIXED) == (0, 1)
 
 
 def test_a_hidden_node_that_no_data_can_show_is_not_asked_for():
     model = gaussian([(0, "h"), ("h", 1), (1, 2), (1, "leaf")], 0.8)
-    assert RecoveryJudge(model)([(0, 1), (1, 2)]) == (0, 0)
+    assert SplitDistance(model)([(0, 1), (1, 2)]) == (0, 0)
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("model", [gaussian(MIXED, 0.7), symmetric(MIXED, 0.15)])
 def test_trials_learn_what_the_public_call_learns(model, method):
-    learner, judge = ex.latent_tree.in_trials(model, 200, method=method), RecoveryJudge(model)
+    learner, distance = as_learner(partial(ex.latent_tree, method=method)), SplitDistance(model)
+    sizes = np.full(8, 2) if model.is_discrete else None
     for seed in range(6):
         rows = model.sample(200, rng=seed)
-        assert judge(learner(rows)) == judge(ex.latent_tree(rows, method=method).edges)
+        edges = learner.edges(Sample(rows, np.arange(8), model.family, sizes))
+        assert distance(edges) == distance(ex.latent_tree(rows, method=method).edges)
 
 
 @pytest.mark.parametrize(

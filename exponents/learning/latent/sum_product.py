@@ -11,12 +11,15 @@ from exponents.models.discrete_tree import flat_offsets, table_heights
 from exponents.models.forest import Forest
 from exponents.runtime.kernels import reordering_kernel
 
+#: Added to every probability; too small to show in any count.
 FLOOR = 1e-12
+# Subnormal numbers are slow, so likelihoods that could become so are dropped.
+_NEGLIGIBLE = 1e-280
 # A product of this many factors, none below FLOOR, is still a float.
 _FACTORS_AT_ONCE = 24
 
 
-class Passes:
+class SumProduct:
     """Messages on one forest for ``width`` rows: a line for each state, and a column for each row.
 
     After `run`, `below` is the likelihood of what lies below a node given its state, and `sent`
@@ -67,6 +70,7 @@ def _upward(
     below: Array,
     sent: Array,
 ) -> Array:
+    """Send the messages from the leaves to the roots, and give each row's log-likelihood."""
     width = below.shape[1]
     logs, scales, sums = np.zeros(width), np.ones(width), np.empty(width)
     below[own[len(columns)] :] = 1.0
@@ -99,8 +103,8 @@ def _upward(
             sums[k] = 1 / sums[k]
         for a in range(height if parent >= 0 else 0):
             line = below[own[parent] + a]
-            for k in range(width):  # Subnormal numbers are slow, so they are dropped.
-                line[k] = line[k] * sums[k] if line[k] > 1e-280 else 0.0
+            for k in range(width):
+                line[k] = line[k] * sums[k] if line[k] > _NEGLIGIBLE else 0.0
         if step % _FACTORS_AT_ONCE == 0:
             for k in range(width):
                 logs[k], scales[k] = logs[k] + np.log(scales[k]), 1.0
@@ -122,6 +126,7 @@ def _downward(
     posteriors: Array,
     counts: Array,
 ) -> None:
+    """Pass the posteriors from the roots to the leaves, and add up the expected counts."""
     width = below.shape[1]
     for node in order:
         parent, size = parents[node], own[node + 1] - own[node]
