@@ -59,3 +59,14 @@ def _scale_shortfall(lost: Array, slack: Array, xp: Namespace) -> Array:
         excess = shortfall * (1 + scale) * (1 + scale**2) / scale**3 - lost * (slack - shortfall)
         shortfall = shortfall - excess / (3 / scale**4 + 1 + lost)
     return np.minimum(shortfall, 1 - _LEAST_FLOAT_SCALE) if xp is np else shortfall
+
+
+def separation_bound(edge: Array, pair: Array, xp: Namespace = np) -> Array:
+    """The least divergence of the edge's or the pair's margin, whichever is larger, at a tie.
+
+    Moving a correlation by ``z`` on Fisher's scale costs ``log cosh z``, and the two meet halfway.
+    It holds for any two pairs with these correlations.
+    """
+    odds = (1 + abs(edge)) / (1 - abs(edge)) * (1 - abs(pair)) / (1 + abs(pair))
+    root = xp.sqrt(xp.sqrt(np.maximum(odds, 1)))
+    return xp.log1p((root - 1) ** 2 / (2 * root))

@@ -175,7 +175,7 @@ def _by_bound(model: Projected, method: str) -> Iterator[tuple[float, Link, Link
     ahead, behind = weights[rows[:, 0], rows[:, 1]], weights[rows[:, 2], rows[:, 3]]
     bounds = np.zeros(len(rows))
     if model.family == "gaussian" and method == "exact":
-        from exponents.rates.gaussian_crossover import separation_bound
+        from exponents.formulas.gaussian import separation_bound
 
         bounds = separation_bound(np.maximum(ahead - 1e-14, 0), np.minimum(behind + 1e-14, 1))
     for index in np.lexsort((ahead - behind, bounds)).tolist():

@@ -1,166 +1,256 @@
-"""One Gaussian crossover, for any correlation matrix over its three or four nodes."""
+"""One Gaussian crossover, for any correlation matrix over its three or four nodes.
+
+The rate is ``min D(Q || P)`` over the covariances in which the pair's correlation is as large as
+the edge's (thesis, theorem 4.1). Three nodes reduce to the roots of a quartic. Four nodes take the
+first of these that settles them: a bound from the two margins, the convex Lagrangian
+(`gaussian_descent`), and branch and bound (`gaussian_branching`). Each starts in floats, and goes
+on from what it found as the digits double.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
-from exponents.rates.gaussian_descent import (
-    correlations_of,
-    invert,
-    point_of,
-    settle,
-    settle_in_floats,
-)
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.gaussian import separation_bound
+from exponents.formulas.linear_algebra import invert
+from exponents.rates.gaussian_branching import PairsBranchAndBound, ShapeBox
+from exponents.rates.gaussian_dual import DualPoint, PairsDual, adjugate, determinant
+from exponents.rates.gaussian_margin import GaussianMargin, resolved_margins
 from exponents.rates.solutions import Effort, Optimum, Solution, within_digits
-from exponents.runtime.checks import MAX_DIGITS, SolverError
+from exponents.runtime.checks import SolverError
+
+# Rounding splits a multiple root into the complex plane, by at most its cube root.
+_NEARLY_REAL = 1e-4
+# Branch and bound waits for an arithmetic that resolves this many digits of the rate.
+_DIGITS_TO_BRANCH = 4
+# exp(2 D) is a float up to about here.
+_LARGEST_CEILING = 300
 
 
 def solve_gaussian(correlations: Callable[[Namespace], Array], effort: Effort) -> Solution:
     """Solve a crossover whose edge leads; ``correlations(xp)`` is its nodes' matrix."""
-    xp: Namespace = np
-    rounding, working = 2.0**-53, effort.digits + 20
-    while working <= 8 * MAX_DIGITS:
-        matrix = correlations(xp)
-        precision, determinant = invert(matrix)
-        noise = 16 * rounding * precision.trace()
-        # Newton's equations have the square of the matrix's condition number.
-        if (
-            determinant > 0
-            and noise * precision.trace() < 1e-6
-            and (xp is not np or effort.digits < 15)
-        ):
-            solve = _three_nodes if len(matrix) == 3 else _four_nodes
-            low, optima = solve(matrix, precision, determinant, noise, xp, effort)
-            # Only a bound from the Lagrangian, with a multiplier up to 1, holds further out.
-            best = min(optima, key=lambda optimum: optimum.rate) if len(matrix) == 3 else None
-            outward = 0.0 if best is not None and not 0 <= best.multiplier <= 1 else None
-            if low - noise > effort.ceiling:
-                return Solution(low - noise, outward=outward)
-            if within_digits(noise, low, effort.digits):
-                solution = _widened(Solution.between(low, optima, effort.digits), noise)
-                return replace(solution, outward=outward)
-        xp, working = precise(working), 2 * working
-        rounding = +xp.library.eps
+    solver = (_TouchingPairs if len(correlations(np)) == 3 else _DisjointPairs)(effort)
+    for margin in resolved_margins(correlations, effort.digits):
+        if (solution := solver.attempt(margin)) is not None:
+            return solution
     raise SolverError("the crossover rate is too small to resolve")
 
 
-def _widened(solution: Solution, noise: Scalar) -> Solution:
-    """A bracket with room for rounding."""
-    if solution.low == solution.high:
-        return solution
-    return Solution(solution.low - noise, solution.high + noise, solution.optima)
-
-
-def separation_bound(edge: Array, pair: Array, xp: Namespace = np) -> Array:
-    """The least divergence of the edge's or the pair's margin, whichever is larger, at a tie.
-
-    Moving a correlation by ``z`` on Fisher's scale costs ``log cosh z``, and the two meet halfway.
-    """
-    odds = (1 + abs(edge)) / (1 - abs(edge)) * (1 - abs(pair)) / (1 + abs(pair))
-    root = xp.sqrt(xp.sqrt(np.maximum(odds, 1)))
-    return xp.log1p((root - 1) ** 2 / (2 * root))
-
-
-def _three_nodes(
-    matrix: Array,
-    precision: Array,
-    determinant: Scalar,
-    noise: Scalar,
-    xp: Namespace,
-    effort: Effort,
-) -> tuple[Scalar, list[Optimum]]:
-    """The global optimum, among the roots of a quartic.
+class _TouchingPairs:
+    """The global optimum for three nodes, among the roots of a quartic.
 
     At a tie, ``U = X_j - s X_k`` is independent of ``X_i`` and ``X_j + s X_k`` for some ``s``. The
     closest such ``Q`` keeps the diagonal blocks of the precision matrix in those coordinates.
     """
-    b, jj, jk, kk = matrix[1, 2], precision[1, 1], precision[1, 2], precision[2, 2]
-    quartic = [jj, -jk - jj * b, 0 * b, jk + kk * b, -kk]
-    if xp is np:
-        roots = np.roots(quartic)
-    else:
-        roots = xp.library.polyroots(
-            quartic, maxsteps=20 * xp.library.prec, extraprec=2 * xp.library.prec
-        )
-    optima = []
-    for s in (root.real for root in roots if abs(root.imag) < 1e-4 * abs(root.real)):
-        rising = (4 * quartic[0] * s + 3 * quartic[1]) * s**2 + quartic[3]
-        if rising * s < -1e-6 * jj:  # A maximum.
-            continue
+
+    def __init__(self, effort: Effort) -> None:
+        self.effort = effort
+        self._roots: list[Scalar] | None = None
+
+    def attempt(self, margin: GaussianMargin) -> Solution | None:
+        """The solution, or None if it needs more digits."""
+        optima = [self._optimum(margin, s) for s in self._minimising_ratios(margin)]
+        best = min(optima, key=lambda optimum: optimum.rate)
+        # Further out the rate itself holds only as a bound from the Lagrangian.
+        outward = None
+        if not 0 <= best.multiplier <= 1:
+            outward = max(separation_bound(*margin.matrix[0, 1:], margin.xp) - margin.noise, 0)
+        if best.rate - margin.noise > self.effort.ceiling:
+            return Solution(best.rate - margin.noise, outward=outward)
+        if not within_digits(margin.noise, best.rate, self.effort.digits):
+            return None
+        return replace(Solution.between(best.rate, optima, self.effort.digits), outward=outward)
+
+    def _minimising_ratios(self, margin: GaussianMargin) -> Iterator[Scalar]:
+        b, (jj, jk, kk) = margin.matrix[1, 2], margin.precision[(1, 1, 2), (1, 2, 2)]
+        quartic = [jj, -jk - jj * b, 0 * b, jk + kk * b, -kk]
+        if margin.xp is np:
+            roots = np.roots(quartic)
+        else:
+            context = margin.xp.library
+            bits, earlier = context.prec, self._roots and list(map(context.mpc, self._roots))
+            roots = context.polyroots(quartic, 20 * bits, extraprec=2 * bits, roots_init=earlier)
+            self._roots = roots if len(set(roots)) == len(roots) else None
+        for s in (root.real for root in roots if abs(root.imag) < _NEARLY_REAL * abs(root.real)):
+            slope = (4 * quartic[0] * s + 3 * quartic[1]) * s**2 + quartic[3]
+            if slope * s >= -(_NEARLY_REAL**1.5) * jj:  # Otherwise it is a maximum.
+                yield s
+
+    def _optimum(self, margin: GaussianMargin, s: Scalar) -> Optimum:
         reading, direction = np.array([0, 1, -s]), np.array([0, s, -1]) / (2 * s)
-        rate = xp.log((reading @ matrix @ reading) * (direction @ precision @ direction)) / 2
+        growth = (reading @ margin.matrix @ reading) * (direction @ margin.precision @ direction)
         along = np.outer(direction, reading)
         across = np.eye(3, dtype=int) - along
-        tilted = along.T @ precision @ along + across.T @ precision @ across
-        optima.append(_optimum(rate, invert(tilted)[0], tilted, precision))
-    return min(optimum.rate for optimum in optima), optima
+        tilted = along.T @ margin.precision @ along + across.T @ margin.precision @ across
+        return margin.optimum(margin.xp.log(growth) / 2, invert(tilted, margin.xp).matrix, tilted)
 
 
-def _optimum(rate: Scalar, joint: Array, tilted: Array, precision: Array) -> Optimum:
-    """Read the multiplier off the edge's entry of the stationarity condition."""
-    spread = joint[0, 0] * joint[1, 1] - joint[0, 1] ** 2
-    change = tilted[0, 1] - precision[0, 1]
-    multiplier = change * spread / joint[0, 1] if joint[0, 1] else math.inf
-    return Optimum(rate, multiplier, (joint + joint.T) / 2)
+class _DisjointPairs:
+    """The global optimum for four nodes, and what coarser arithmetics have found out about it."""
+
+    def __init__(self, effort: Effort) -> None:
+        self.effort = effort
+        #: A lower bound from the Lagrangian or the margins, which holds further out too.
+        self._outward: Scalar = 0.0
+        self._shapes: list[tuple[Scalar, Scalar]] = []
+        self._boxes: list[ShapeBox] = []
+        self._gave_up = False
+
+    def attempt(self, margin: GaussianMargin) -> Solution | None:
+        """The solution, or None if it needs more digits."""
+        effort = self.effort
+        self._raise_bound(_margins_bound(margin), margin)
+        if margin.xp is np and self._outward <= effort.ceiling:
+            self._raise_bound(_convex_bound(margin), margin)
+        if self._outward > effort.ceiling or (effort.outward and margin.xp is not np):
+            return Solution(self._outward)
+        if margin.xp is np and (solution := self._descend(margin)) is not None:
+            return solution
+        dual = PairsDual(margin)
+        minima = [dual.local_minimum(dual.solve(*shape)) for shape in self._starts(margin)]
+        rate = margin.xp.log(min(point.growth for point in minima)) / 2
+        self._shapes = [point[:2] for point in minima]
+        # Once few boxes are left, only an arithmetic that may settle them examines them again.
+        if not within_digits(dual.noise, rate, effort.digits if self._boxes else _DIGITS_TO_BRANCH):
+            return None
+        if self._wants_proof:
+            return self._branch(margin, dual, minima, rate)
+        return self._solution(margin, self._outward, _feasible(margin, dual, minima))
+
+    @property
+    def _wants_proof(self) -> bool:
+        return self.effort.starts > 0 and not (self.effort.explore or self.effort.outward)
+
+    def _raise_bound(self, bound: Scalar, margin: GaussianMargin) -> None:
+        self._outward = max(self._outward, bound - margin.noise)
+
+    def _solution(
+        self, margin: GaussianMargin, low: Scalar, optima: list[Optimum]
+    ) -> Solution | None:
+        """Exact if ``low`` meets the best optimum; None if these digits cannot tell."""
+        solution = Solution.between(low, optima, self.effort.digits)
+        if not (optima and within_digits(margin.noise, solution.high, self.effort.digits)):
+            return None
+        high = solution.high if solution.low == solution.high else solution.high + margin.noise
+        return replace(solution, high=high, outward=self._outward)
+
+    def _descend(self, margin: GaussianMargin) -> Solution | None:
+        """The solution, if the local optima in floats are all that is needed."""
+        optima, low = [], self._outward
+        for optimum, stationary in _local_optima(margin, self.effort.explore):
+            optima.append(optimum)
+            if stationary and 0 <= optimum.multiplier <= 0.5:
+                self._raise_bound(optimum.rate, margin)
+                low = optimum.rate
+        joint = min(optima, key=lambda optimum: optimum.rate).joint
+        ratio = math.sqrt(joint[2, 2] / joint[3, 3])
+        self._shapes = [(abs(joint[2, 3]) * ratio / joint[2, 2], math.copysign(ratio, joint[2, 3]))]
+        solution = self._solution(margin, low, optima)
+        if solution is None or (self._wants_proof and solution.low < solution.high):
+            return None
+        return solution
+
+    def _starts(self, margin: GaussianMargin) -> list[tuple[Scalar, Scalar]]:
+        """The ``(c, s)`` found so far, or else those that meet halfway."""
+        edge, pair = abs(margin.matrix[0, 1]), margin.matrix[2, 3]
+        if self._shapes and not self.effort.explore:
+            return [(_converted(c, margin), _converted(s, margin)) for c, s in self._shapes]
+        signs = (1.0, -1.0) if self.effort.explore else (-1.0 if pair < 0 else 1.0,)
+        return [((edge + abs(pair)) / 2, _converted(sign, margin)) for sign in signs]
+
+    def _branch(
+        self, margin: GaussianMargin, dual: PairsDual, minima: list[DualPoint], rate: Scalar
+    ) -> Solution | None:
+        """Branch and bound, over the boxes that coarser arithmetics could not decide."""
+        xp, effort = margin.xp, self.effort
+        tolerance = max(dual.noise, rate / 10**effort.digits / 2 if xp is not np else 0)
+        ceiling = math.inf
+        if effort.ceiling < _LARGEST_CEILING:
+            ceiling = xp.exp(2 * (effort.ceiling + 2 * margin.noise))
+        search = PairsBranchAndBound(dual, minima, tolerance, ceiling)
+        boxes = [ShapeBox(*_converted(np.array(box), margin)) for box in self._boxes]
+        if not search.prove(boxes):
+            gave_up, self._gave_up = self._gave_up, True  # More digits get one more try.
+            optima = _feasible(margin, dual, search.minima)
+            return self._solution(margin, self._outward, optima) if gave_up else None
+        low = xp.log(min(search.best.growth / (1 + tolerance), ceiling)) / 2 - margin.noise
+        if low > effort.ceiling:
+            return Solution(low, outward=self._outward)
+        tied = [p for p in search.minima if p.growth <= search.best.growth * (1 + 2 * tolerance)]
+        self._shapes = [point[:2] for point in tied if point in search.close_boxes]
+        self._shapes = self._shapes or [search.best[:2]]
+        self._boxes = list(search.close_boxes.values())
+        solution = self._solution(margin, low, _feasible(margin, dual, tied))
+        return solution if solution is not None and solution.low == solution.high else None
 
 
-def _four_nodes(
-    matrix: Array,
-    precision: Array,
-    determinant: Scalar,
-    noise: Scalar,
-    xp: Namespace,
-    effort: Effort,
-) -> tuple[Scalar, list[Optimum]]:
-    """Local optima of both signs, and the best of the lower bounds."""
-
-    def settled(start: Array, multiplier: float, sign: int) -> tuple[Array, Scalar, bool]:
-        if xp is np:
-            point, value, done = settle_in_floats(precision, start, multiplier, sign, noise)
-        else:
-            point, value, done = settle(precision, start, multiplier, sign, noise, xp.library)
-        return point, value + xp.log(determinant) / 2, done
-
-    # By hypercontractivity, D(Q_e || P_e) + D(Q_f || P_f) <= (1 + canonical correlation) D(Q || P).
-    low = 2 * separation_bound(matrix[0, 1], matrix[2, 3], xp) / (1 + _canonical(matrix, xp))
-    if low - noise > effort.ceiling:
-        return low, []
-    # The Lagrangian is convex in the distribution at t = 1/2, so a stationary point is its least.
-    _, convex, done = settled(point_of(matrix, xp), 0.5, 0)
-    low = max(low, convex) if done else low
-    optima, edge, pair = [], matrix[0, 1], abs(matrix[2, 3])
-    for share in (
-        (0.5, 0.05, 0.95)[: 1 + effort.starts // 16] if low - noise <= effort.ceiling else ()
-    ):
-        tied = edge * (1 - share) + (1 if edge > 0 else -1) * pair * share
-        for sign in (1, -1):
-            start = point_of(_with_correlations(matrix, tied, sign * tied, xp), xp)
-            start[-1] = sign * start[4]
-            point, rate, done = settled(start, 0.0, sign)
-            joint = correlations_of(point) * np.outer(point[:4], point[:4])
-            optima.append(_optimum(rate, joint, invert(joint)[0], precision))
-            if done and 0 <= optima[-1].multiplier <= 0.5:
-                low = rate
-    return low, optima
+def _converted(numbers: Scalar | Array, margin: GaussianMargin) -> Scalar:
+    return numbers if margin.xp is np else margin.xp.number(numbers)
 
 
-def _canonical(matrix: Array, xp: Namespace) -> Scalar:
-    """The largest correlation between a combination of the edge's nodes and one of the pair's."""
-    cross = matrix[:2, 2:]
-    squares = invert(matrix[:2, :2])[0] @ cross @ invert(matrix[2:, 2:])[0] @ cross.T
+def _margins_bound(margin: GaussianMargin) -> Scalar:
+    """By hypercontractivity, ``D(Q_e || P_e) + D(Q_f || P_f) <= (1 + canonical) D(Q || P)``.
+
+    ``canonical`` is the largest correlation between combinations of the edge and of the pair.
+    """
+    matrix, xp = margin.matrix, margin.xp
+    edge, pair, cross = matrix[:2, :2], matrix[2:, 2:], matrix[:2, 2:]
+    squares = adjugate(edge) @ cross @ adjugate(pair) @ cross.T
+    squares = squares / (determinant(edge) * determinant(pair))
     spread = (squares[0, 0] - squares[1, 1]) ** 2 + 4 * squares[0, 1] * squares[1, 0]
-    return xp.sqrt(abs(squares.trace() + xp.sqrt(abs(spread))) / 2)
+    canonical = xp.sqrt(abs(squares.trace() + xp.sqrt(abs(spread))) / 2)
+    return 2 * separation_bound(matrix[0, 1], matrix[2, 3], xp) / (1 + canonical)
 
 
-def _with_correlations(matrix: Array, edge: Scalar, pair: Scalar, xp: Namespace) -> Array:
+def _convex_bound(margin: GaussianMargin) -> float:
+    """The Lagrangian is convex in the distribution at t = 1/2, so a stationary point is its least."""
+    from exponents.rates.gaussian_descent import descend, point_of
+
+    _, value, stationary = descend(margin.precision, point_of(margin.matrix), 0.5, 0, margin.noise)
+    return value + margin.log_determinant / 2 if stationary else 0.0
+
+
+def _local_optima(margin: GaussianMargin, explore: bool) -> Iterator[tuple[Optimum, bool]]:
+    """Feasible points of both signs in floats, and whether each is stationary."""
+    from exponents.rates.gaussian_descent import correlations_of, descend, point_of
+
+    edge, pair = margin.matrix[0, 1], abs(margin.matrix[2, 3])
+    for share in (0.5, 0.05, 0.95) if explore else (0.5,):
+        tied = edge * (1 - share) + math.copysign(pair, edge) * share
+        for sign in (1, -1):
+            start = point_of(_with_correlations(margin.matrix, tied, sign * tied))
+            start[-1] = sign * start[4]
+            point, value, stationary = descend(margin.precision, start, 0.0, sign, margin.noise)
+            joint = correlations_of(point) * np.outer(point[:4], point[:4])
+            rate = value + margin.log_determinant / 2
+            yield margin.optimum(rate, joint, invert(joint).matrix), stationary
+
+
+def _with_correlations(matrix: Array, edge: float, pair: float) -> Array:
     """Stretch the sum and difference of each couple of nodes to give it a new correlation."""
     stretch = matrix * 0
     for first, target in ((0, edge), (2, pair)):
         now = matrix[first, first + 1]
-        plus, minus = xp.sqrt((1 + target) / (1 + now)), xp.sqrt((1 - target) / (1 - now))
+        plus, minus = math.sqrt((1 + target) / (1 + now)), math.sqrt((1 - target) / (1 - now))
         stretch[first : first + 2, first : first + 2] = (plus - minus) / 2
         stretch[first, first] = stretch[first + 1, first + 1] = (plus + minus) / 2
     return stretch @ matrix @ stretch
+
+
+def _feasible(margin: GaussianMargin, dual: PairsDual, points: list[DualPoint]) -> list[Optimum]:
+    """The points' covariances, each made an exact tie, so that its divergence is an upper limit."""
+    optima = []
+    for point in points:
+        joint = dual.covariance(point)
+        if not joint[0, 0] > 0:
+            continue
+        size = abs(joint[2, 3]) * dual.sqrt(joint[0, 0] * joint[1, 1] / (joint[2, 2] * joint[3, 3]))
+        joint[0, 1] = joint[1, 0] = size if joint[0, 1] >= 0 else -size
+        tilted, log_determinant = invert(joint, margin.xp)
+        rate = ((margin.precision * joint).sum() - 4 - log_determinant + margin.log_determinant) / 2
+        if rate < math.inf:
+            optima.append(margin.optimum(rate, joint, tilted))
+    return optima

@@ -1,4 +1,8 @@
-"""Newton's method over the covariances of four Gaussian nodes, in floats or many digits.
+"""Local minima over the covariances of four Gaussian nodes, by damped Newton steps in floats.
+
+The objective is the Lagrangian ``D(Q || P) + t (I_e - I_f)`` of thesis theorem 4.1, or the
+divergence alone with the two correlations tied. Most crossovers need nothing more: the Lagrangian
+is convex up to ``t = 1/2``, so it rules a crossover out or certifies it within microseconds.
 
 The edge is nodes ``(0, 1)`` and the pair ``(2, 3)``. A covariance is ten numbers: four scales, then
 the correlations of `_ROWS` with `_COLUMNS`, which start with the edge's and end with the pair's.
@@ -6,22 +10,27 @@ the correlations of `_ROWS` with `_COLUMNS`, which start with the edge's and end
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import dual_use, kernel
 
 _ROWS, _COLUMNS = (0, 0, 0, 1, 1, 2), (1, 2, 3, 2, 3, 3)
 _EDGE, _PAIR = 4, 9
 _MOST_STEPS = 300
+# Levenberg's damping starts at so many times the noise, and rises faster than it falls.
+_FIRST_DAMPING, _DAMPING_RISE, _DAMPING_FALL = 100, 30, 10
 
 
 @dual_use
-def invert(matrix: Array) -> tuple[Array, Scalar]:
-    """The inverse and determinant of a positive definite matrix; for any other, determinant 0."""
-    inverse, determinant = matrix.copy(), matrix[0, 0] * 0 + 1
+def _inverse(matrix: Array) -> tuple[Array, float]:
+    """The inverse and determinant of a positive definite matrix; for any other, determinant 0.
+
+    LAPACK cannot be called from a kernel without raising on the second kind.
+    """
+    inverse, determinant = matrix.copy(), 1.0
     for axis in range(len(matrix)):
         pivot = inverse[axis, axis]
         if not pivot > 0:
-            return inverse, determinant * 0
+            return inverse, 0.0
         determinant, inverse[axis, axis] = determinant * pivot, 1
         for column in range(len(matrix)):
             inverse[axis, column] /= pivot
@@ -35,33 +44,33 @@ def invert(matrix: Array) -> tuple[Array, Scalar]:
 
 @dual_use
 def correlations_of(point: Array) -> Array:
-    matrix = np.empty((4, 4), point.dtype)
+    matrix = np.empty((4, 4))
     for node in range(4):
-        matrix[node, node] = point[0] * 0 + 1
+        matrix[node, node] = 1
     for entry in range(6):
         matrix[_ROWS[entry], _COLUMNS[entry]] = point[4 + entry]
         matrix[_COLUMNS[entry], _ROWS[entry]] = point[4 + entry]
     return matrix
 
 
-def point_of(covariance: Array, xp: Namespace) -> Array:
-    scales = xp.sqrt(covariance.diagonal())
+def point_of(covariance: Array) -> Array:
+    scales = np.sqrt(covariance.diagonal())
     return np.concatenate([scales, (covariance / np.outer(scales, scales))[_ROWS, _COLUMNS]])
 
 
 @dual_use
-def _lagrangian(precision: Array, point: Array, multiplier: float, xp: Namespace) -> Scalar:
+def _lagrangian(precision: Array, point: Array, multiplier: float) -> float:
     """``D(Q || P) + t (I_e - I_f)`` less ``log det P / 2``; infinite off the domain."""
     matrix = correlations_of(point)
-    determinant, trace = invert(matrix)[1], point[0] * 0
+    determinant, trace = _inverse(matrix)[1], 0.0
     for row in range(4):
         determinant *= point[row] * max(point[row], 0.0)
         for column in range(4):
             trace += precision[row, column] * point[row] * point[column] * matrix[row, column]
     if not determinant > 0:
-        return trace * 0 + np.inf
-    lead = xp.log((1 - point[_PAIR] ** 2) / (1 - point[_EDGE] ** 2))
-    return (trace - 4 - xp.log(determinant) + multiplier * lead) / 2
+        return np.inf
+    lead = np.log((1 - point[_PAIR] ** 2) / (1 - point[_EDGE] ** 2))
+    return (trace - 4 - np.log(determinant) + multiplier * lead) / 2
 
 
 @dual_use
@@ -69,8 +78,8 @@ def _derivatives(
     precision: Array, point: Array, multiplier: float, sign: int
 ) -> tuple[Array, Array]:
     matrix = correlations_of(point)
-    inverse = invert(matrix)[0]
-    gradient, hessian = np.empty_like(point), np.zeros((10, 10), point.dtype)
+    inverse = _inverse(matrix)[0]
+    gradient, hessian = np.empty_like(point), np.zeros((10, 10))
     for a in range(4):
         gradient[a], hessian[a, a] = -1 / point[a], 1 / point[a] ** 2
         for b in range(4):
@@ -99,40 +108,33 @@ def _derivatives(
     return gradient, hessian
 
 
-@dual_use
-def settle(
-    precision: Array, point: Array, multiplier: float, sign: int, noise: Scalar, xp: Namespace
-) -> tuple[Array, Scalar, bool]:
+@kernel
+def descend(
+    precision: Array, point: Array, multiplier: float, sign: int, noise: float
+) -> tuple[Array, float, bool]:
     """Lower the Lagrangian to within ``noise`` of a local minimum; say whether that was reached.
 
     With a ``sign``, the pair's correlation is held at that sign times the edge's.
     """
-    value, damping = _lagrangian(precision, point, multiplier, xp), point[0] * 0
+    value, damping = _lagrangian(precision, point, multiplier), 0.0
     for _ in range(_MOST_STEPS):
         gradient, hessian = _derivatives(precision, point, multiplier, sign)
         for entry in range(10):
             hessian[entry, entry] += damping * abs(hessian[entry, entry])
-        inverse, determinant = invert(hessian)
-        trial, promise = point.copy(), noise * 0
+        inverse, determinant = _inverse(hessian)
+        trial, promise = point.copy(), 0.0
         for row in range(10):
             for column in range(10):
                 trial[row] -= inverse[row, column] * gradient[column]
                 promise += gradient[row] * inverse[row, column] * gradient[column]
         if sign:
             trial[_PAIR] = sign * trial[_EDGE]
-        reached = _lagrangian(precision, trial, multiplier, xp)
+        reached = _lagrangian(precision, trial, multiplier)
         if determinant > 0 and reached <= value + noise:
             if promise <= noise and damping == 0:
                 return trial, reached, True
-            point, value, damping = trial, reached, damping / 10 if damping > noise else damping * 0
-            damping = damping * 0 if promise <= noise else damping
+            point, value = trial, reached
+            damping = damping / _DAMPING_FALL if min(damping, promise) > noise else 0.0
         else:
-            damping = max(damping * 30, noise * 100)
+            damping = max(damping * _DAMPING_RISE, noise * _FIRST_DAMPING)
     return point, value, False
-
-
-@kernel
-def settle_in_floats(
-    precision: Array, point: Array, multiplier: float, sign: int, noise: float
-) -> tuple[Array, float, bool]:
-    return settle(precision, point, multiplier, sign, noise, np)
