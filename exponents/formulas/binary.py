@@ -7,7 +7,7 @@
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.information import divergence_terms
 from exponents.formulas.strength import Strength
 
@@ -20,6 +20,25 @@ def exact_rate(edge: Strength, onward: Strength, xp: Namespace, states: int = 2)
     moved = edge.slack / states
     contrast = edge.size / (xp.sqrt(edge.size + moved) + xp.sqrt(moved))
     return -xp.log1p(-onward.slack * (states - 1) / states * contrast**2)
+
+
+def lone_agreements(table: Array) -> tuple[Scalar, Scalar]:
+    """``A = P(x_i = x_j != x_k)`` and ``B = P(x_i = x_k != x_j)`` in a symmetric table.
+
+    The states of ``j`` and ``k`` are first renamed so that both agree with ``i`` more than not.
+    """
+    half = table[0]
+    half = half[::-1] if half[1].sum() > half[0].sum() else half
+    half = half[:, ::-1] if half[:, 1].sum() > half[:, 0].sum() else half
+    return 2 * half[0, 1], 2 * half[1, 0]
+
+
+def triple_rate(edge_only: Scalar, pair_only: Scalar, xp: Namespace) -> Scalar:
+    """``-log(1 - (sqrt A - sqrt B)^2)``, for any three nodes of a tree that may be noisy.
+
+    `exact_rate` is its case of a clean chain. The proof is Theorem 12 of the manual's proofs.
+    """
+    return -xp.log1p(-(((edge_only - pair_only) / (xp.sqrt(edge_only) + xp.sqrt(pair_only))) ** 2))
 
 
 def euclidean_rate(edge: Strength, onward: Strength, xp: Namespace) -> Array:

@@ -67,6 +67,7 @@ def separation_bound(edge: Array, pair: Array, xp: Namespace = np) -> Array:
     Moving a correlation by ``z`` on Fisher's scale costs ``log cosh z``, and the two meet halfway.
     It holds for any two pairs with these correlations.
     """
-    odds = (1 + abs(edge)) / (1 - abs(edge)) * (1 - abs(pair)) / (1 + abs(pair))
-    root = xp.sqrt(xp.sqrt(np.maximum(odds, 1)))
-    return xp.log1p((root - 1) ** 2 / (2 * root))
+    edge, pair = abs(edge), abs(pair)
+    # exp(z) - 1, where z is half the distance between the two.
+    excess = xp.expm1(xp.log1p(2 * np.maximum(edge - pair, 0) / ((1 - edge) * (1 + pair))) / 4)
+    return xp.log1p(excess**2 / (2 + 2 * excess))

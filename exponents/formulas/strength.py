@@ -1,10 +1,12 @@
 """The size of a correlation, kept so that neither it nor its distance from 1 loses digits."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+
+Index: TypeAlias = Array | list[int] | slice
 
 
 class Strength(NamedTuple):
@@ -23,7 +25,7 @@ class Strength(NamedTuple):
         redrawn = flip * states / (states - 1)
         return cls(np.abs(1 - redrawn), np.minimum(redrawn, 2 - redrawn))
 
-    def at(self, index: Any) -> "Strength":
+    def at(self, index: Index) -> "Strength":
         return Strength(self.size[index], self.slack[index])
 
     def along_path(self) -> "Strength":

@@ -1,21 +1,35 @@
-"""Trees whose touching edges have rates in closed form: Gaussian and symmetric ones."""
+"""Crossovers with rates in closed form: in Gaussian and symmetric trees, and noisy binary ones.
 
-from collections.abc import Callable
+The formulas are in `exponents.formulas.gaussian` and `exponents.formulas.binary`. This module reads
+a model's parameters for them, and raises the precision where floats would underflow or cancel.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exponents.formulas import binary, gaussian
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
-from exponents.formulas.strength import Strength
-from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.gaussian_tree import GaussianTree
+from exponents.formulas.precision import precisions, roundoff
+from exponents.formulas.strength import Index, Strength
 from exponents.models.model import Model
 from exponents.models.parameters import Numbers
-from exponents.rates.solutions import FLOAT_DIGITS, RELIABLE_FLOATS
+from exponents.rates.solutions import FLOAT_DIGITS, RELIABLE_FLOATS, within_digits
+from exponents.runtime.checks import MAX_DIGITS, SolverError
+
+# A flip this close to uniform may only have been rounded to the positive side.
+_NEAR_UNIFORM = 1e-12
+# A float difference below this has lost three digits, so it is taken from the exact parameter.
+_CANCELLED = 1e-3
+# A form is a product of at most so many strengths, so its terms cancel by no more than that power.
+_MOST_FACTORS = 4
+_SPARE_DIGITS = 20
+# Generous for the roundings in a cell of a table, which do not cancel.
+_ROUNDED_TERMS = 64
 
 FORMS: dict[tuple[str, str], Callable[[Strength, Strength, Namespace], Array]] = {
     ("gaussian", "exact"): gaussian.exact_rate,
@@ -26,7 +40,7 @@ FORMS: dict[tuple[str, str], Callable[[Strength, Strength, Namespace], Array]] =
 }
 
 
-def touching_rates(family: str, method: str, edge: Any, onward: Any) -> Array:
+def touching_rates(family: str, method: str, edge: ArrayLike, onward: ArrayLike) -> Array:
     """The rate at which an edge is overtaken through the next one, for arrays of parameters.
 
     The parameters are correlations (``"gaussian"``) or flip probabilities (``"binary"``).
@@ -47,21 +61,24 @@ class ClosedForm:
 
     @classmethod
     def of(cls, model: Model, method: str) -> "ClosedForm | None":
-        if isinstance(model, GaussianTree):
-            return cls("gaussian", method, model.rho)
-        if not isinstance(model, DiscreteTree) or model.flips is None:
+        if (edges := model.one_parameter_edges) is None:
             return None
-        states = int(model.sizes[0])
-        aligned = model.flips.floats.max() < 1 - 1 / states - 1e-12
-        if states == 2 or (method == "exact" and aligned):
-            return cls("binary", method, model.flips, states)
-        return None
+        if edges.kind == "correlation":
+            return cls("gaussian", method, edges.values)
+        closed = cls("binary", method, edges.values, edges.states)
+        return closed if closed.accepts(edges.values) else None
+
+    def accepts(self, flips: Numbers) -> bool:
+        """With more than two states, only the exact form holds, for positive correlations."""
+        if self.states == 2:
+            return True
+        return self.method == "exact" and flips.floats.max() < 1 - 1 / self.states - _NEAR_UNIFORM
 
     @cached_property
     def floats(self) -> Strength:
         return strengths(self.family, self.parameters, np, self.states)
 
-    def strengths(self, children: Any, xp: Namespace) -> Strength:
+    def strengths(self, children: Index, xp: Namespace) -> Strength:
         if xp is np:
             return self.floats.at(children)
         return strengths(self.family, self.parameters[children], xp, self.states)
@@ -84,7 +101,27 @@ class ClosedForm:
             return rate
         # The series that keep floats exact near 0 have no counterpart here, so digits stand in.
         smallest = min(x for x in np.ravel(self.strengths([edge, *path], precise(15))) if x)
-        return rate_in(precise(digits + 20 - 4 * int(precise(15).library.log10(smallest))))
+        cancelled = -_MOST_FACTORS * int(precise(15).library.log10(smallest))
+        return rate_in(precise(digits + _SPARE_DIGITS + cancelled))
+
+
+def noisy_triple_rate(model: Model, positions: Sequence[int], digits: int) -> Scalar | None:
+    """The rate at which ``(i, k)`` overtakes ``(i, j)``, which leads, in a symmetric binary tree.
+
+    The tree may be noisy, and the three nodes may lie anywhere in it. None for any other model.
+    """
+    clean = model if model.noisy_tree is None else model.noisy_tree.clean
+    closed = ClosedForm.of(clean, "exact") if model.is_discrete and len(positions) == 3 else None
+    if closed is None or closed.states != 2:
+        return None
+    for xp in precisions(digits + _SPARE_DIGITS, 4 * MAX_DIGITS, floats=digits <= FLOAT_DIGITS):
+        edge_only, pair_only = binary.lone_agreements(model.joint_at(positions, xp))
+        noise = _ROUNDED_TERMS * roundoff(xp) * edge_only
+        if edge_only > pair_only and within_digits(noise, edge_only - pair_only, digits):
+            rate = binary.triple_rate(edge_only, pair_only, xp)
+            if xp is not np or min(rate, pair_only) > RELIABLE_FLOATS:
+                return rate
+    raise SolverError("the crossover rate is too small to resolve")
 
 
 def strengths(family: str, parameters: Numbers, xp: Namespace = np, states: int = 2) -> Strength:
@@ -98,7 +135,7 @@ def strengths(family: str, parameters: Numbers, xp: Namespace = np, states: int 
     if xp is not np:
         return Strength(*map(xp.number, read(_subtractable(parameters, xp))))
     strength = read(parameters.floats)
-    subtracted = np.minimum(strength.size, strength.slack) < 1e-3
+    subtracted = np.minimum(strength.size, strength.slack) < _CANCELLED
     close = np.flatnonzero(subtracted & (np.abs(parameters.floats) > 0.25))
     if len(close):
         strength.size[close], strength.slack[close] = read(_subtractable(parameters[close], xp))

@@ -1,33 +1,47 @@
-"""Find the cheapest crossovers of a model, solving as few as their lower bounds allow."""
+"""The cheapest crossovers of a model, solving as few as their lower bounds allow.
+
+The error exponent is the least crossover rate over every edge and every pair that spans it (thesis,
+theorem 3.4). Each kind of model lists its crossovers by a rising lower bound. A crossover first
+gets its convex bound, which is cheap and mostly exact. One that stays open waits for its global
+search until no other bound is lower, by when it need usually only be shown to exceed the best.
+"""
 
 import collections
 import heapq
 import math
 from collections.abc import Iterable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.forest import Link, ordered
+from exponents.formulas.gaussian import separation_bound
+from exponents.models.forest import Forest, Link, ordered
+from exponents.models.model import Model
 from exponents.models.noisy import NoisyTree
-from exponents.models.projection import Projected
-from exponents.models.tree import Tree
 from exponents.rates.closed_forms import ClosedForm
 from exponents.rates.crossovers import Crossover, Solver
-from exponents.rates.noisy_search import Branches
+from exponents.rates.noisy_search import NoisyCrossovers
 from exponents.rates.screens import Screen, closed_screen, discrete_screen
 from exponents.rates.solutions import FLOAT_DIGITS, Effort
 from exponents.runtime.checks import within_limit
-from exponents.runtime.workers import progress
+from exponents.runtime.progress import progress
+
+#: A lower bound, an edge and a pair. With no pair, the bound is for all that are still to come.
+Candidate: TypeAlias = tuple[float, Link, Link | None]
 
 MAX_CROSSOVERS = 10**6
-# Past these counts, open crossovers keep their lower bounds and the bracket stays honest.
-_GLOBAL_SEARCHES = 300
+# Larger alphabets may stay open. After so many have, the global search shrinks, and then stops.
+_FULL_SEARCHES, _SHORT_SEARCHES = 3, 300
+# In those alphabets, the pairs past this many keep their lower bounds.
 _DISTANT_PAIRS = 20_000
+# The steps that a noisy tree takes to bound the nearest branches of an edge, which are not counted.
+_STEPS_PER_EDGE = 30
+# Floats cannot order rates closer than this, so many digits must solve both.
+_NEAR_TIE = 1e-9
 
 
-class Search:
+class CrossoverSearch:
     """Collects the ``count`` cheapest crossovers, and all within ``window`` of the last of them.
 
     ``floor`` is a lower bound on the rate of every crossover that is not in ``found``.
@@ -46,82 +60,111 @@ class Search:
         self.found: list[Crossover] = []
         self.floor = math.inf
         self._highs: list[float] = []  # The least upper bounds, negated: a heap of the largest.
-        self._searches = 0
+        self._waiting: list[tuple[float, Link, Link]] = []
+        self._left_open = 0
+        model = solver.model
+        always_closes = model.is_gaussian or model.as_discrete().sizes.max() <= 2
+        self._distant_pairs = MAX_CROSSOVERS if always_closes else _DISTANT_PAIRS
 
     @property
     def ceiling(self) -> float:
         """The rate above which a crossover is of no interest."""
         if len(self._highs) < self.count:
             return math.inf
-        # Floats cannot order near ties. They are all the same to a float result, but not beyond.
-        slack = -(0.1 ** (FLOAT_DIGITS + 1)) if self.effort.digits <= FLOAT_DIGITS else 1e-9
-        return (
-            -self._highs[0] * (1 + slack) + self.window if self._highs[0] else self.window or -1.0
-        )
+        if not self._highs[0]:
+            return self.window or -1.0
+        # Near ties are all the same to a float result, but not beyond.
+        slack = -(0.1 ** (FLOAT_DIGITS + 1)) if self.effort.digits <= FLOAT_DIGITS else _NEAR_TIE
+        return -self._highs[0] * (1 + slack) + self.window
 
     def ranked(self) -> list[Crossover]:
         """What was found, cheapest first; equal rates keep the order of the nodes."""
         return sorted(self.found, key=lambda found: (found.solution.high, found.edge, found.pair))
 
-    def run(self) -> "Search":
+    def run(self) -> "CrossoverSearch":
         """Search every edge of the model's tree against every pair that spans it."""
-        model = self.solver.model
-        if isinstance(model, NoisyTree):
-            return self.over(self._through_noise(model))
-        if isinstance(model, Projected):
-            return self.over(_by_bound(model, self.solver.method))
-        assert isinstance(model, Tree)
-        if (closed := ClosedForm.of(model, self.solver.method)) is not None:
-            screen = closed_screen(model, closed)
+        model, method = self.solver.model.as_forest_model(), self.solver.method
+        if model.noisy_tree is not None:
+            return self.over(self._through_noise(model.noisy_tree))
+        if (tree := model.markov_tree) is None:
+            return self.over(by_bound(model, method, crossover_rows(model.forest)))
+        if (closed := ClosedForm.of(tree, method)) is not None:
+            screen = closed_screen(tree, closed)
         else:
-            assert isinstance(model, DiscreteTree)
-            copies = len(model.nodes) if self.window else self.count + 1
-            screen = discrete_screen(model, self.solver.method, copies)
+            copies = len(tree.nodes) if self.window else self.count + 1
+            screen = discrete_screen(tree.as_discrete_tree(), method, copies)
         return self.over(self._outwards(screen))
 
-    def over(self, candidates: Iterable[tuple[float, Link, Link]]) -> "Search":
-        """Solve ``(lower bound, edge, pair)`` in order of rising bound, while they matter."""
+    def over(self, candidates: Iterable[Candidate]) -> "CrossoverSearch":
+        """Solve candidates, which come in order of rising bound, while they matter."""
         with progress(None, "crossovers") as advance:
             for bound, edge, pair in candidates:
+                self._close_below(bound)
                 if bound > self.ceiling:
                     break
                 if len(self.found) >= self.most:
                     self.floor = bound
                     break
-                self._solve(bound, edge, pair)
-                advance(1)
+                if pair is not None:
+                    self._examine(bound, edge, pair)
+                    advance(1)
+            self._close_below(math.inf)
         return self
 
-    def _solve(self, bound: float, edge: Link, pair: Link) -> None:
-        starts = self.effort.starts * (self.effort.explore or self._searches < _GLOBAL_SEARCHES)
+    def _examine(self, bound: float, edge: Link, pair: Link) -> None:
+        """Keep a crossover that its convex bound settles, and queue any other that may matter."""
+        starts = self.effort.starts if self.effort.explore else 0
+        self._latest = found = self._solve(bound, edge, pair, starts)
+        low, high = found.solution.low, found.solution.high
+        if low == high or starts == self.effort.starts:
+            self._keep(found)
+        elif low <= self.ceiling:
+            heapq.heappush(self._waiting, (float(low), edge, pair))
+
+    def _close_below(self, bound: float) -> None:
+        """Close the waiting crossovers up to ``bound``, and more until there is a ceiling."""
+        while self._waiting and (self._waiting[0][0] <= bound or self.ceiling == math.inf):
+            low, edge, pair = heapq.heappop(self._waiting)
+            if low > self.ceiling:
+                continue
+            starts = 1 if self._left_open < _SHORT_SEARCHES else 0
+            starts = self.effort.starts if self._left_open < _FULL_SEARCHES else starts
+            found = self._solve(low, edge, pair, starts)
+            self._left_open += self._keep(found) and found.solution.low < found.solution.high
+
+    def _solve(self, bound: float, edge: Link, pair: Link, starts: int) -> Crossover:
         effort = self.effort._replace(ceiling=self.ceiling, starts=starts)
-        self._latest = found = self.solver.solve(edge, pair, effort).at_least(bound, effort.digits)
-        solution = found.solution
-        if solution.low > effort.ceiling:
-            return
+        return self.solver.solve(edge, pair, effort).at_least(bound, effort.digits)
+
+    def _keep(self, found: Crossover) -> bool:
+        """Add a crossover to ``found`` if it may matter, and say whether it does."""
+        low, high = found.solution.low, found.solution.high
+        if low > self.ceiling:
+            return False
         self.found.append(found)
-        self._searches += solution.low < solution.high
-        heapq.heappush(self._highs, -max(float(solution.high), 5e-324 * bool(solution.high)))
+        heapq.heappush(self._highs, -max(float(high), math.ulp(0) if high else 0.0))
         if len(self._highs) > self.count:
             heapq.heappop(self._highs)
+        return True
 
-    def _through_noise(self, model: NoisyTree) -> Iterator[tuple[float, Link, Link]]:
-        degrees = model.forest.degrees
-        nearest = int((degrees[model.links].prod(axis=1) - 1).sum())
-        within_limit(nearest, MAX_CROSSOVERS, "crossovers around the edges of a noisy tree")
+    def _through_noise(self, model: NoisyTree) -> Iterator[Candidate]:
+        least_only = self.count == 1 and not self.window
+        crossovers = NoisyCrossovers(
+            model, self.solver, self.effort.digits, lambda: self.ceiling, least_only
+        )
+        if crossovers.strengths is None or not least_only:
+            nearest = int((model.forest.degrees[model.links].prod(axis=1) - 1).sum())
+            within_limit(nearest, MAX_CROSSOVERS, "crossovers around the edges of a noisy tree")
         # Only the search for the exponent can do with a bound for what is left.
-        lists = self.count > 1 or self.window
-        budget = math.inf if lists else 4 * len(degrees) + _DISTANT_PAIRS
-        for bound, edge, pair in Branches(model, self.solver):
-            if pair is not None:
-                yield bound, edge, pair
-            elif bound > self.ceiling:
-                return
-            elif (budget := budget - 1) < 0 and self.found:
+        budget = _STEPS_PER_EDGE * len(model.nodes) + self._distant_pairs
+        for bound, edge, pair in crossovers:
+            budget -= pair is None and least_only
+            if budget < 0 and self.found and bound <= self.ceiling:
                 self.floor = bound
                 return
+            yield bound, edge, pair
 
-    def _outwards(self, screen: Screen) -> Iterator[tuple[float, Link, Link]]:
+    def _outwards(self, screen: Screen) -> Iterator[Candidate]:
         """Crossovers of a Markov tree, cheapest bound first, moving out from each edge.
 
         A pair's lower bound holds for every pair whose path contains its own. An entry of the heap
@@ -151,7 +194,7 @@ class Search:
             bound, edge, node, behind, arm, inherited = heapq.heappop(heap)
             i, j = ends[edge], hubs[edge]
             distant += node != j and not self.window
-            if distant > _DISTANT_PAIRS and node != j and bound <= self.ceiling:
+            if distant > self._distant_pairs and node != j and bound <= self.ceiling:
                 self.floor = min(self.floor, bound)
                 continue
             yield bound, ordered(i, j), ordered(node, behind) if arm < 0 else ordered(i, ends[arm])
@@ -166,25 +209,28 @@ class Search:
                     heapq.heappush(heap, (max(beyond, other), edge, far, near, -1, 0.0))
 
 
-def _by_bound(model: Projected, method: str) -> Iterator[tuple[float, Link, Link]]:
-    """All crossovers of a model that is not Markov, by rising bound and then by rising lead."""
-    sides, weights = model.forest.subtrees(), model.information_order.weights
-    total = int((sides.sum(axis=1) * (~sides).sum(axis=1) - 1).sum())
+def crossover_rows(tree: Forest) -> Array:
+    """Rows ``(i, j, u, v)`` of each edge of a tree with each other pair that spans it."""
+    below = tree.subtrees()
+    total = int((below.sum(axis=1) * (~below).sum(axis=1) - 1).sum())
     within_limit(total, MAX_CROSSOVERS, "crossovers in a model that is not a Markov tree")
-    rows = np.concatenate(list(map(_crossovers_of, model.links, sides)))
+    spanning = [np.sort(np.argwhere(mask[:, None] & ~mask), axis=1) for mask in below]
+    edges = np.repeat(tree.links, list(map(len, spanning)), axis=0)
+    rows = np.hstack([edges, np.concatenate(spanning)])
+    return rows[(rows[:, :2] != rows[:, 2:]).any(axis=1)]
+
+
+def by_bound(model: Model, method: str, rows: Array) -> Iterator[Candidate]:
+    """Crossovers of a model that is not Markov, by rising bound and then by rising lead."""
+    weights = model.information_order.weights
     ahead, behind = weights[rows[:, 0], rows[:, 1]], weights[rows[:, 2], rows[:, 3]]
     bounds = np.zeros(len(rows))
-    if model.family == "gaussian" and method == "exact":
-        from exponents.formulas.gaussian import separation_bound
-
-        bounds = separation_bound(np.maximum(ahead - 1e-14, 0), np.minimum(behind + 1e-14, 1))
+    if model.is_gaussian and method == "exact":
+        slack = model.information_order.resolution
+        bounds = separation_bound(np.maximum(ahead - slack, 0), np.minimum(behind, 1))
     for index in np.lexsort((ahead - behind, bounds)).tolist():
         u, v, a, b = rows[index].tolist()
         yield bounds[index], (u, v), (a, b)
 
 
-def _crossovers_of(edge: Array, side: Array) -> Array:
-    """Rows of the edge and each other pair that has one end on ``side``."""
-    pairs = np.sort(np.argwhere(side[:, None] & ~side), axis=1)
-    pairs = pairs[(pairs != edge).any(axis=1)]
-    return np.hstack([np.broadcast_to(edge, pairs.shape), pairs])
+Search = CrossoverSearch

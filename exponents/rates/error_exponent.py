@@ -1,4 +1,9 @@
-"""The error exponent of Chow-Liu: the least rate over every edge and every pair that spans it."""
+"""The error exponent of Chow-Liu: the least rate over every edge and every pair that spans it.
+
+That is theorem 3.4 of the thesis. In a Gaussian or symmetric tree it is the least closed form over
+touching edges (corollary 4.2). Any other model goes to `crossover_search`, or to `tied_trees` if
+it has several optimal trees.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,15 +14,18 @@ from exponents.display.text import pair_text
 from exponents.formulas.arithmetic import Scalar, precise
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.forest import Link, ordered
-from exponents.models.model import Model
-from exponents.models.noisy import NoisyTree
-from exponents.models.projection import InformationOrder, Projected
+from exponents.models.model import ForestModel, Model
 from exponents.models.tree import Tree
 from exponents.rates.closed_forms import ClosedForm
-from exponents.rates.crossover_search import Search
+from exponents.rates.crossover_search import CrossoverSearch
 from exponents.rates.crossovers import Solver
 from exponents.rates.screens import closed_screen, without_repeats
 from exponents.rates.solutions import FLOAT_DIGITS, RELIABLE_FLOATS, Effort, meets
+
+# Floats cannot order closed forms this close, so many digits compare them.
+_NEAR_TIE = 1e-9
+# A correlation below this may be only the rounding of a flip of one half.
+_NEAR_ZERO = 1e-6
 
 
 class Weakest(NamedTuple):
@@ -32,7 +40,7 @@ class Weakest(NamedTuple):
     tree: frozenset[Link] | None = None
 
 
-def trivial_exponent(model: Tree | Projected) -> Weakest | None:
+def trivial_exponent(model: ForestModel) -> Weakest | None:
     """The exponent where the shape alone settles it."""
     if not model.forest.connected:
         return Weakest(0.0, 0.0, note="the model is a forest, and Chow-Liu always joins its parts")
@@ -41,20 +49,24 @@ def trivial_exponent(model: Tree | Projected) -> Weakest | None:
     return None
 
 
-def weakest_swap(model: Model, method: str = "exact", digits: int = FLOAT_DIGITS) -> Weakest:
-    """``K`` for a numeric model that has a tree as its truth."""
-    assert isinstance(model, Tree | Projected)
+def weakest_swap(
+    model: Model, method: str = "exact", digits: int = FLOAT_DIGITS, *, upper: bool = True
+) -> Weakest:
+    """``K`` for a numeric model that has a tree as its truth.
+
+    Without ``upper``, no time goes into an upper limit that the lower one does not need.
+    """
+    model = model.as_forest_model()
     if (trivial := trivial_exponent(model)) is not None:
         return trivial
-    if isinstance(model, NoisyTree):
-        found = None  # The search meets any lost edge, without ranking all pairs.
-    elif isinstance(model, Projected):
-        found = _contested(model, method, digits)
-    elif (closed := ClosedForm.of(model, method)) is not None:
-        found = _in_closed_form(model, closed, digits)
-    else:
-        assert isinstance(model, DiscreteTree)
-        found = _in_one_kernel(model) if method == "exact" and digits <= FLOAT_DIGITS else None
+    tree, found = model.markov_tree, None
+    if tree is None:
+        # In a noisy tree the search meets any lost edge, without ranking all pairs.
+        found = _among_ties(model, method, digits, upper) if model.noisy_tree is None else None
+    elif (closed := ClosedForm.of(tree, method)) is not None:
+        found = _at_vanishing_edge(tree, closed) or _in_closed_form(tree, closed, digits)
+    elif method == "exact" and digits <= FLOAT_DIGITS:
+        found = _in_one_kernel(tree.as_discrete_tree())
     found = found or _by_search(model, method, digits)
     if found.high == 0 and found.edge and found.pair and not found.note:
         return found._replace(note=_why_zero(model, found.edge, found.pair))
@@ -62,13 +74,28 @@ def weakest_swap(model: Model, method: str = "exact", digits: int = FLOAT_DIGITS
 
 
 def _why_zero(model: Model, edge: Link, pair: Link) -> str:
-    order, (lost, rival) = InformationOrder(model), map(pair_text, map(model.pair, (edge, pair)))
-    if isinstance(model, Projected) and order.precise(pair) > order.precise(edge):
+    lost, rival = map(pair_text, map(model.pair, (edge, pair)))
+    if model.markov_tree is None and model.information_order.compare(edge, pair) < 0:
         return (
             f"Chow-Liu converges to a wrong tree: the pair {rival} is more informative than the "
             f"edge {lost}"
         )
     return f"the pair {rival} is as informative as the edge {lost}"
+
+
+def _at_vanishing_edge(model: Tree, closed: ClosedForm) -> Weakest | None:
+    """The exponent 0, if the flip of some edge is one half but for its rounding."""
+    if model.is_gaussian:
+        return None
+    forest = model.forest
+    weak = forest.children[closed.floats.size[forest.children] < _NEAR_ZERO]
+    for child in weak[np.unique(closed.parameters.floats[weak], return_index=True)[1]].tolist():
+        edge = ordered(child, int(forest.parents[child]))
+        if model.information_order.vanishes(edge):
+            i, j = edge if forest.degrees[edge[1]] > 1 else edge[::-1]
+            k = next(node for node in forest.neighbours[j] if node != i)
+            return Weakest(0.0, 0.0, edge, ordered(i, k))
+    return None
 
 
 def _in_closed_form(model: Tree, closed: ClosedForm, digits: int) -> Weakest:
@@ -81,7 +108,7 @@ def _in_closed_form(model: Tree, closed: ClosedForm, digits: int) -> Weakest:
     screen = closed_screen(model, closed, ranks)
     edges, rivals = screen.first_rivals()
     rates = screen.bound(edges, rivals)
-    close = np.flatnonzero(rates <= max(rates.min() * (1 + 1e-9), RELIABLE_FLOATS))
+    close = np.flatnonzero(rates <= max(rates.min() * (1 + _NEAR_TIE), RELIABLE_FLOATS))
     if digits <= FLOAT_DIGITS and rates.min() > RELIABLE_FLOATS:
         close = np.array([rates.argmin()])
     best, tried = Weakest(math.inf, math.inf), set()
@@ -103,23 +130,25 @@ def _in_one_kernel(model: DiscreteTree) -> Weakest | None:
     return Weakest(rate, rate, ordered(i, j), ordered(i, k)) if rate < math.inf else None
 
 
-def _contested(model: Projected, method: str, digits: int) -> Weakest | None:
+def _among_ties(model: ForestModel, method: str, digits: int, upper: bool) -> Weakest | None:
     """The exponent where the model's tree is not the only optimal one."""
-    from exponents.rates.tied_trees import bracket_among_projections, contested_swap
+    from exponents.rates.tied_trees import tied_exponent, unbeaten_pair
 
-    if (contest := contested_swap(model)) is None:
+    if (swap := unbeaten_pair(model)) is None:
         return None
-    if model.truth is not None:
-        return Weakest(0.0, 0.0, *contest)
-    low, high, found, tree = bracket_among_projections(model, Solver(model, method), Effort())
+    if not model.accepts_any_projection:
+        return Weakest(0.0, 0.0, *swap)
+    low, high, found, tree = tied_exponent(model, method, digits, upper)
     if found is None:
         return Weakest(low, high, note="every tree is an optimal projection, so none is wrong")
-    note = "several trees are optimal projections, and an error may need more than one crossover"
+    note = "several trees are optimal projections"
+    if low < high or method != "exact":
+        note += ", and an error may need more than one crossover"
     return Weakest(low, high, found.edge, found.pair, note, tree)
 
 
 def _by_search(model: Model, method: str, digits: int) -> Weakest:
-    search = Search(Solver(model, method), Effort(digits)).run()
+    search = CrossoverSearch(Solver(model, method), Effort(digits)).run()
     best = search.ranked()[0]
     high = best.solution.high
     low = min(search.floor, *(found.solution.low for found in search.found))

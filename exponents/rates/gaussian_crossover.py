@@ -206,7 +206,7 @@ def _margins_bound(margin: GaussianMargin) -> Scalar:
 
 
 def _convex_bound(margin: GaussianMargin) -> float:
-    """The Lagrangian is convex in the distribution at t = 1/2, so a stationary point is its least."""
+    """At t = 1/2 the Lagrangian is convex, so a stationary point is its least."""
     from exponents.rates.gaussian_descent import descend, point_of
 
     _, value, stationary = descend(margin.precision, point_of(margin.matrix), 0.5, 0, margin.noise)

@@ -21,7 +21,7 @@ _SPARE_DIGITS, _FEWEST_DIGITS = 20, 30
 
 @dataclass(frozen=True)
 class GaussianMargin:
-    """The edge is nodes ``(0, 1)``; the pair is ``(0, 2)`` among three and ``(2, 3)`` among four."""
+    """The edge is nodes ``(0, 1)``; the pair is ``(0, 2)`` of three and ``(2, 3)`` of four."""
 
     matrix: Array
     precision: Array

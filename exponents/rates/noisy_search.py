@@ -2,68 +2,151 @@
 
 Seen from an edge, the noisy nodes of a branch depend on all else only through the clean value of
 the branch's first node. So the Lagrangian bound for that clean node holds for each of them, as in
-Theorem 2 of the manual's proofs, and a branch is opened only while its bound still matters.
+Theorem 2 of the manual's proofs, and a branch is opened only while its bound still matters. In
+Gaussian and symmetric trees the strongest noisy node of the branch gives a sharper bound
+(`noisy_strengths`).
 """
 
+import enum
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from exponents.formulas.gaussian import separation_bound
 from exponents.models.forest import Link, ordered
 from exponents.models.noisy import NoisyTree
 from exponents.rates.crossovers import Solver
-from exponents.rates.solutions import Effort
+from exponents.rates.noisy_strengths import NoisyStrengths
+from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort
 
-_BOUNDING = Effort(digits=6, starts=0)
+# A bound for a clean node needs few digits, and is lowered by the last of them.
+_BOUND_DIGITS = 6
+# More than the rounding of a float correlation, as a share of it.
+_ROUNDING = 1e-15
 
 
-class End(NamedTuple):
-    """One end of a pair: a noisy node, or the whole branch that leaves ``behind`` through it."""
+class NodeSet(NamedTuple):
+    """The nodes at one end of some pairs: ``node``, those past it from ``behind``, or both."""
 
-    steps: int
     node: int
-    behind: int | None = None
+    behind: int
+    itself: bool
+    onward: bool
+    #: How far ``node`` lies from the edge.
+    steps: int = 0
 
 
-class Branches:
-    """A queue whose entries are an edge, two ends, and a bound for all pairs between those."""
+class Known(enum.IntEnum):
+    """How much has been spent on the bound for a set of pairs."""
 
-    def __init__(self, model: NoisyTree, solver: Solver) -> None:
-        self.solver, self.size = solver, len(model.nodes)
+    INHERITED = 0
+    CONVEX = 1
+    SHARPEST = 2
+
+
+class NoisyCrossovers:
+    """A queue whose entries are an edge, two sets of nodes, and a bound for all pairs between them.
+
+    ``ceiling()`` is the rate above which the search has lost interest. Where ``least_only``, a
+    pair is left out if another one is proven to be no dearer.
+    """
+
+    def __init__(
+        self,
+        model: NoisyTree,
+        solver: Solver,
+        digits: int,
+        ceiling: Callable[[], float],
+        least_only: bool,
+    ) -> None:
+        self.model, self.solver, self.digits = model, solver, digits
+        self.ceiling, self.least_only = ceiling, least_only
         self.neighbours = model.forest.neighbours
-        self._heap: list[tuple[float, int, Link, End, End]] = []
+        self.strengths = NoisyStrengths.of(model, digits)
+        self._heap: list[tuple[float, int, Known, Link, NodeSet, NodeSet]] = []
         self._turns = itertools.count()
+        self._offered: set[tuple[Link, Link]] = set()
         for i, j in model.links.tolist():
-            for ends in itertools.product(self._parts(End(0, i, j)), self._parts(End(0, j, i))):
-                if ends != (End(0, i), End(0, j)):
-                    self._push(0.0, (i, j), *ends)
+            for near, far in itertools.product(self._halves(i, j), self._halves(j, i)):
+                if near.onward or far.onward:
+                    bound = self._first_bound(near, far)
+                    self._push(bound, Known.INHERITED, (i, j), near, far)
 
     def __iter__(self) -> Iterator[tuple[float, Link, Link | None]]:
-        """By rising bound, each crossover, and with no pair each branch before it is opened."""
+        """By rising bound, each crossover, and with no pair each set before it is opened."""
         while self._heap:
-            bound, _, edge, near, far = heapq.heappop(self._heap)
-            if near.behind is None and far.behind is None:
-                yield bound, edge, ordered(near.node, far.node)
+            bound, _, known, edge, near, far = heapq.heappop(self._heap)
+            pair = ordered(self._representative(near), self._representative(far))
+            is_observed = pair[1] < len(self.neighbours)
+            if is_observed and (edge, pair) not in self._offered:
+                self._offered.add((edge, pair))
+                yield bound, edge, pair
+            if not (near.onward or far.onward):
                 continue
             yield bound, edge, None
-            if near.behind is None or (far.behind is not None and far.steps < near.steps):
-                near, far = far, near
-            for part in self._parts(near):
-                self._push(bound, edge, part, far)
+            if known == Known.SHARPEST:
+                self._open(bound, edge, near, far)
+            elif (sharper := self._bound(edge, pair, known, is_observed)) is not None:
+                self._push(max(bound, sharper), Known(known + 1), edge, near, far)
 
-    def _parts(self, branch: End) -> list[End]:
-        """A branch's first node, and the branches beyond it; one of a lone leaf is that leaf."""
-        steps, node, behind = branch
-        return [End(steps, node)] + [
-            End(steps + 1, onward, node if len(self.neighbours[onward]) > 1 else None)
-            for onward in self.neighbours[node]
-            if onward != behind
+    def _push(self, bound: float, known: Known, edge: Link, near: NodeSet, far: NodeSet) -> None:
+        heapq.heappush(self._heap, (bound, next(self._turns), known, edge, near, far))
+
+    def _halves(self, node: int, behind: int, steps: int = 0) -> list[NodeSet]:
+        """A branch as its first node, and the nodes past it if there are any."""
+        halves = (
+            NodeSet(node, behind, True, False, steps),
+            NodeSet(node, behind, False, True, steps),
+        )
+        return list(halves[: 1 + (len(self.neighbours[node]) > 1)])
+
+    def _parts(self, nodes: NodeSet) -> list[NodeSet]:
+        if nodes.itself:
+            return self._halves(nodes.node, nodes.behind, nodes.steps)
+        return [
+            NodeSet(onward, nodes.node, True, len(self.neighbours[onward]) > 1, nodes.steps + 1)
+            for onward in self.neighbours[nodes.node]
+            if onward != nodes.behind
         ]
 
-    def _push(self, inherited: float, edge: Link, *ends: End) -> None:
-        if any(end.behind is not None for end in ends):
-            u, v = (end.node + self.size * (end.behind is not None) for end in ends)
-            bound = self.solver.solve(edge, ordered(u, v), _BOUNDING).solution.beyond
-            inherited = max(inherited, bound * (1 - 10.0**-_BOUNDING.digits))
-        heapq.heappush(self._heap, (inherited, next(self._turns), edge, ends[0], ends[1]))
+    def _open(self, bound: float, edge: Link, near: NodeSet, far: NodeSet) -> None:
+        """Split the set that starts closer to the edge."""
+        if not near.onward or (far.onward and far.steps < near.steps):
+            near, far = far, near
+        for part in self._parts(near):
+            self._push(bound, Known.INHERITED, edge, part, far)
+
+    def _representative(self, nodes: NodeSet) -> int:
+        """The position, of a noisy or a clean node, of which all in the set are noisy copies."""
+        if not nodes.onward:
+            return nodes.node
+        if self.strengths is None:
+            return len(self.neighbours) + nodes.node
+        find = self.strengths.in_branch if nodes.itself else self.strengths.beyond
+        strongest = find(nodes.node, nodes.behind)
+        assert strongest is not None
+        return strongest.node
+
+    def _bound(self, edge: Link, pair: Link, known: Known, is_observed: bool) -> float | None:
+        """The next better bound for the pairs beyond ``pair``; None if ``pair`` is the cheapest."""
+        effort = Effort(self.digits if is_observed else _BOUND_DIGITS, self.ceiling(), starts=0)
+        if known == Known.CONVEX:
+            effort = effort._replace(starts=FULL_SEARCH, outward=True)
+        solution = self.solver.solve(edge, pair, effort).solution
+        is_exact = solution.outward is None and solution.low == solution.high
+        if is_observed and is_exact and self.least_only:
+            return None
+        return solution.beyond * (1 - 10.0 ** -min(effort.digits, FLOAT_DIGITS + 2))
+
+    def _first_bound(self, near: NodeSet, far: NodeSet) -> float:
+        """For Gaussians, what the correlations of the edge and of the strongest pair imply."""
+        if self.strengths is None or not self.model.is_gaussian or self.solver.method != "exact":
+            return 0.0
+        own, beyond = self.strengths.own, self.strengths.beyond
+        edge = pair = self.strengths.edges[self.model.forest.child(near.node, far.node)]
+        for end in near, far:
+            edge *= own[end.node].strength
+            pair *= (beyond(end.node, end.behind) if end.onward else own[end.node]).strength
+        edge, pair = float(edge) * (1 - _ROUNDING), float(pair) * (1 + _ROUNDING)
+        return float(separation_bound(edge, pair)) if pair < edge else 0.0

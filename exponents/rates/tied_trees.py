@@ -1,26 +1,48 @@
-"""Models with several optimal tree projections, where any of them counts as right."""
+"""Models with several optimal tree projections, where any of them counts as right.
+
+Every error needs a swap out of an optimal tree that loses information (thesis, eq. 3.56), so the
+least rate of such a swap is a lower limit on the exponent. One swap may not be enough: in a ring, a
+chord must beat an edge on each of its two arcs. The upper limit is the divergence of a distribution
+that really errs (`tied_errors`).
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.formulas.information import table_divergence, table_information
 from exponents.models.forest import Forest, Link
-from exponents.models.projection import Projected
-from exponents.rates.crossover_search import Search
+from exponents.models.model import ForestModel
+from exponents.rates.crossover_search import (
+    MAX_CROSSOVERS,
+    Candidate,
+    CrossoverSearch,
+    by_bound,
+    crossover_rows,
+)
 from exponents.rates.crossovers import Crossover, Solver
-from exponents.rates.solutions import Effort
+from exponents.rates.solutions import FLOAT_DIGITS, Effort, meets
 
-_MOST_SWAPS = 10**6
-_CANDIDATES = 8
-# The search for an error that needs several crossovers at once runs over the whole distribution.
-_MOST_FREE_PARAMETERS = 81
-_MARGIN = 1e-9
+Edges: TypeAlias = frozenset[Link]
 
-Edges = frozenset[Link]
+# An error is sought from so many of the cheapest swaps.
+_CHEAPEST_SWAPS = 8
+# A few seconds of swaps are solved; the rest keep their lower bounds.
+_MOST_SOLVED = 20_000
+# The relative error of a rate in floats. Two rates this close are images under a symmetry.
+_ROUNDING = 1e-9
+
+
+class TiedExponent(NamedTuple):
+    """Limits on the exponent, the first swap behind the upper one, and the tree that it gives."""
+
+    low: float
+    high: float
+    swap: Crossover | None = None
+    tree: Edges | None = None
 
 
 def swaps(tree: Edges, size: int) -> Iterator[tuple[Link, Link]]:
@@ -28,8 +50,8 @@ def swaps(tree: Edges, size: int) -> Iterator[tuple[Link, Link]]:
     return Forest.from_links(range(size), tree).swaps()
 
 
-def contested_swap(model: Projected) -> tuple[Link, Link] | None:
-    """An edge that does not beat a pair that spans it; a loss before a tie."""
+def unbeaten_pair(model: ForestModel) -> tuple[Link, Link] | None:
+    """An edge, and a pair that spans it and is no less informative; a loss before a tie."""
     order, tie = model.information_order, None
     for pair in order.close_rivals(model.forest):
         for edge in model.forest.path_links(*pair):
@@ -37,142 +59,74 @@ def contested_swap(model: Projected) -> tuple[Link, Link] | None:
                 return edge, pair
             if sign == 0:
                 tie = tie or (edge, pair)
-                if model.truth is None:  # An optimal tree loses to no pair.
+                if model.accepts_any_projection:  # An optimal tree loses to no pair.
                     return tie
     return tie
 
 
-def bracket_among_projections(
-    model: Projected, solver: Solver, effort: Effort
-) -> tuple[float, float, Crossover | None, Edges | None]:
-    """Limits on the exponent, the swap behind the upper one, and the wrong tree that it gives.
+def tied_exponent(model: ForestModel, method: str, digits: int, upper: bool) -> TiedExponent:
+    """The limits in floats, with room for rounding. Unless ``upper``, only the lower is sought."""
+    size = len(model.nodes)
+    ranks = np.zeros((size, size), dtype=int)
+    pairs = itertools.combinations(range(size), 2)
+    ranks[np.triu_indices(size, 1)] = model.information_order.ranks(pairs)
+    if not ranks.any():
+        return TiedExponent(math.inf, math.inf)
+    search = CrossoverSearch(Solver(model, method), Effort(), _CHEAPEST_SWAPS if upper else 1)
+    candidates = by_bound(model, method, _losing_swaps(model.forest, ranks))
+    cheapest = search.over(_at_most(candidates, search)).ranked()[:_CHEAPEST_SWAPS]
+    low = float(min(search.floor, *(found.solution.low for found in search.found)))
+    if method != "exact":
+        return TiedExponent(low, low, cheapest[0], _tree_after(cheapest[0], ranks))
+    if not upper:
+        return TiedExponent(low * (1 - _ROUNDING), math.inf, cheapest[0])
+    from exponents.rates.tied_errors import ErrorSearch
 
-    Every error needs a swap out of an optimal tree that loses information (thesis eq. 3.56), which
-    gives the lower limit. The upper one is the divergence of a distribution that really errs.
-    """
-    trees = _losing_swaps(model)
-    candidates = ((0.0, edge, pair) for edge, pair in trees)
-    ranked = Search(solver, effort, _CANDIDATES).over(candidates).ranked()
-    if not ranked:
-        return math.inf, math.inf, None, None
-    low = min(float(found.solution.low) for found in ranked)
-    wrong = [trees[found.edge, found.pair] - {found.edge} | {found.pair} for found in ranked]
-    if solver.method != "exact":
-        return low, low, ranked[0], wrong[0]
-    space = _Tables(model) if model.family == "discrete" else _Covariances(model)
-    high, best = space.worst, 0
-    for index, found in enumerate(ranked[:_CANDIDATES]):
-        if found.solution.high < high and (cost := _cost_of(wrong[index], found, space)) < high:
-            high, best = cost, index
-    return low * (1 - _MARGIN), high * (1 + _MARGIN), ranked[best], wrong[best]
+    errors, tried = ErrorSearch(model, ranks), 0.0
+    for found in cheapest:
+        if tried * (1 + _ROUNDING) < found.solution.high < errors.cost:
+            errors.start_from(found)
+            tried = float(found.solution.high)
+    swap = errors.swap or cheapest[0]
+    tree = errors.tree or _tree_after(swap, ranks)
+    if digits <= FLOAT_DIGITS and meets(low, errors.cost, digits):
+        return TiedExponent(errors.cost, errors.cost, swap, tree)
+    return TiedExponent(low * (1 - _ROUNDING), errors.cost * (1 + _ROUNDING), swap, tree)
 
 
-def _losing_swaps(model: Projected) -> dict[tuple[Link, Link], Edges]:
-    """Each swap that leaves the optimal trees, with a tree that it leaves."""
-    size, compare = len(model.nodes), model.information_order.compare
-    first = frozenset(map(tuple, model.links.tolist()))
-    trees, seen = [first], {first}
-    losing: dict[tuple[Link, Link], Edges] = {}
-    most = 1 + _MOST_SWAPS // size**3
+def _at_most(candidates: Iterator[Candidate], search: CrossoverSearch) -> Iterator[Candidate]:
+    yield from itertools.islice(candidates, _MOST_SOLVED)
+    search.floor = next(candidates, (math.inf,))[0]
+
+
+def _tree_after(swap: Crossover, ranks: Array) -> Edges:
+    """The best tree that holds the swap's pair and not its edge."""
+    from exponents.rates.tied_errors import heaviest_tree
+
+    weights = ranks.copy()
+    weights[swap.edge], weights[swap.pair] = -1, ranks.max() + 1
+    return heaviest_tree(weights)
+
+
+def _losing_swaps(first: Forest, ranks: Array) -> Array:
+    """Rows ``(i, j, u, v)`` that hold every swap that leaves the optimal trees."""
+    size = len(first)
+    trees = [frozenset(map(tuple, first.links.tolist()))]
+    seen, losing = set(trees), []
+    most = MAX_CROSSOVERS // size**3
     for tree in itertools.islice(trees, most):
-        for edge, pair in swaps(tree, size):
-            if compare(edge, pair) > 0:
-                losing.setdefault((edge, pair), tree)
-            elif (other := tree - {edge} | {pair}) not in seen:
-                seen.add(other)
-                trees.append(other)
-    if len(trees) > most:
-        # Too many to list. In any error, some edge of one optimal tree loses to a weaker pair.
-        for edge, pair in itertools.product(first, itertools.combinations(range(size), 2)):
-            if compare(edge, pair) > 0:
-                losing.setdefault((edge, pair), first)
-    return losing
-
-
-class _Tables:
-    """Discrete distributions on the model's support, as logarithms of unnormalised cells."""
-
-    def __init__(self, model: Projected) -> None:
-        self.model, self.p = model, model.joint_at(range(len(model.nodes)))
-        # If every sample is the likeliest row, all pairs tie and any tree may come out.
-        self.worst = -math.log(self.p.max())
-
-    def extend(self, positions: tuple[int, ...], joint: Array) -> Array:
-        margin = self.model.joint_at(positions)
-        ratio = (joint / np.where(margin > 0, margin, 1)).transpose(np.argsort(positions))
-        ratio = np.expand_dims(ratio, tuple(set(range(self.p.ndim)) - set(positions)))
-        return np.log(np.maximum(self.p * ratio, 1e-100))[self.p > 0]
-
-    def measure(self, point: Array) -> tuple[float, Array]:
-        """The divergence from the model, and a matrix that rises with each pair's information."""
-        q, axes = np.zeros(self.p.shape), range(self.p.ndim)
-        q[self.p > 0] = np.exp(point - point.max())
-        q /= q.sum()
-        weights = np.zeros((q.ndim, q.ndim))
-        for pair in itertools.combinations(axes, 2):
-            weights[pair] = table_information(q.sum(tuple(set(axes) - set(pair))), np)
-        return table_divergence(q, self.p, np), weights
-
-
-class _Covariances:
-    """Covariances, as lower triangles of their factors."""
-
-    worst = math.inf
-
-    def __init__(self, model: Projected) -> None:
-        self.p = model.joint_at(range(len(model.nodes)))
-        self.lower = np.tril_indices(len(self.p))
-
-    def extend(self, positions: tuple[int, ...], joint: Array) -> Array:
-        margin = self.p[np.ix_(positions, positions)]
-        slopes = np.linalg.solve(margin, self.p[list(positions)])
-        return np.linalg.cholesky(self.p + slopes.T @ (joint - margin) @ slopes)[self.lower]
-
-    def measure(self, point: Array) -> tuple[float, Array]:
-        factor = np.zeros(self.p.shape)
-        factor[self.lower] = point
-        q = factor @ factor.T
-        ratio = np.linalg.solve(self.p, q)
-        divergence = (ratio.trace() - len(q) - np.linalg.slogdet(ratio)[1]) / 2
-        return divergence, q**2 / np.outer(q.diagonal(), q.diagonal())
-
-
-def _cost_of(wrong: Edges, found: Crossover, space: _Tables | _Covariances) -> float:
-    """The divergence of a distribution whose best tree is ``wrong``; infinite if none is found."""
-    size = len(space.p) if isinstance(space, _Covariances) else space.p.ndim
-    if not found.solution.optima or not _spans(wrong, size):
-        return math.inf
-    start = space.extend(found.positions, np.asarray(found.solution.optima[0].joint, dtype=float))
-    u, v, a, b = np.array([(*edge, *pair) for edge, pair in swaps(wrong, size)]).T
-
-    def leads(point: Array) -> Array:
-        weights = space.measure(point)[1]
-        return weights[u, v] - weights[a, b]
-
-    if leads(start).min() >= -_MARGIN * float(found.solution.high):
-        return float(found.solution.high)
-    if len(start) > _MOST_FREE_PARAMETERS:
-        return math.inf
-    return _constrained_minimum(lambda point: space.measure(point)[0], leads, start)
-
-
-def _spans(edges: Edges, size: int) -> bool:
-    import networkx
-
-    return len(edges) == size - 1 and networkx.is_forest(networkx.Graph(list(edges)))
-
-
-def _constrained_minimum(
-    cost: Callable[[Array], float], leads: Callable[[Array], Array], start: Array
-) -> float:
-    from scipy.optimize import minimize
-
-    rng, best = np.random.default_rng(0), math.inf
-    ahead = {"type": "ineq", "fun": lambda point: leads(point) - _MARGIN}
-    for jitter in (1e-3, 0.1, 0.5):
-        near = np.maximum(start, start.max() - 15) + jitter * rng.standard_normal(len(start))
-        with np.errstate(all="ignore"):
-            point = minimize(cost, near, constraints=ahead, method="SLSQP", tol=1e-12).x
-            if leads(point).min() >= 0:
-                best = min(best, cost(point))
-    return best
+        rows = crossover_rows(Forest.from_links(range(size), tree))
+        ties = ranks[rows[:, 0], rows[:, 1]] == ranks[rows[:, 2], rows[:, 3]]
+        losing.append(rows[~ties])
+        others = {tree - {(i, j)} | {(u, v)} for i, j, u, v in rows[ties].tolist()} - seen
+        seen |= others
+        trees += sorted(others, key=sorted)
+        if len(trees) > most:
+            break
+    if len(trees) <= most:
+        return np.unique(np.concatenate(losing), axis=0)
+    # Too many to list. In any error, some edge of one optimal tree loses to a weaker pair.
+    pairs = np.column_stack(np.triu_indices(size, 1))
+    weaker = (pairs[ranks[tuple(pairs.T)] < ranks[i, j]] for i, j in first.links)
+    edges_and_pairs = zip(first.links, weaker, strict=True)
+    return np.concatenate([np.hstack([np.broadcast_to(e, f.shape), f]) for e, f in edges_and_pairs])
