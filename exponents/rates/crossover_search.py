@@ -152,7 +152,7 @@ class CrossoverSearch:
         crossovers = NoisyCrossovers(
             model, self.solver, self.effort.digits, lambda: self.ceiling, least_only
         )
-        if crossovers.strengths is None or not least_only:
+        if crossovers.strengths is None:
             nearest = int((model.forest.degrees[model.links].prod(axis=1) - 1).sum())
             within_limit(nearest, MAX_CROSSOVERS, "crossovers around the edges of a noisy tree")
         # Only the search for the exponent can do with a bound for what is left.

@@ -67,14 +67,14 @@ class NoisyCrossovers:
         self._heap: list[tuple[float, int, Known, Link, NodeSet, NodeSet]] = []
         self._turns = itertools.count()
         self._offered: set[tuple[Link, Link]] = set()
-        for i, j in model.links.tolist():
-            for near, far in itertools.product(self._halves(i, j), self._halves(j, i)):
-                if near.onward or far.onward:
-                    bound = self._first_bound(near, far)
-                    self._push(bound, Known.INHERITED, (i, j), near, far)
 
     def __iter__(self) -> Iterator[tuple[float, Link, Link | None]]:
         """By rising bound, each crossover, and with no pair each set before it is opened."""
+        for i, j in self.model.links.tolist():
+            for near, far in itertools.product(self._split(i, j), self._split(j, i)):
+                if near.onward or far.onward or (near.node, far.node) != (i, j):
+                    bound = self._first_bound(near, far)
+                    self._push(bound, Known.INHERITED, (i, j), near, far)
         while self._heap:
             bound, _, known, edge, near, far = heapq.heappop(self._heap)
             pair = ordered(self._representative(near), self._representative(far))
@@ -93,17 +93,17 @@ class NoisyCrossovers:
     def _push(self, bound: float, known: Known, edge: Link, near: NodeSet, far: NodeSet) -> None:
         heapq.heappush(self._heap, (bound, next(self._turns), known, edge, near, far))
 
-    def _halves(self, node: int, behind: int, steps: int = 0) -> list[NodeSet]:
-        """A branch as its first node, and the nodes past it if there are any."""
-        halves = (
-            NodeSet(node, behind, True, False, steps),
-            NodeSet(node, behind, False, True, steps),
-        )
-        return list(halves[: 1 + (len(self.neighbours[node]) > 1)])
+    def _split(self, node: int, behind: int, steps: int = 0) -> list[NodeSet]:
+        """A branch as its first node and the rest, in one set if a node can represent that."""
+        first = NodeSet(node, behind, True, False, steps)
+        rest = first._replace(itself=False, onward=True)
+        if self.strengths is None or len(self.neighbours[node]) == 1:
+            return [first, *self._parts(rest)]
+        return [first, rest]
 
     def _parts(self, nodes: NodeSet) -> list[NodeSet]:
         if nodes.itself:
-            return self._halves(nodes.node, nodes.behind, nodes.steps)
+            return self._split(nodes.node, nodes.behind, nodes.steps)
         return [
             NodeSet(onward, nodes.node, True, len(self.neighbours[onward]) > 1, nodes.steps + 1)
             for onward in self.neighbours[nodes.node]

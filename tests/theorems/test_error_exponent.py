@@ -37,7 +37,9 @@ def test_chow_liu_maximises_the_likelihood(tree, seed):
         return log_frequency(0) + sum(log_frequency(u, v) - log_frequency(u) for u, v in steps)
 
     best = max(map(likelihood, spanning_trees(len(tree.nodes))))
-    assert ex.chow_liu(rows).log_likelihood(rows).sum() == pytest.approx(best, rel=1e-12)
+    assert ex.chow_liu(rows, penalty=None, pseudocount=0).log_likelihood(
+        rows
+    ).sum() == pytest.approx(best, rel=1e-12)
 
 
 @few

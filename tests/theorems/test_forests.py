@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import gammaln, logsumexp, rel_entr
 
 import exponents as ex
-from exponents.topics.forests.underestimation import project
+from exponents.topics.forests.projection import project
 from tests.topics.forests.examples import all_forests, star_among
 
 seeds = st.integers(0, 10**6)

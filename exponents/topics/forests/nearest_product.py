@@ -16,9 +16,14 @@ from exponents.formulas.arithmetic import Array
 
 #: The search stops within this many nats of the minimum; floats resolve little more.
 TOLERANCE = 1e-13
+# A probability below this counts as 0, so that its logarithm and its square stay finite.
 _TINY = 1e-200
+# More than the rounding of a mean of logarithms; boxes are widened by it.
 _ROUNDING = 1e-10
+# Boxes are examined in batches of about this much work, which stay in the cache.
 _BATCH_WORK = 2 * 10**6
+# The turns of alternating minimisation in `quick_bounds`; each gains a constant factor.
+_QUICK_TURNS = 25
 # Work is counted in array entries; these stand for the fixed cost of a box, a block and a search.
 _BOX_WORK, _BLOCK_WORK, _SEARCH_WORK = 1000, 10_000, 200_000
 
@@ -34,18 +39,40 @@ class NearestProduct:
     work: float
 
 
-def spectral_bound(table: Array) -> float:
+def spectral_bound(table: Array) -> Array:
     """``-2 log`` of the largest singular value of ``sqrt(P)``, which the minimum is not below.
 
     A divergence is at least ``-2 log sum sqrt(Q P)``, and ``sqrt(q)``, ``sqrt(r)`` have length 1.
     """
-    return max(0.0, -2 * float(np.log(np.linalg.norm(np.sqrt(table), 2))) - TOLERANCE)
+    return np.maximum(0, -2 * np.log(np.linalg.norm(np.sqrt(table), 2, (-2, -1))) - TOLERANCE)
+
+
+def quick_bounds(tables: Array) -> Array:
+    """A lower bound for each of a stack of tables, which is sharp where the dependence is weak.
+
+    Let ``c`` be the largest cross ratio of ``log P``. By Pinsker's inequality the objective is
+    strongly convex, with modulus ``1 - c / 4`` in the sum of absolute changes. So it falls below
+    its value at a point by at most the squared slope there, over twice the modulus.
+    """
+    bounds = spectral_bound(tables)
+    positive = np.flatnonzero(tables.all((1, 2)))
+    logs = np.log(tables[positive])
+    ratios = [np.ptp(logs - logs[:, [row]], axis=2).max(1) for row in range(logs.shape[1])]
+    modulus = 1 - np.max(ratios, axis=0) / 4
+    convex, logs, modulus = positive[modulus > 0], logs[modulus > 0], modulus[modulus > 0]
+    q = tables[convex].sum(2)[:, None, :]
+    for _ in range(_QUICK_TURNS if len(convex) else 0):
+        q = softmax(softmax(q @ logs, axis=2) @ logs.mT, axis=2)
+    slope = np.ptp(np.log(q) - softmax(q @ logs, axis=2) @ logs.mT, axis=2)[:, 0] / 2
+    value = (q * np.log(q)).sum((1, 2)) - np.log(np.exp(q @ logs).sum((1, 2)))
+    bounds[convex] = np.maximum(bounds[convex], value - slope**2 / (2 * modulus) - TOLERANCE)
+    return bounds
 
 
 def nearest_product(table: Array, cutoff: float, budget: float) -> NearestProduct:
     """Search for the minimum, giving up on values above ``cutoff`` or after ``budget`` steps."""
     rows, columns = table.sum(1) > 0, table.sum(0) > 0
-    blocks = [(spectral_bound(table), rows, columns)]
+    blocks = [(float(spectral_bound(table)), rows, columns)]
     margins, best, lower, work = (rows * 0.0, columns * 0.0), np.inf, np.inf, 0.0
     full, unique = table[np.ix_(rows, columns)].all(), False
     while blocks:
@@ -57,7 +84,7 @@ def nearest_product(table: Array, cutoff: float, budget: float) -> NearestProduc
             blocks += _smaller_blocks(table, rows, columns)
             work += _BLOCK_WORK + 10 * block.size
         elif best == np.inf or not _extends(table, rows, columns):
-            search = _Search(block)
+            search = _MarginSearch(block)
             proven = search.run(min(best, cutoff), (budget - work) / (1 + bool(blocks)))
             lower, work = min(lower, max(bound, proven - TOLERANCE)), work + search.work
             if search.best < best:
@@ -72,7 +99,7 @@ def _smaller_blocks(table: Array, rows: Array, columns: Array) -> list[tuple[flo
     row = (((table == 0) & columns).sum(1) * rows).argmax()
     choices = (rows & (np.arange(len(rows)) != row), columns), (rows, columns & (table[row] > 0))
     parts = [(table[np.ix_(*choice)], *choice) for choice in choices]
-    blocks = [(spectral_bound(part), kept, across) for part, kept, across in parts if part.any()]
+    blocks = [(float(spectral_bound(part)), u, v) for part, u, v in parts if part.any()]
     return sorted(blocks, key=lambda block: -block[0])
 
 
@@ -81,7 +108,7 @@ def _extends(table: Array, rows: Array, columns: Array) -> bool:
     return bool(table[~rows][:, columns].all(1).any() or table[rows][:, ~columns].all(0).any())
 
 
-class _Search:
+class _MarginSearch:
     """Branch and bound on a positive table, over the margin with fewer states."""
 
     def __init__(self, table: Array) -> None:
@@ -97,7 +124,7 @@ class _Search:
         box_work = self.logs.size * sum(self.logs.shape) + _BOX_WORK
         if box_work > 2 * _BATCH_WORK:
             return 0.0
-        self.forward, self.backward = _Response(self.logs), _Response(self.logs.T)
+        self.forward, self.backward = _SoftmaxBoxes(self.logs), _SoftmaxBoxes(self.logs.T)
         boxes, bounds, convex = self._examine(
             np.stack([np.zeros((1, size)), np.ones((1, size))]), 8
         )
@@ -173,8 +200,8 @@ class _Search:
         scaled = np.sqrt(q_most)[:, :, None] * coupling * np.sqrt(r_most)[:, None, :]
         share = np.linalg.norm(scaled, 2, axis=(1, 2))[:, None]
         bound = self._objective(q, r)
-        sides = (q, q_field, q_boxes, q_most), (r, r_field, r_boxes, r_most)
-        for point, field, box, most in sides:
+        margins = (q, q_field, q_boxes, q_most), (r, r_field, r_boxes, r_most)
+        for point, field, box, most in margins:
             slope = np.log(point) - field
             slope -= (point * slope).sum(1, keepdims=True)
             ends = box - point
@@ -184,7 +211,7 @@ class _Search:
         return bound, share[:, 0] < 1
 
 
-class _Response:
+class _SoftmaxBoxes:
     """Maps boxes of distributions ``q`` to boxes that hold ``softmax(q A)``."""
 
     def __init__(self, logs: Array) -> None:
@@ -206,7 +233,7 @@ def _least(costs: Array, low: Array, high: Array) -> Array:
 
 
 def _bisect(boxes: Array) -> Array:
-    """Both halves of each box, cut across its longest side."""
+    """Both halves of each box, cut across its longest axis."""
     cut = np.arange(boxes.shape[1]), (boxes[1] - boxes[0]).argmax(1)
     lower, upper = boxes.copy(), boxes.copy()
     lower[1][cut] = upper[0][cut] = boxes.mean(0)[cut]

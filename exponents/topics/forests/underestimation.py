@@ -1,28 +1,69 @@
-"""A model's best forest, and the cost of making one of its edges look independent."""
+"""How fast the chance falls that CLThres loses a true edge.
 
-from collections.abc import Iterable, Sequence
+An edge is lost when its samples look independent, so the exponent is the least divergence of a
+product from the table of any edge. All edges get a cheap lower bound at once, and
+`nearest_product` solves them in that order while they matter.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, precise
+from exponents.data.labels import Pair
+from exponents.display.text import pair_text
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Scalar, precise, symbols
 from exponents.formulas.information import table_divergence
-from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.forest import Forest, Link
-from exponents.models.gaussian_tree import GaussianTree
-from exponents.models.model import DiscreteModel, GaussianModel, Model
-from exponents.models.projection import InformationOrder
-from exponents.models.tree import Tree
-from exponents.topics.forests.nearest_product import TOLERANCE, nearest_product, spectral_bound
+from exponents.models.forest import Link
+from exponents.models.model import DiscreteModel, Model
+from exponents.results.result import Result, assumptions
+from exponents.runtime.workers import limits_blas
+from exponents.topics.forests.arguments import observed_model
+from exponents.topics.forests.nearest_product import TOLERANCE, nearest_product, quick_bounds
+from exponents.topics.forests.projection import link_information, projection_links
 
 # A few seconds of search, shared by all edges.
 _BUDGET = 10**8
+# Limits this close, relative to the rate, are the same to a float result.
 _CERTIFIED_GAP = 1e-9
+# Floats give a smaller rate to fewer than eight digits.
 _SMALL_RATE = 1e-8
+# Each gains as many digits as the rate has leading zeros.
+_REFINEMENTS = 20
+_LEAST_FLOAT = 1e-307
+# The cells of the tables that are bounded at once, which keeps each step short.
+_BATCH_CELLS = 200_000
 
 
-@dataclass(frozen=True)
-class Vanishing:
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Underestimation(Result):
+    """The exponent of losing an edge to the threshold.
+
+    Attributes
+    ----------
+    model : Model
+    edge : pair or None
+        The edge that is lost most easily.
+    margins : pair of ndarray, or None
+        For a discrete model, the margins of the product distribution that the edge then shows.
+    """
+
+    heading = "underestimation exponent"
+
+    model: Model
+    edge: Pair | None = None
+    margins: tuple[Array, Array] | None = None
+
+    def details(self) -> list[str]:
+        return [] if self.edge is None else [f"weakest edge {pair_text(self.edge)}"]
+
+    def columns(self) -> dict[str, object]:
+        return {"weakest edge": self.edge}
+
+
+class EdgeLoss(NamedTuple):
     """The cheapest product distribution found for an edge, and a limit that none is below."""
 
     link: Link
@@ -31,68 +72,147 @@ class Vanishing:
     margins: tuple[Array, Array]
 
 
-def link_information(model: Model, link: Link) -> float:
-    return model.mutual_information(*model.pair(link))
+@limits_blas
+def underestimation_exponent(model: Model) -> Underestimation:
+    """The exponent ``L`` in ``P(CLThres keeps too few edges) ~ exp(-n L)``, as ``eps_n -> 0``.
+
+    ``L = min over edges e of min { D(Q || P_e) : Q a product }``. For a Gaussian edge that is its
+    mutual information, and symbols give a formula. For a table the problem is not convex, and
+    branch and bound finds its global minimum.
+
+    Parameters
+    ----------
+    model : Model
+        A tree or forest. Any other model is judged on the edges of its `forest_projection`.
+
+    Returns
+    -------
+    Underestimation
+        With the weakest ``edge``. Its ``kind`` is ``"bracket"`` where the search cannot prove nine
+        digits within a few seconds, as with strong dependence between many states.
+
+    References
+    ----------
+    V. Y. F. Tan, PhD thesis, MIT (2011), eqs. 5.37 and 5.41.
+
+    Examples
+    --------
+    >>> import exponents as ex
+    >>> exponent = ex.underestimation_exponent(ex.DiscreteTree.chain([0.05, 0.3]))
+    >>> round(exponent.value, 10), exponent.edge, exponent.kind
+    (0.0871766936, (1, 2), 'exact')
+    """
+    links, notes = _true_links(model)
+    shared = {"model": model, "unit": "nats a sample", "notes": notes}
+    if not links:
+        shared["notes"] = (*notes, "there is no edge to lose")
+        return Underestimation.point(math.inf, "exact", "closed form", **shared)
+    if model.is_gaussian:
+        least, link = _least_information(model, links)
+        edge = link and model.pair(link)
+        if (
+            not model.symbolic
+            and least < _LEAST_FLOAT
+            and not model.information_order.vanishes(link)
+        ):
+            return Underestimation.bracket(0.0, _LEAST_FLOAT, "closed form", edge=edge, **shared)
+        return Underestimation.point(least, "exact", "closed form", edge=edge, **shared)
+    model.require_numeric("the underestimation exponent of a discrete model")
+    found = _cheapest_loss(model.as_discrete(), links)
+    shared |= {"edge": model.pair(found.link), "margins": found.margins}
+    return Underestimation.bracket(found.lower, found.rate, "branch and bound", **shared)
 
 
-def projection_links(model: Model) -> list[Link]:
-    """The edges of the first optimal tree that carry information."""
-    if isinstance(model, Tree):
-        links = [(u, v) for u, v in model.links.tolist()]
-    else:
-        model.require_numeric("the forest projection")
-        links = sorted(InformationOrder(model).first_optimal_tree())
-    return [link for link in links if link_information(model, link) != 0]
+def _true_links(model: Model) -> tuple[list[Link], tuple[str, ...]]:
+    """The edges that CLThres should keep, and the notes that go with an answer about them."""
+    notes = assumptions(observed_model(model))
+    if model.markov_tree is None:
+        notes += ("unless the model is Markov on these edges, another pair may replace one",)
+        if model.accepts_any_projection or not model.has_forest_truth:
+            return projection_links(model), notes
+    return [(u, v) for u, v in model.links.tolist()], notes
 
 
-def project(model: Model, links: Iterable[Link]) -> Tree:
-    """The forest with these edges that has the model's margins on each of them."""
-    model.require_numeric("the forest projection")
-    forest = Forest.from_links(model.nodes, links)
-    families = [[u, v] if u >= 0 else [v] for v, u in enumerate(forest.parents.tolist())]
-    joints = [model.joint_at(family) for family in families]
-    if isinstance(model, GaussianModel):
-        rho = np.array([joint[0, 1] if len(joint) == 2 else 0.0 for joint in joints])
-        return GaussianTree.from_arrays(model.nodes, forest, rho, model.means, model.scales)
-    assert isinstance(model, DiscreteModel)
-    flat = np.concatenate([_conditional(np.atleast_2d(joint)).ravel() for joint in joints])
-    return DiscreteTree.from_arrays(model.nodes, forest, model.sizes, flat, model.states)
+def _least_information(model: Model, links: Sequence[Link]) -> tuple[Scalar, Link | None]:
+    """The information of the weakest edge, and that edge unless symbols leave it open."""
+    if model.symbolic:
+        informations = [link_information(model, link) for link in links]
+        least = symbols().library.Min(*informations)
+        return least, links[informations.index(least)] if least in informations else None
+    order = model.information_order
+    link = min(links, key=lambda link: (link_information(model, link), order.weight(link)))
+    return 0.0 if order.vanishes(link) else link_information(model, link), link
 
 
-def _conditional(table: Array) -> Array:
-    """Each row over its sum; a parent state that never occurs gets the child's margin."""
-    table = np.where(table.any(1, keepdims=True), table, table.sum(0))
-    return table / table.sum(1, keepdims=True)
-
-
-def cheapest_vanishing(model: DiscreteModel, links: Sequence[Link]) -> Vanishing:
+def _cheapest_loss(model: DiscreteModel, links: Sequence[Link]) -> EdgeLoss:
     """``min over links of min over products Q of D(Q || P_link)``; ``lower == rate`` if proven."""
-    distinct: dict[tuple[int, bytes], tuple[float, Link, Array]] = {}
-    for link in links:
-        table = model.joint_at(link)
-        bound = spectral_bound(table)
-        # Weak tables that round to the same floats may still differ.
-        key = len(table), (table if bound > _SMALL_RATE else np.array(link)).tobytes()
-        distinct.setdefault(key, (bound, link, table))
-    found: list[Vanishing] = []
-    rate, budget = np.inf, float(_BUDGET)
-    for bound, link, table in sorted(distinct.values(), key=lambda entry: entry[:2]):
-        if bound >= rate:
+    found: list[EdgeLoss] = []
+    rate, lower, budget = math.inf, math.inf, float(_BUDGET)
+    for bound, link, table in sorted(_bounded_tables(model, links), key=lambda entry: entry[:2]):
+        if bound >= rate * (1 - _CERTIFIED_GAP / 2) or budget <= 0:
+            lower = bound
             break
         nearest = nearest_product(table, rate, budget / 2)
         budget -= nearest.work
         cost = _cost(model, link, nearest.margins)
-        gap = cost - nearest.lower
-        settled = (nearest.unique and gap <= 3 * TOLERANCE) or cost == 0
-        found.append(Vanishing(link, cost, cost if settled else nearest.lower, nearest.margins))
+        settled = (nearest.unique and cost - nearest.lower <= 3 * TOLERANCE) or cost == 0
+        proven = cost if settled else max(nearest.lower, bound)
+        found.append(EdgeLoss(link, cost, proven, nearest.margins))
         rate = min(rate, cost)
-    best, lower = min(found, key=lambda each: each.rate), min(each.lower for each in found)
-    proven = lower >= rate * (1 - _CERTIFIED_GAP)
-    return Vanishing(best.link, rate, rate if proven else lower, best.margins)
+    best, lower = min(found, key=lambda each: each.rate), min(lower, *(e.lower for e in found))
+    if 0 < rate < _LEAST_FLOAT:
+        return best._replace(rate=_LEAST_FLOAT, lower=0.0)
+    return best._replace(lower=rate if lower >= rate * (1 - _CERTIFIED_GAP) else lower)
+
+
+def _bounded_tables(
+    model: DiscreteModel, links: Sequence[Link]
+) -> Iterator[tuple[float, Link, Array]]:
+    """Each distinct table of an edge, after a lower bound on its rate and one edge that has it."""
+    ends = np.array(links)
+    shapes, which = np.unique(model.sizes[ends], axis=0, return_inverse=True)
+    seen = set()
+    for index, shape in enumerate(shapes):
+        alike = ends[which.ravel() == index]
+        for batch in np.array_split(
+            alike, min(len(alike), 1 + len(alike) * shape.prod() // _BATCH_CELLS)
+        ):
+            tables = _edge_tables(model, batch)
+            for bound, link, table in zip(
+                quick_bounds(tables).tolist(), batch.tolist(), tables, strict=True
+            ):
+                # Weak tables that round to the same floats may still differ.
+                key = index, (table if bound > _SMALL_RATE else np.array(link)).tobytes()
+                if key not in seen:
+                    seen.add(key)
+                    yield bound, tuple(link), table
+
+
+def _edge_tables(model: DiscreteModel, links: Array) -> Array:
+    """The tables of edges that have one shape."""
+    if model.markov_tree is None:
+        return np.array([model.joint_at(link) for link in links.tolist()])
+    tree, (height, width) = model.as_discrete_tree(), model.sizes[links[0]]
+    tables, downward = (
+        np.empty((len(links), height, width)),
+        tree.forest.parents[links[:, 1]] == links[:, 0],
+    )
+    for chosen, oriented, (parents, children) in (
+        (downward, tables, links.T),
+        (~downward, tables.transpose(0, 2, 1), links.T[::-1]),
+    ):
+        shape = oriented.shape[1:]
+        cells = tree.offsets[children[chosen], None, None] + np.arange(height * width).reshape(
+            shape
+        )
+        oriented[chosen] = tree.margins[parents[chosen], : shape[0], None] * tree.flat[cells]
+    return tables
 
 
 def _cost(model: Model, link: Link, margins: tuple[Array, Array]) -> float:
     """``D(q x r || P)``. A small one is refined from the exact parameters, with more digits."""
+    if model.information_order.vanishes(link):
+        return 0.0
     cost = table_divergence(np.outer(*margins), model.joint_at(link), np)
     if cost > _SMALL_RATE:
         return cost
@@ -100,8 +220,8 @@ def _cost(model: Model, link: Link, margins: tuple[Array, Array]) -> float:
     logs = xp.log(model.joint_at(link, xp)[np.ix_(q > 0, r > 0)])
     q = xp.number(q[q > 0])
     # Near independence, each turn shrinks the error by a factor of about the cost.
-    for _ in range(20):
+    for _ in range(_REFINEMENTS):
         r = xp.exp(q @ logs)
         q = xp.exp(logs @ (r / r.sum()))
         q = q / q.sum()
-    return max(0.0, float(q @ xp.log(q) - xp.log(xp.exp(q @ logs).sum())))
+    return max(math.ulp(0), float(q @ xp.log(q) - xp.log(xp.exp(q @ logs).sum())))

@@ -1,13 +1,13 @@
 """Where a new leaf costs a tree the least, and the most, of its error exponent."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array
 from exponents.models.model import checked_model
+from exponents.models.parameters import Parameter
 from exponents.models.tree import Tree
 from exponents.questions.rates import error_exponent
 from exponents.rates.closed_forms import ClosedForm
@@ -18,7 +18,9 @@ from exponents.results.table import Table
 from exponents.topics.structures.extremal_trees import EdgeSet
 
 
-def extremal_leaves(tree: Tree, parameter: Any, *, method: str = "exact") -> tuple[Node, Node]:
+def extremal_leaves(
+    tree: Tree, parameter: Parameter, *, method: str = "exact"
+) -> tuple[Node, Node]:
     """The worst and the best node at which to attach a new leaf.
 
     A leaf weaker than every edge is best attached at the node whose strongest edge is weakest.
@@ -51,10 +53,15 @@ def extremal_leaves(tree: Tree, parameter: Any, *, method: str = "exact") -> tup
     return tree.nodes[rates.argmin()], tree.nodes[rates.argmax()]
 
 
-def compare_leaves(tree: Tree, parameter: Any, *, method: str = "exact") -> Table:
+def compare_leaves(tree: Tree, parameter: Parameter, *, method: str = "exact") -> Table:
     """The error exponent that a new leaf leaves, for each node at which it could be attached.
 
-    The parameters are those of `extremal_leaves`.
+    Parameters
+    ----------
+    tree : GaussianTree or symmetric binary DiscreteTree
+    parameter : number
+        The correlation or flip probability of the new edge.
+    method : {"exact", "euclidean", "unit-variance"}
 
     Returns
     -------
@@ -69,14 +76,14 @@ def compare_leaves(tree: Tree, parameter: Any, *, method: str = "exact") -> Tabl
     (['b', 'c', 'a'], [0.00247, 0.00247, 0.00826])
     """
     before, rates = _new_rates(tree, parameter, method)
-    fields: dict[str, Any] = {"method": method, "unit": before.unit, "notes": assumptions(tree)}
+    fields = {"unit": before.unit, "notes": assumptions(tree)}
 
     def after(rate: float) -> Result:
         if before.value <= rate:
             return before
         if rate < RELIABLE_FLOATS and before.certified:  # It may have underflowed.
-            return Result(value=rate, low=0.0, high=RELIABLE_FLOATS, kind="bracket", **fields)
-        return Result.point(rate, before.kind, **fields)
+            return Result.bracket(0.0, RELIABLE_FLOATS, method, value=rate, **fields)
+        return Result.point(rate, before.kind, method, **fields)
 
     order = np.argsort(rates, kind="stable").tolist()
     return Table(
@@ -85,7 +92,7 @@ def compare_leaves(tree: Tree, parameter: Any, *, method: str = "exact") -> Tabl
     )
 
 
-def _new_rates(tree: Tree, parameter: Any, method: str) -> tuple[Exponent, Array]:
+def _new_rates(tree: Tree, parameter: Parameter, method: str) -> tuple[Exponent, Array]:
     """The exponent as it is, and for each node the least rate that a leaf there would add."""
     checked_model(tree).require_numeric("placing a leaf")
     closed = ClosedForm.of(tree, method)

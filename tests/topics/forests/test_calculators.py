@@ -6,8 +6,8 @@ import sympy
 from scipy.special import rel_entr
 
 import exponents as ex
-from exponents.topics.forests.scaling_laws import _forests, log_forest_count
-from exponents.topics.forests.underestimation import project
+from exponents.topics.forests.necessary_samples import _forests, log_forest_count
+from exponents.topics.forests.projection import project
 from tests.topics.forests.examples import all_forests
 
 
