@@ -29,6 +29,8 @@ MANY_CELLS = 30
 FEWEST_IDENTIFIERS = 6
 # Codes count from 0 or 1, and a sample may leave out a fifth of them.
 _CODE_RANGE = 1.25
+# Few rating scales have more points than this, and a value seen this often is rare.
+_SCALE_POINTS, _RARE = 7, 2
 
 
 class DataWarning(UserWarning):
@@ -194,6 +196,14 @@ class Column:
         if self.whole and labels[0] in (0, 1) and labels[-1] <= _CODE_RANGE * size:
             return ColumnKind.CODES
         return ColumnKind.MEASUREMENTS
+
+    @property
+    def has_long_tail(self) -> bool:
+        """Whether it holds more numbers than a rating scale, and some of them hardly occur.
+
+        Such is a count, and new rows are likely to bring new values.
+        """
+        return self.numeric and len(self.labels) > _SCALE_POINTS and self.counts.min() <= _RARE
 
     def numbers(self) -> Array:
         """The cells as floats, with NaN for a gap."""

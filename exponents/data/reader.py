@@ -183,6 +183,11 @@ class _Reading:
             if not (self.measured or self._is_described(column)):
                 faults.refuse_serial_numbers(column)
 
+    def _is_to_cut(self, column: Column) -> bool:
+        if column.kind in (ColumnKind.MEASUREMENTS, ColumnKind.CODES):
+            return True
+        return column.has_long_tail and not isinstance(self.bins, int)
+
     def _discrete(self, columns: list[Column], bins: int | None, weights: Array | None) -> Dataset:
         """The columns with their states. Any that ``bins`` should cut are cut."""
         coded, medians = [], {}
@@ -192,7 +197,7 @@ class _Reading:
                 column = column.with_states(self.declared[name])
             elif isinstance(self.bins, Mapping) and name in self.bins:
                 column, medians[name] = binned(column, self.bins[name], weights)
-            elif bins and column.kind in (ColumnKind.MEASUREMENTS, ColumnKind.CODES):
+            elif bins and self._is_to_cut(column):
                 column, medians[name] = binned(column, bins, weights)
             else:
                 faults.require_categories(column)

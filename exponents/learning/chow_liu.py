@@ -75,9 +75,9 @@ def chow_liu(
         One row a sample. Column names become nodes, and values become state labels. NaN, None,
         ``"?"`` and blank text are gaps.
     family : {"discrete", "gaussian", "rank"}, optional
-        ``"rank"`` fits a Gaussian tree to the columns' normal scores, with the means and scales
-        of the columns themselves. By default measurements are ``"gaussian"``, or ``"rank"`` if
-        they are plainly not Gaussian; beside categories they are cut into bins.
+        ``"rank"`` chooses the edges by the correlations of normal scores, and fits a Gaussian
+        tree with those edges to the measurements. By default measurements are ``"gaussian"``, or
+        ``"rank"`` if they are plainly not Gaussian; beside categories they are cut into bins.
     weights : array_like, optional
         How many samples each row stands for.
     bins : int or dict, optional
@@ -128,4 +128,4 @@ def chow_liu(
                 f"the columns fall into {parts:,} groups with too few rows in common to join "
                 "them, so the result is a forest"
             )
-        return fit_forest(pairs, links, pseudocount=pseudocount, penalty=penalty)
+        return fit_forest(pairs, links, pseudocount=pseudocount, penalty=penalty, raw=True)

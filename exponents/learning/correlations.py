@@ -50,6 +50,11 @@ class Correlations(PairStatistics):
                 dataset.columns[some], dataset.constant[some], self._roots, self._units[some]
             )
 
+    @cached_property
+    def raw(self) -> "Correlations":
+        """The same statistics of the measurements, where these are of their normal scores."""
+        return Correlations(self.dataset.raw)
+
     @property
     def pair_cost(self) -> float:
         if self._few_nodes:

@@ -70,8 +70,13 @@ def fit_forest(
     penalty: Penalty = None,
     learner: str = "Chow-Liu",
     warn: bool = True,
+    raw: bool = False,
 ) -> DiscreteTree | GaussianTree:
-    """The model on ``links``, with its `Fit`, which records the ``penalty`` that chose them."""
+    """The model on ``links``, with its `Fit`, which records the ``penalty`` that chose them.
+
+    With ``raw``, normal scores give only the informations of the `Fit`. Their correlations can
+    be far above the measurements', which would make the model too sure of its predictions.
+    """
     dataset = pairs.dataset
     pseudocount = optional_pseudocount(pseudocount, dataset.family)
     forest = Forest.from_links(dataset.nodes, as_links(links).tolist())
@@ -79,7 +84,8 @@ def fit_forest(
         dataset.warn_of_constants()
     tree: DiscreteTree | GaussianTree
     if isinstance(pairs, Correlations):
-        tree, empty_cells = _gaussian_tree(pairs, forest, warn), 0
+        measured = pairs.raw if raw and dataset.normal_scores else pairs
+        tree, empty_cells = _gaussian_tree(measured, forest, warn), 0
     else:
         assert isinstance(pairs, Counts)
         tree, empty_cells = _discrete_tree(pairs, forest, pseudocount)

@@ -111,6 +111,7 @@ class ForestPath(Tabular, Sequence[Tree]):
             penalty=self.penalty,
             learner="CLThres",
             warn=warn,
+            raw=True,
         )
 
     def thresholds(self, *, beta: float | None = None, threshold: float | None = None) -> Array:

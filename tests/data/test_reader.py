@@ -188,6 +188,14 @@ def test_measurements_beside_categories_are_binned(clean, measured):
         ex.chow_liu(measured, family="discrete")
 
 
+def test_a_count_with_rare_values_is_binned_with_the_measurements(clean, measured):
+    frame = clean[["a"]].assign(w=measured.w, visits=np.append(SERIAL[1:] % 9, 14), site=SERIAL % 9)
+    fitted = ex.chow_liu(frame)
+    assert list(fitted.fit.bin_medians) == ["w", "visits"]
+    assert np.isfinite(fitted.log_likelihood(frame.assign(visits=11))).all()
+    assert list(ex.chow_liu(frame, bins=4).fit.bin_medians) == ["w"]
+
+
 def test_each_column_has_its_own_kind(clean, measured):
     assert ex.chow_liu((measured * 10 + 170).round()).family == "gaussian"
     assert ex.chow_liu(clean - 0.5).edges == TRUTH.edges

@@ -103,7 +103,9 @@ def test_normal_scores_with_ties_gaps_and_weights(scale):
     fitted = ex.chow_liu(rows * scale, family="rank", weights=repeats)
     frame = pd.DataFrame(rows.repeat(repeats, 0))
     scores = pd.DataFrame(stats.norm.ppf(frame.rank() / (frame.count() + 1)))
-    assert list(fitted.correlations.values()) == pytest.approx(scores.corr().to_numpy().diagonal(1))
+    informations = -np.log1p(-(scores.corr().to_numpy().diagonal(1) ** 2)) / 2
+    assert list(fitted.fit.informations) == pytest.approx(informations)
+    assert list(fitted.correlations.values()) == pytest.approx(frame.corr().to_numpy().diagonal(1))
     assert fitted.means / scale == pytest.approx(frame.mean())
     assert fitted.scales / scale == pytest.approx(frame.std(ddof=0))
 
