@@ -161,9 +161,6 @@ def _next_precision(reached: float, wanted: float) -> float:
     return max(lacking**-0.5, reached / 3)
 
 
-first_holding = first_enough
-
-
 @dataclass(frozen=True)
 class _LogOdds:
     """The log odds of an error, which fall almost linearly in ``n``, with their 95% margin."""

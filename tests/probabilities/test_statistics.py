@@ -11,7 +11,8 @@ from exponents.learning.count_entropy import entropy_table
 from exponents.probabilities.trials.count_keys import InformationKeys
 from exponents.probabilities.trials.from_statistics import statistics_of
 from exponents.probabilities.trials.gaussian_statistics import white_roots
-from tests.probabilities.agreement import random_discrete_tree
+from exponents.probabilities.trials.row_statistics import RowStatistics
+from tests.probabilities.agreement import assert_agree, random_discrete_tree
 
 RUNNING = np.zeros(1, dtype=bool)
 TREE = random_discrete_tree(np.random.default_rng(1), [2, 3, 2, 3, 2], 0.5)
@@ -85,3 +86,18 @@ def test_completing_a_few_gaussian_nodes_restores_the_model(noise, n):
     assert_same_means(
         completed.view(float), statistics.ranked(rng, 10_000, RUNNING).keys.view(float)
     )
+
+
+@pytest.mark.parametrize(("n", "trials"), [(40, 2000), (50_000, 30)])
+def test_counting_rows_gives_the_same_law(n, trials):
+    rng, order = np.random.default_rng(0), TREE.forest.order
+    split = statistics_of(TREE, order, n, ex.ChowLiuRule())
+    counted = RowStatistics(TREE, order, n, split.ranking)
+    assert_same_means(*(each.ranked(rng, trials, RUNNING).keys for each in (split, counted)))
+
+
+def test_a_model_with_no_tree_and_no_table_is_simulated_from_its_rows():
+    signs = ex.GaussianTree.chain([0.8] * 29).quantised(2)
+    fast = ex.simulate(signs, 220, 1000, rng=0)
+    assert 0.05 < fast.value < 0.8
+    assert_agree(fast, ex.simulate(signs, 220, 150, learner=lambda x: ex.chow_liu(x), rng=0))

@@ -39,6 +39,3 @@ class DivergenceMoments:
         left = self.n * (1 - s)
         rest = [(size - given - 1) / 2 * np.log1p(-given / size) for size in (left, self.n)]
         return leading + rest[0] - rest[1] + 1 / (6 * (left - given))
-
-
-Moments = DivergenceMoments

@@ -23,10 +23,15 @@ from exponents.probabilities.importance.weighted_tally import (
     LEAST_EFFECTIVE,
     WeightedTally,
 )
-from exponents.probabilities.running import batches
+from exponents.probabilities.running import OutOfReach, batches
 from exponents.probabilities.tally import Z95, Tally
 from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
-from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
+from exponents.probabilities.trials.from_statistics import (
+    CompletingStatistics,
+    CrossoverTrials,
+    TreeTrials,
+)
+from exponents.probabilities.trials.row_statistics import RowStatistics
 
 # The pilot run need only find the shares and the variances to within some tens of percent.
 _PILOT_ROUNDS, _PILOT_TRIALS, _PILOT_BLOCKS = 3, 2000, 32
@@ -34,6 +39,16 @@ _PILOT_ROUNDS, _PILOT_TRIALS, _PILOT_BLOCKS = 3, 2000, 32
 _MOST_TRUST = 0.85
 # A batch's statistics stay in the processor's cache.
 _BATCH_CELLS = 2**16
+
+
+def completing_statistics(trials: TreeTrials) -> CompletingStatistics:
+    """The trials' sampler, if it can draw the other nodes given those of a crossover."""
+    if not isinstance(trials.statistics, CompletingStatistics):
+        raise OutOfReach(
+            "importance sampling cannot complete the samples of a model that is no tree and too "
+            "large for a table; take method='simulate' or 'asymptotic'"
+        )
+    return trials.statistics
 
 
 class ImportanceTrials:
@@ -53,14 +68,14 @@ class ImportanceTrials:
         # A whole trial settles its own ties.
         self._tie = plain.tie_share if isinstance(plain, CrossoverTrials) else 1.0
         self.proposal: Proposal
-        if isinstance(plain.statistics, DiscreteStatistics):
+        if isinstance(plain.statistics, DiscreteStatistics | RowStatistics):
             self.proposal = DiscreteProposal(crossovers, self.n, plain.statistics.ranking)
         else:
             self.proposal = GaussianProposal(crossovers, self.n)
         self._firsts = np.searchsorted(self.proposal.owners, np.arange(len(crossovers) + 1))
         self._batch = max(16, _BATCH_CELLS // self.proposal.cells)
         if self.whole is not None:
-            truth = self.whole.truth
+            truth, self._completing = self.whole.truth, completing_statistics(self.whole)
             self._edges = truth.index([each.edge for each in crossovers])
             self._pairs = truth.index([each.nodes[:2] for each in crossovers])
             self._places = np.append(np.argsort(truth.order), -1)[self.proposal.nodes]
@@ -166,7 +181,7 @@ class ImportanceTrials:
             picked = live * self.block + np.count_nonzero(sums[live, :-1] <= marks, axis=1)
             owners = owners[picked]
             given = self.proposal.in_model_units(statistics[picked], owners)
-            ranked = self.whole.statistics.ranked_given(rng, self._places[owners], given, stop)
+            ranked = self._completing.ranked_given(rng, self._places[owners], given, stop)
             if stop[0]:
                 return means, shares
             keys = ranked.keys

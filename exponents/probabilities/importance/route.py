@@ -3,7 +3,7 @@
 import math
 
 from exponents.probabilities.importance.likely_crossovers import LikelyCrossovers
-from exponents.probabilities.importance.mixture import ImportanceTrials
+from exponents.probabilities.importance.mixture import ImportanceTrials, completing_statistics
 from exponents.probabilities.route import RareEventRoute
 from exponents.probabilities.running import Experiment, OutOfReach, StoppingRule, interruptibly
 from exponents.probabilities.setting import Setting
@@ -41,6 +41,7 @@ class ImportanceSampling(RareEventRoute):
         return seconds * len(model.nodes) ** 2 / 2
 
     def seconds(self, plain: Experiment, samples: float) -> float:
+        self._checked(plain)
         return self.crossovers.seconds * samples
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:
@@ -49,15 +50,21 @@ class ImportanceSampling(RareEventRoute):
     def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule) -> Tally:
         return self._sample(plain, stopping, or_plain=True)
 
-    def _sample(self, plain: Experiment, stopping: StoppingRule, or_plain: bool) -> Tally:
-        """Sample the likeliest crossovers, and again with more if the error proves rarer."""
+    def _checked(self, plain: Experiment) -> TreeTrials | CrossoverTrials:
+        """Refuse trials that cannot be tilted, before any crossover is solved."""
         assert isinstance(plain, TreeTrials | CrossoverTrials)
-        n, rtol = plain.n, stopping.rtol
-        if self.problem.model.is_gaussian and n < _LEAST_GAUSSIAN_SAMPLES:
+        if isinstance(plain, TreeTrials):
+            completing_statistics(plain)
+        if self.problem.model.is_gaussian and plain.n < _LEAST_GAUSSIAN_SAMPLES:
             raise OutOfReach(
                 f"importance sampling needs n of at least {_LEAST_GAUSSIAN_SAMPLES} for a "
                 "Gaussian model; take method='simulate'"
             )
+        return plain
+
+    def _sample(self, plain: Experiment, stopping: StoppingRule, or_plain: bool) -> Tally:
+        """Sample the likeliest crossovers, and again with more if the error proves rarer."""
+        plain, n, rtol = self._checked(plain), plain.n, stopping.rtol
         cost, listed, tally = self.crossovers.likely_cost(n), 0, Tally()
         while True:
             crossovers = self.crossovers.that_matter(n, cost, rtol)

@@ -119,11 +119,7 @@ class DiscreteStatistics:
         if n > MOST_TABULATED:
             cells += 8 * len(self.pairs) * int(sizes.max()) ** 2
         self.seconds = min(law.packing_seconds(n), law.splitting_seconds(n)) + _CELL_SECONDS * cells
-        if self.seconds > _MOST_SECONDS:
-            raise ValueError(
-                f"one trial with {len(sizes):,} discrete nodes and n = {n:,} would take about "
-                f"{self.seconds:,.0f} s, where the limit is {_MOST_SECONDS} s; lower n"
-            )
+        require_affordable(self.seconds, len(sizes), n)
         self.batch = max(1, _BATCH_CELLS // (cells + 1))
         firsts = np.full(len(law.tables), -1)
         firsts[law.observed] = self.starts[:-1]
@@ -172,6 +168,15 @@ class DiscreteStatistics:
         if stop[0]:  # The counts are unfinished.
             return RankedPairs(np.zeros((len(counts), len(self.pairs)), dtype=np.int64))
         return self.ranking.rank(counts, self.starts, self.pairs)
+
+
+def require_affordable(seconds: float, nodes: int, n: int) -> None:
+    """Refuse a single trial that would take too long."""
+    if seconds > _MOST_SECONDS:
+        raise ValueError(
+            f"one trial with {nodes:,} discrete nodes and n = {n:,} would take about "
+            f"{seconds:,.0f} s, where the limit is {_MOST_SECONDS} s; lower n"
+        )
 
 
 def _chain_rules(model: DiscreteModel, positions: Array) -> list[ChainRule]:

@@ -5,7 +5,7 @@ spanning tree with the truth. Most verdicts need no tree: the truth wins unless 
 weakest edge on its path (thesis, section 3.4).
 """
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
 from exponents.probabilities.trials.rankings import RankedPairs, count_ranking, scatter_ranking
+from exponents.probabilities.trials.row_statistics import RowStatistics
 from exponents.probabilities.trials.verdicts import pair_index, screen_trials, spanning_trees
 from exponents.probabilities.truth import Truth
-from exponents.runtime.checks import within_limit
+from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 from exponents.runtime.random_bits import fresh_seed
 
 # The measured cost of a verdict, for each pair of nodes.
@@ -37,6 +38,11 @@ class TrialStatistics(Protocol):
     def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
         """The pairs of so many independent samples."""
 
+
+@runtime_checkable
+class CompletingStatistics(TrialStatistics, Protocol):
+    """Statistics that can be drawn given those of a few nodes, as importance sampling needs."""
+
     def ranked_given(
         self, rng: np.random.Generator, places: Array, given: Array, stop: Array
     ) -> RankedPairs:
@@ -49,9 +55,9 @@ def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> 
         ranking = scatter_ranking(rule, n, len(model.nodes), positions)
         return GaussianStatistics(model.as_gaussian(), positions, n, ranking)
     discrete = model.as_discrete()
-    return DiscreteStatistics(
-        discrete, positions, n, count_ranking(rule, n, discrete.sizes, positions)
-    )
+    no_table = discrete.table_cells(positions.tolist()) > MAX_TABLE_CELLS
+    sampler = RowStatistics if no_table and model.latent_form() is None else DiscreteStatistics
+    return sampler(discrete, positions, n, count_ranking(rule, n, discrete.sizes, positions))
 
 
 def crossing_share(ties: str, edge: Link, pair: Link) -> float:
