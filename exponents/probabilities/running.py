@@ -74,9 +74,6 @@ class StoppingRule:
         return estimate.relative_error <= self.rtol or self.compare(estimate) != 0
 
 
-Goal = StoppingRule
-
-
 def run_trials(
     experiment: Experiment, trials: int, rng: Seed = None, executor: Executor | None = None
 ) -> Tally:
