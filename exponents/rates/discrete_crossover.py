@@ -16,15 +16,18 @@ from exponents.rates.discrete_descent import DescentEnd
 from exponents.rates.discrete_global import CrossoverRelaxation
 from exponents.rates.discrete_local import LocalSolver
 from exponents.rates.discrete_product import nearest_products, needs_independence
+from exponents.rates.discrete_relaxation import ChordBound
 from exponents.rates.discrete_starts import many_starts
 from exponents.rates.discrete_table import CrossoverTable
 from exponents.rates.solutions import FULL_SEARCH, Effort, Solution, meets
 
-# The effort of branch and bound, in cells of all its boxes; ten million take about a second.
-# The boxes multiply with their dimension, so past the largest one listed it is not tried.
-_CELLS_BY_DIMENSION = {9: 30e6, 12: 5e6}
+# The effort of branch and bound, in cells of all its boxes; thirty million take about a second.
+# Boxes multiply with their dimension, so each entry is for dimensions up to its key. Past the last,
+# branch and bound does not overtake the convex bound in any such time.
+_TOUCHING_EFFORT = {6: 100e6, 12: 20e6, 20: 3e6}
+_DISJOINT_EFFORT = {7: 10e6}
 # Binary tables need a thousandth of this, unless their rate is far below the precision of floats.
-_BINARY_CELLS = 300e6
+_BINARY_EFFORT = 500e6
 _LARGEST_TABLE = 500
 
 
@@ -61,25 +64,30 @@ def _outside_convex_range(
     if not effort.outward and needs_independence(local.possible):
         products = nearest_products(local.joint, effort.digits)
         return Solution.between(min(product.rate for product in products), products, effort.digits)
-    binary, optima = max(table.table.shape) <= 2, []
-    if not (binary or effort.outward):
-        optima = many_starts(table, end, effort.starts)
-    if table.table.size <= _LARGEST_TABLE:
+    cells = _cells_to_spend(local, effort)
+    searched = not (effort.outward or _is_binary(local))
+    optima = many_starts(table, end, effort.starts) if searched else []
+    if cells:
         relaxation = CrossoverRelaxation(local, effort)
-        if (
-            cells := _BINARY_CELLS
-            if binary
-            else _cells_to_spend(relaxation.bound.dimension, effort)
-        ):
-            relaxation.descend_from(table.joint(end.point.q), table.convex)
-            for optimum in optima[:1]:
-                relaxation.start_from(optimum)
-            if not meets(low, relaxation.high, effort.digits):
-                low = max(low, relaxation.lower_limit(cells / table.table.size))
-            optima += relaxation.optima
+        relaxation.descend_from(table.joint(end.point.q), table.convex)
+        if optima:
+            relaxation.start_from(optima[0])
+        if not meets(low, relaxation.high, effort.digits):
+            low = max(low, relaxation.lower_limit(cells / table.table.size))
+        optima += relaxation.optima
     return Solution(low) if effort.outward else Solution.between(low, optima, effort.digits)
 
 
-def _cells_to_spend(dimension: int, effort: Effort) -> float:
-    cells = next((cells for most, cells in _CELLS_BY_DIMENSION.items() if dimension <= most), 0.0)
+def _is_binary(local: LocalSolver) -> bool:
+    return max(local.floats.table.shape) <= 2
+
+
+def _cells_to_spend(local: LocalSolver, effort: Effort) -> float:
+    if _is_binary(local):
+        return _BINARY_EFFORT
+    if local.floats.table.size > _LARGEST_TABLE:
+        return 0.0
+    bound = ChordBound(local.possible, 1.0)
+    efforts = _TOUCHING_EFFORT if bound.touching else _DISJOINT_EFFORT
+    cells = next((cells for most, cells in efforts.items() if bound.dimension <= most), 0.0)
     return cells * effort.starts / FULL_SEARCH

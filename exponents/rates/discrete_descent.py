@@ -224,7 +224,7 @@ def _newton_step(
     promise, shift = now.slope * inner(q, gradient, to_gradient), reach * 0
     in_valley = promise <= _NEAR_VALLEY * now.scale
     if stiffness > 0:
-        give = inner(q, normal, to_normal)
+        give = max(inner(q, normal, to_normal), 1e-300)
         shift = (point.lead / spread - reach * inner(q, normal, to_gradient)) / give
         # Far from the floor of the valley, the Newton step of the multiplier is a guess.
         if promise > 4 * shift * shift * give / (1 + steps // 8) and not in_valley:

@@ -50,7 +50,7 @@ def refined_start(
         solved = _newton_step(table.layout, point, t, target // 2 + _LOST_DIGITS)
         if solved is None:
             break
-        ratio, t = point.ratio * (solved[0] + 1), t + solved[1]
+        ratio, t = point.ratio + point.ratio * solved[0], t + solved[1]
     return ratio, t
 
 

@@ -102,6 +102,10 @@ class CrossoverRelaxation:
             return
         table, end = self.local.descent_from(q, t)
         found = table.optimum(end)
+        filled = found.joint > 0
+        if not filled.all() and always_tied(filled):
+            self._try_ties(found.joint)
+            return
         useful = end.optimal and found.rate <= self.high * (1 + _COMPETITIVE)
         useful = useful and not self._is_known(found.joint, _SAME_POINT * found.rate)
         if useful:
@@ -112,7 +116,7 @@ class CrossoverRelaxation:
                 self._regions.append(region)
         elif table.xp is not np or not end.optimal:  # Such descents are slow.
             self._next_descent = self._reviews + 1 + self._reviews // 4
-        if not end.optimal or found.multiplier > 1:
+        if not end.optimal or found.joint[filled].min() < _NEGLIGIBLE_CELL**4:
             self._try_ties(found.joint)
 
     def _try_ties(self, joint: Array) -> None:
@@ -159,6 +163,6 @@ class CrossoverRelaxation:
 
 
 def _rounded_up(value: Scalar, precision: Precision) -> Scalar:
-    if precision.xp is np:
-        return math.nextafter(float(value), math.inf)
-    return precision.xp.number(value)
+    """A value that is not negative, in the arithmetic of the boxes."""
+    value = precision.convert(np.array([value]))[0]
+    return np.nextafter(value, np.inf) if precision.xp is np else value
