@@ -364,6 +364,16 @@ class DiscreteTree(Tree, DiscreteModel):
         self.require_table(positions)
         return sum_product(self, positions, xp) if len(positions) else np.ones(())
 
+    def conditional_tables(self) -> dict[tuple[int, ...], Array]:
+        tables = dict(
+            zip(
+                self.forest.families(),
+                map(self.conditional_at, range(len(self.nodes))),
+                strict=True,
+            )
+        )
+        return {family: table if len(family) > 1 else table[0] for family, table in tables.items()}
+
     def margin_at(self, node: int, xp: Namespace) -> Array:
         """A node's distribution, as one row."""
         if self._flips is not None:  # Every node is uniform, as the first root is.

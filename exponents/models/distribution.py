@@ -19,7 +19,7 @@ from exponents.formulas.arithmetic import (
     precise,
     symbols,
 )
-from exponents.formulas.precision import FIRST_DIGITS
+from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
 from exponents.models.arguments import one_or_more_nodes
 from exponents.models.forest import Link
 from exponents.models.graph import LabelledGraph
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 #: Each node's state labels, in the order of their codes.
 States = Mapping[Node, tuple[Hashable, ...]]
+# A value this many times its rounding error has all the digits of a float, with ten to spare.
+_RESOLVED = 1e26
 
 
 class Distribution(LabelledGraph):
@@ -130,8 +132,17 @@ class Distribution(LabelledGraph):
             return self.information_at(positions, symbols())
         information = self._float_information(positions)
         if information is None or not math.isfinite(information):
-            information = self.information_at(positions, precise(self.resolving_digits))
+            information = self._precise_information(positions)
         return max(0.0, float(information))
+
+    def _precise_information(self, positions: Sequence[int]) -> Scalar:
+        """A table's information has an absolute error; well above that, it needs no more digits."""
+        first = FIRST_DIGITS if self.is_discrete else self.resolving_digits
+        for xp in precisions(first, self.resolving_digits, floats=False):
+            information = self.information_at(positions, xp)
+            if information > roundoff(xp) * _RESOLVED:
+                break
+        return information
 
     @cached_property
     def information_order(self) -> "InformationOrder":

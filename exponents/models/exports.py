@@ -53,8 +53,8 @@ class ModelExports:
         """The same distribution as a Bayesian network of pgmpy, with its node and state names.
 
         A tree keeps its edges, directed away from its root, and its hidden nodes become latent.
-        In any other model each node depends on all the earlier ones, except that
-        a noisy tree has a latent node ``"clean <name>"`` behind each of its own.
+        A noisy tree has a latent node ``"clean <name>"`` behind each of its own. In a `Gaussian` or
+        a `JointTable`, each node depends on all the earlier ones.
 
         Returns
         -------

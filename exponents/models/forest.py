@@ -100,6 +100,10 @@ class Forest:
         """The end of the edge ``(u, v)`` that is further from the root."""
         return u if self.parents[u] == v else v
 
+    def families(self) -> list[tuple[int, ...]]:
+        """Each node after its parent, or a root alone."""
+        return [(node,) if up < 0 else (up, node) for node, up in enumerate(self.parents.tolist())]
+
     def child_ends(self, links: Array) -> Array:
         """`child` of each row of ``links``."""
         u, v = links[:, 0], links[:, 1]

@@ -206,9 +206,10 @@ class GaussianTree(Tree, GaussianModel):
 
     @property
     def correlations(self) -> dict[Pair, Scalar]:
-        """Each edge's correlation."""
-        values = self.rho[self.forest.children].values(self.arithmetic)
-        return dict(zip(self.edges, values.tolist(), strict=True))
+        """Each edge's correlation; an ``mpmath.mpf`` where it is too small for a float."""
+        rho = self.rho[self.forest.children]
+        values = rho.values(self.arithmetic).tolist() if self.symbolic else rho.shown()
+        return dict(zip(self.edges, values, strict=True))
 
     @cached_property
     def unexplained(self) -> Array:

@@ -74,7 +74,9 @@ class InformationOrder:
         """Whether ``I(u; v | rest)`` is 0, or differs from 0 only by rounding."""
         u, v, *given = positions
         if given:
-            is_clear = (self.model._float_information(positions) or 0) > self.resolution**2
+            if (information := self.model._float_information(positions)) == 0:
+                return True
+            is_clear = information is not None and information > self.resolution**2
         else:
             is_clear = self.weight((u, v)) > self.resolution
         return not is_clear and self._close_sign(positions, None) == 0

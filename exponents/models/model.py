@@ -225,8 +225,8 @@ class DiscreteModel(Model):
         from exponents.models.discrete_tree import DiscreteTree
 
         conditionals = []
-        for child, parent in enumerate(forest.parents.tolist()):
-            joint = np.atleast_2d(self.joint_at([child] if parent < 0 else [parent, child]))
+        for family in forest.families():
+            joint = np.atleast_2d(self.joint_at(family))
             conditionals.append(normalised_rows(joint, empty=joint.sum(0)).ravel())
         flat = np.concatenate(conditionals)
         return DiscreteTree.from_arrays(self.nodes, forest, self.sizes, flat, self.states)
@@ -241,6 +241,14 @@ class DiscreteModel(Model):
         """The logarithm of `joint_at`."""
         with np.errstate(divide="ignore"):
             return xp.log(self.joint_at(positions, xp))
+
+    def conditional_tables(self) -> dict[tuple[int, ...], Array]:
+        """An equal Bayesian network: for each ``(*parents, node)``, a table with those axes."""
+        joint, tables = self.joint_at(range(len(self.nodes))), {}
+        while joint.ndim:
+            tables[tuple(range(joint.ndim))] = normalised_rows(joint, np.ones(joint.shape[-1]))
+            joint = joint.sum(-1)
+        return tables
 
     def inference(self) -> "Inference":
         from exponents.models.table_inference import TableInference

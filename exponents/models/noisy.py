@@ -70,13 +70,7 @@ class NoisyTree(ObservedTree):
         The first ``d`` are the hidden clean nodes; node ``d + i`` is the noisy copy of node ``i``.
         """
         self.require_numeric("inference")
-        clean, size = self.clean.forest, len(self.nodes)
-        forest = Forest(
-            np.concatenate([clean.parents, np.arange(size)]),
-            np.concatenate([clean.order, size + np.arange(size)]),
-        )
-        hidden = tuple(map(Clean, self.nodes))
-        return self._attach_copies(hidden + self.nodes, forest, hidden + self.hidden)
+        return self._attach_copies(*self._with_clean_nodes())
 
     @abc.abstractmethod
     def _attach_copies(

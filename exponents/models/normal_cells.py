@@ -12,12 +12,13 @@ Everything is in standard units, in floats or in many digits.
 import functools
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.information import normalised_rows
 from exponents.models.forest import Forest
 
 # Over a panel of this many standard deviations, each point gains more than one digit.
@@ -61,16 +62,36 @@ def bin_probabilities(
     return table.transpose([axes.index(node) for node in cuts])
 
 
+def discretised(
+    forest: Forest, rho: Array, cuts: Mapping[int, Array]
+) -> tuple[list[Grid], Iterator[Array]]:
+    """Each node's grid, and its probabilities on that grid given each point of its parent's.
+
+    Sum-product on this discrete tree is the same quadrature as in `bin_probabilities`.
+    """
+    tree = _BinnedTree(forest, rho, cuts, np)
+    grids = [tree.grid(node) for node in range(len(forest))]
+
+    def transition(node: int, parent: int) -> Array:
+        means = np.zeros(1) if parent < 0 else rho[node] * grids[parent].points
+        deviations = (grids[node].points - means[:, None]) / tree.residuals[node]
+        return normalised_rows(np.exp(-(deviations**2) / 2) * grids[node].weights)
+
+    return grids, itertools.starmap(transition, enumerate(forest.parents.tolist()))
+
+
 class _BinnedTree:
     def __init__(self, forest: Forest, rho: Array, cuts: Mapping[int, Array], xp: Namespace):
         self.forest, self.rho, self.cuts, self.xp = forest, rho, cuts, xp
         self.residuals = xp.sqrt((1 - rho) * (1 + rho))
         self.digits = _FLOAT_DIGITS if xp is np else xp.library.dps
+        every_cut = np.abs(np.concatenate([[0], *cuts.values()]).astype(float))
+        self.furthest = min(every_cut.max(), _FURTHEST_CUT)
         #: Beyond this many standard deviations lies less mass than the arithmetic resolves.
         self.reach = math.sqrt(2 * math.log(10) * (self.digits + 3))
 
     def _children(self, node: int) -> list[int]:
-        return np.flatnonzero(self.forest.parents == node).tolist()
+        return [each for each in self.forest.neighbours[node] if each != self.forest.parents[node]]
 
     def table(self, root: int) -> Factor:
         """The probabilities for the tree below ``root``."""
@@ -81,7 +102,7 @@ class _BinnedTree:
         if self.xp is not np and is_pair and abs(self.rho[child]) <= _MOST_SERIES_CORRELATION:
             table = _pair_series(self.cuts[root], self.cuts[child], self.rho[child], self.xp)
             return Factor(table, [root, child])
-        grid = self._grid(root)
+        grid = self.grid(root)
         # Summing as two halves meet spares the table of all the bins at every point.
         halves = [Factor((grid.weights * self._density(grid.points))[:, None], [])]
         halves.append(Factor(np.ones((len(grid.points), 1), dtype=int), []))
@@ -103,7 +124,7 @@ class _BinnedTree:
         means, residual = parent_values * self.rho[node], self.residuals[node]
         if not self._children(node):
             return Factor(_between((self.cuts[node] - means[:, None]) / residual, self.xp), [node])
-        grid = self._grid(node)
+        grid = self.grid(node)
         below = functools.reduce(_product, self._factors(node, grid))
         weighted, blocks = below.table * (grid.weights / residual)[:, None], []
         for start in range(0, len(means), _KERNEL_ROWS):
@@ -121,14 +142,12 @@ class _BinnedTree:
         pi = np.pi if self.xp is np else +self.xp.library.pi
         return self.xp.exp(-values * values / 2) / self.xp.sqrt(2 * pi)
 
-    def _grid(self, node: int) -> Grid:
+    def grid(self, node: int) -> Grid:
         """Panels as narrow as the node's standard deviation given all its neighbours."""
         residuals = np.asarray(self.residuals[[node, *self._children(node)]], dtype=float)
         width = _PANEL_WIDTH / math.sqrt((residuals**-2).sum() - len(residuals) + 1)
-        every_cut = np.abs(np.concatenate(list(self.cuts.values())).astype(float))
-        furthest = min(every_cut.max(initial=0), _FURTHEST_CUT)
-        width /= max(1, furthest / _PANEL_WIDTH)  # The density falls faster in its tails.
-        end = math.hypot(furthest, self.reach)
+        width /= max(1, self.furthest / _PANEL_WIDTH)  # The density falls faster in its tails.
+        end = math.hypot(self.furthest, self.reach)
         ends = np.clip([-end, *self.cuts.get(node, ()), end], -end, end)
         unit_points, unit_weights = _legendre_rule(self.digits, self.xp)
         points, weights, bins = [], [], []

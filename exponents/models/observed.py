@@ -4,7 +4,11 @@ import abc
 from collections.abc import Hashable
 from functools import cached_property
 
+import numpy as np
+
+from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array, Scalar
+from exponents.models.forest import Forest
 from exponents.models.model import Model, ParameterRange
 from exponents.models.parameters import Numbers
 from exponents.models.projection import Projected
@@ -41,6 +45,17 @@ class ObservedTree(Projected):
 
     def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
         return self.clean.edge_parameters(links)
+
+    def _with_clean_nodes(self) -> tuple[tuple[Node, ...], Forest, tuple[Node, ...]]:
+        """The nodes, shape and hidden nodes of the tree in which ours hang from the clean ones."""
+        from exponents.models.noisy import Clean
+
+        size, clean = len(self.nodes), tuple(map(Clean, self.nodes))
+        forest = Forest(
+            np.concatenate([self.forest.parents, np.arange(size)]),
+            np.concatenate([self.forest.order, size + np.arange(size)]),
+        )
+        return clean + self.nodes, forest, clean + self.hidden
 
     def _parameters(self) -> Hashable:
         return self.clean._parameters(), tuple(each.key() for each in self.channel_parameters)

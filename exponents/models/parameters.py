@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array, Namespace, precise
+from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise, public_mpf
 from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.rounding import EPSILON, Displacing, parameter_rounding
 
@@ -192,6 +192,14 @@ class Numbers:
         values = xp.number(self.exact())
         if isinstance(xp, Displacing):
             values -= xp.shifts(self.floats, self.rounding)
+        return values
+
+    def shown(self) -> list[Scalar]:
+        """Floats, but a many-digit number for an exact value that is below their range."""
+        values = self.floats.tolist()
+        for index in np.flatnonzero(np.abs(self.floats) < sys.float_info.min).tolist():
+            if self.rationals is not None and self.rationals[index] != 0:
+                values[index] = public_mpf(precise(FIRST_DIGITS).number(self.rationals[index]))
         return values
 
     def complements(self, xp: Namespace | None) -> Array:

@@ -14,7 +14,7 @@ from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian import Gaussian
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.joint_table import JointTable
-from exponents.models.model import DiscreteModel, GaussianModel, Model
+from exponents.models.model import GaussianModel, Model
 from exponents.models.parameters import Parameter
 from exponents.runtime.checks import MAX_DENSE_NODES, MAX_TABLE_CELLS, within_limit
 from exponents.runtime.extras import require
@@ -147,22 +147,21 @@ def to_pgmpy(model: Model) -> "DiscreteBayesianNetwork | LinearGaussianBayesianN
 
     model = model.simplest()
     names = list(model.nodes)
-    if (latent := model.latent_form()) is None:
-        if model.is_discrete:
-            model.as_discrete().require_table(range(len(names)))
-        families = [list(range(node + 1)) for node in range(len(names))]
+    if (latent := model.latent_form()) is not None:
+        model, names = latent[0], _latent_names(names[: latent[1]], names) + names
+    if model.is_discrete:
+        network, tables = DiscreteBayesianNetwork(), model.as_discrete().conditional_tables()
+        cpds = [_tabular_cpd(model, family, table, names) for family, table in tables.items()]
     else:
-        names = _latent_names(names[: latent[1]], names) + names
-        model, parents = latent[0], latent[0].forest.parents.tolist()
-        families = [[node] if up < 0 else [up, node] for node, up in enumerate(parents)]
-    network = LinearGaussianBayesianNetwork() if model.is_gaussian else DiscreteBayesianNetwork()
+        network, everything = LinearGaussianBayesianNetwork(), tuple(range(len(names)))
+        families = (
+            latent[0].forest.families() if latent else (everything[: i + 1] for i in everything)
+        )
+        cpds = [_linear_cpd(model.as_gaussian(), list(family), names) for family in families]
     network.add_nodes_from(names)
-    network.add_edges_from([(names[up], names[each[-1]]) for each in families for up in each[:-1]])
+    network.add_edges_from([(parent, cpd.variable) for cpd in cpds for parent in cpd.variables[1:]])
     network.latents = {names[node] for node in model.positions(model.hidden)}
-    if model.is_gaussian:
-        network.add_cpds(*(_linear_cpd(model.as_gaussian(), each, names) for each in families))
-    else:
-        network.add_cpds(*(_tabular_cpd(model.as_discrete(), each, names) for each in families))
+    network.add_cpds(*cpds)
     return network
 
 
@@ -179,22 +178,19 @@ def _latent_names(behind: Sequence[Node], taken: Sequence[Node]) -> list[Node]:
     return names
 
 
-def _tabular_cpd(model: DiscreteModel, family: list[int], names: list[Node]) -> "TabularCPD":
+def _tabular_cpd(
+    model: Model, family: Sequence[int], table: Array, names: list[Node]
+) -> "TabularCPD":
     """The last node of ``family`` given the others."""
     from pgmpy.factors.discrete import TabularCPD
 
     *parents, node = family
-    if model.markov_tree is not None:
-        table = model.as_discrete_tree().conditional_at(node)
-    else:
-        size = model.sizes[node]
-        table = normalised_rows(model.joint_at(family).reshape(-1, size), empty=np.ones(size))
     return TabularCPD(
         names[node],
-        int(model.sizes[node]),
-        table.T,
+        table.shape[-1],
+        table.reshape(-1, table.shape[-1]).T,
         evidence=[names[parent] for parent in parents] or None,
-        evidence_card=model.sizes[parents].tolist() or None,
+        evidence_card=list(table.shape[:-1]) or None,
         state_names={names[each]: list(model.states[model.nodes[each]]) for each in family},
     )
 

@@ -284,7 +284,7 @@ class ModelDisplay(Distribution):
 
 def as_given(parameters: Numbers) -> list[Scalar]:
     """Floats, except for formulas and for fractions, such as 1/3, that no decimal writes."""
-    floats = parameters.floats.tolist()
+    floats = parameters.shown()
     if parameters.rationals is None:
         return floats
 
@@ -292,7 +292,7 @@ def as_given(parameters: Numbers) -> list[Scalar]:
         return hasattr(exact, "denominator") and _DECIMAL_DENOMINATOR % exact.denominator == 0
 
     return [
-        number if is_decimal(exact) and abs(number) < 1 else exact
+        number if (is_decimal(exact) and abs(number) < 1) or type(number) is not float else exact
         for number, exact in zip(floats, parameters.rationals, strict=True)
     ]
 

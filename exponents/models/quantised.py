@@ -12,13 +12,15 @@ import numpy as np
 from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.models.arguments import one_a_node
+from exponents.models.discrete_tree import DiscreteTree, flat_offsets
 from exponents.models.forest import Forest, Link
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.hidden import minimal_links
 from exponents.models.model import DiscreteModel
-from exponents.models.normal_cells import bin_probabilities
+from exponents.models.normal_cells import bin_probabilities, discretised
 from exponents.models.observed import ObservedTree
 from exponents.models.parameters import Numbers, Parameter
+from exponents.models.tree import Tree
 from exponents.runtime.checks import MAX_STATES, listed, whole_number
 
 #: A number of equally likely bins, or the cut points between bins.
@@ -26,6 +28,10 @@ Levels: TypeAlias = int | Iterable[Parameter]
 
 # The quadrature needs points in proportion to 1 / sqrt(1 - rho^2): about 70,000 at this limit.
 _MOST_CORRELATION = 0.999999
+# Up to this size the whole table is quicker to use than the hidden tree.
+_SMALL_TABLE = 2**14
+# The hidden tree then takes 400 MB.
+_MOST_CELLS = 5 * 10**7
 
 
 class QuantisedTree(ObservedTree, DiscreteModel):
@@ -34,6 +40,7 @@ class QuantisedTree(ObservedTree, DiscreteModel):
     clean: GaussianTree
     #: For each node, its number of equally likely bins, or its cut points in its own units.
     levels: tuple[int | Numbers, ...]
+    _unstored = ObservedTree._unstored | {"_on_grids"}
 
     def __init__(self, clean: GaussianTree, levels: Sequence[int | Numbers]) -> None:
         super().__init__(clean)
@@ -69,6 +76,29 @@ class QuantisedTree(ObservedTree, DiscreteModel):
             rho[child] = self.clean.joint_at([nodes[forest.parents[child]], nodes[child]], xp)[0, 1]
         cuts = {index: self._standard_cuts(node, xp) for index, node in enumerate(positions)}
         return np.asarray(bin_probabilities(forest, rho, cuts, xp), float if xp is np else object)
+
+    def _float_information(self, positions: Sequence[int]) -> float | None:
+        if self.clean.joint_at(positions[:2])[0, 1] == 0:  # The tree falls apart between them.
+            return 0.0
+        return super()._float_information(positions)
+
+    def latent_form(self) -> tuple[Tree, int] | None:
+        is_small = self.table_cells(range(len(self.nodes))) <= _SMALL_TABLE
+        return None if is_small or self._on_grids is None else (self._on_grids, len(self.nodes))
+
+    @cached_property
+    def _on_grids(self) -> Tree | None:
+        """The bins as leaves of a hidden tree whose states are quadrature points, if that fits."""
+        cuts = {node: self._standard_cuts(node, np) for node in range(len(self.nodes))}
+        grids, transitions = discretised(self.forest, self.clean.rho.floats, cuts)
+        points = np.array([len(grid.points) for grid in grids])
+        if points.max() > MAX_STATES or flat_offsets(self.forest.parents, points)[-1] > _MOST_CELLS:
+            return None
+        bins = (np.eye(size)[grid.bins] for size, grid in zip(self.sizes, grids, strict=True))
+        flat = np.concatenate([table.ravel() for table in itertools.chain(transitions, bins)])
+        nodes, forest, hidden = self._with_clean_nodes()
+        sizes = np.concatenate([points, self.sizes])
+        return DiscreteTree.from_arrays(nodes, forest, sizes, flat, hidden=hidden)
 
     def plainly_ties(self, first: Link, second: Link) -> bool:
         """With equally likely bins, a pair's information depends on its sizes and ``|rho|``."""

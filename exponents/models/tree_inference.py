@@ -82,7 +82,7 @@ class DiscreteTreeInference:
         sizes = self.tree.sizes[self.offset + gaps].tolist()
         if math.prod(sizes) > _MOST_COMPLETIONS:
             raise ValueError(
-                f"the most probable states of {len(gaps):,} noisy nodes are found by listing their "
+                f"here the most probable states of {len(gaps):,} nodes are found by listing their "
                 f"combinations, and the limit is {_MOST_COMPLETIONS:,}; impute gives each its own "
                 "most probable state"
             )

@@ -86,6 +86,39 @@ class TestAgainstPgmpy:
         assert tree.states["a"] == ("lo", "mid", "hi")
         assert tree.marginal("c", {"b": "y"}) == pytest.approx(theirs.values)
 
+    @pytest.mark.parametrize(
+        "model",
+        [
+            MODELS[0],
+            MODELS[3],
+            MODELS[4],
+            MODELS[3].with_noise(0.1),
+            ex.GaussianTree.chain([0.5, -0.7]).with_noise([0.5, 1, 2]),
+            ex.JointTable(np.arange(12).reshape(2, 3, 2) / 66, nodes="abc", states={"b": "xyz"}),
+            ex.Gaussian([[4, 1, -1], [1, 2, 0.5], [-1, 0.5, 3]], means=[1, 2, 3]),
+        ],
+    )
+    def test_round_trip(self, pgmpy, model):
+        network = model.to_pgmpy()
+        found, nodes = ex.from_pgmpy(network), list(model.nodes)
+        assert found.joint(nodes) == pytest.approx(model.joint(), rel=1e-12, abs=1e-15)
+        assert set(found.observed) == set(model.observed)
+        if model.is_gaussian:
+            order = [list(nx.topological_sort(network)).index(node) for node in nodes]
+            means, covariance = network.to_joint_gaussian()
+            assert covariance[np.ix_(order, order)] == pytest.approx(model.covariance, abs=1e-7)
+            assert means[order] == pytest.approx(model.means)
+            assert found.means[found.positions(nodes)] == pytest.approx(model.means)
+        else:
+            theirs = pgmpy.inference.VariableElimination(network).query(nodes)
+            assert theirs.values == pytest.approx(model.joint(theirs.variables))
+            assert all(found.states[node] == model.states[node] for node in nodes)
+
+    def test_a_nearly_certain_linear_edge_keeps_its_residual(self, pgmpy):
+        network = ex.GaussianTree.chain([0.5]).to_pgmpy()
+        network.get_cpds(1).std = 1e-12
+        assert ex.from_pgmpy(network).marginal(1, {0: 2}) == pytest.approx((1, 1e-24), abs=0)
+
     @pytest.mark.parametrize("name", ["asia", "cancer"])
     def test_other_networks_become_tables(self, pgmpy, data_folder, name):
         network = pgmpy.readwrite.BIFReader(data_folder / f"{name}.bif").get_model()

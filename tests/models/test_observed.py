@@ -55,6 +55,16 @@ def test_cut_points_on_a_forest_with_branch_points():
     assert (np.abs(counts - 50_000 * table) < 4.5 * np.sqrt(50_000 * table) + 2).all()
 
 
+def test_a_large_tree_is_a_marginal_of_its_hidden_quadrature():
+    model = ex.GaussianTree.chain([0.5, -0.9, 0.7] * 10).quantised(3)
+    tree, first = model.latent_form()
+    assert tree.joint_at([first + 1, first + 2, first + 5]) == pytest.approx(
+        model.joint([1, 2, 5]), rel=1e-12
+    )
+    assert model.marginal(2, {1: 0}) == pytest.approx(3 * model.joint([1, 2])[0], rel=1e-12)
+    assert ex.simulate(model, 2000, 3, rng=0).errors == 0
+
+
 @pytest.mark.parametrize("levels", [1, 2.5, "4", [], [1, 1], [2, 1], [0, np.inf], {0: 2}, 10**6])
 def test_bad_levels(levels):
     with pytest.raises(ValueError, match="levels"):
