@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.runtime.kernels import dual_use, kernel
 from exponents.topics.assessment.candidate_pairs import CandidatePairs, strength
 from exponents.topics.assessment.rough_sample_size import MOST_SAMPLES
-from exponents.topics.assessment.spanning_forests import spanning_forests
+from exponents.topics.assessment.spanning_forests import OpenPairs
 
 # A pair is left out if it stays behind its path with both moved by this many standard errors.
 # Each such pair would have entered in under one resample in a million.
@@ -23,12 +24,12 @@ _SIZE_RATIO = 1.02
 
 
 class Bootstrap:
-    """``deviations[resample, pair]`` is how far a resample moved the pair's strength."""
+    """``deviations[pair, resample]`` is how far a resample moved the pair's strength."""
 
     def __init__(self, candidates: CandidatePairs, n: int, deviations: Array) -> None:
         self.candidates, self.n, self.deviations = candidates, n, deviations
-        self.trials = len(deviations)
-        self._errors = np.sqrt(np.einsum("tp,tp->p", deviations, deviations) / self.trials)
+        self.trials = deviations.shape[1]
+        self._errors = np.sqrt(np.einsum("pt,pt->p", deviations, deviations) / self.trials)
 
     def gaps(self, swaps: Array) -> tuple[Array, Array]:
         """By how much each edge is stronger than its rival, and how each resample moves that.
@@ -37,42 +38,44 @@ class Bootstrap:
         """
         candidates, (edges, rivals) = self.candidates, swaps.T
         matched = strength(candidates.scores[rivals] + candidates.penalties[edges])
-        moves = self.deviations.take(edges, 1) - self.deviations.take(rivals, 1)
-        return candidates.strengths[edges] - matched, moves
+        return candidates.strengths[edges] - matched, self.deviations[edges] - self.deviations[
+            rivals
+        ]
 
     @cached_property
     def margins(self) -> Array:
         """For each pair, the 95% margin of its gap to the weakest edge on its path."""
-        candidates = self.candidates
-        _, moves = self.gaps(
-            np.column_stack([candidates.bottlenecks, range(len(candidates.links))])
-        )
+        moves = self.deviations[self.candidates.bottlenecks]
+        moves -= self.deviations
         rank = math.ceil(0.95 * (self.trials - 1))
-        return np.partition(np.abs(moves.T, order="C"), rank)[:, rank]
+        np.abs(moves, out=moves).partition(rank)
+        return moves[:, rank].copy()
 
-    def within_reach(self, strengths: Array, size: float) -> Array:
-        """The pairs that could enter the tree of ``size`` samples, were these the strengths."""
-        if size < self.n:  # The bias of a smaller sample grows faster than its noise.
-            return np.arange(len(strengths))
+    def open_pairs(self, strengths: Array, size: float) -> OpenPairs:
+        """The pairs whose place is open at ``size`` samples, were these the true strengths."""
         reach = _REACH * self._errors * math.sqrt(self.n / size)
         limits = (_signed_squares(strengths + sign * reach) for sign in (-1, 1))
-        return self.candidates.within_reach(*(each - self.candidates.penalties for each in limits))
+        return self.candidates.open_pairs(*(each - self.candidates.penalties for each in limits))
 
     def lost(
-        self,
-        strengths: Array,
-        size: float,
-        rng: np.random.Generator,
-        trials: Array | slice = slice(None),
+        self, strengths: Array, size: float, rng: np.random.Generator, trials: Array | None = None
     ) -> Array:
         """The edges that some resamples would lose at ``size``, were these the true strengths."""
-        candidates, some = self.candidates, self.within_reach(strengths, size)
-        moved = self.deviations[trials].take(some, 1)
-        moved *= math.sqrt(self.n / size)
-        moved += strengths[some]
-        scores = _signed_squares(moved) - candidates.penalties[some] if candidates.chance else moved
-        held = spanning_forests(candidates.links[some], scores, candidates.size, rng)
-        return len(candidates.edges) - held[:, some.searchsorted(candidates.edges)].sum(1)
+        pairs, trials = (
+            self.open_pairs(strengths, size),
+            np.arange(self.trials) if trials is None else trials,
+        )
+        scores = np.empty((len(pairs.indices), len(trials)))
+        _rescale(
+            self.deviations,
+            pairs.indices,
+            trials,
+            math.sqrt(self.n / size),
+            strengths,
+            self.candidates.penalties,
+            scores,
+        )
+        return pairs.lost(pairs.held(scores, rng))
 
     def size_for(
         self, strengths: Array, error: float, wrong_edges: int, rng: np.random.Generator
@@ -93,6 +96,25 @@ class Bootstrap:
         return passing
 
 
+@kernel
+def _rescale(
+    deviations: Array,
+    pairs: Array,
+    trials: Array,
+    factor: float,
+    strengths: Array,
+    penalties: Array,
+    scores: Array,
+) -> None:
+    """The scores of some pairs in some trials, with their deviations times ``factor``."""
+    for place in range(len(pairs)):
+        pair = np.uint32(pairs[place])
+        for t in range(len(trials)):
+            moved = strengths[pair] + factor * deviations[pair, np.uint32(trials[t])]
+            scores[place, t] = _signed_squares(moved) - penalties[pair]
+
+
+@dual_use
 def _signed_squares(strengths: Array) -> Array:
     """Informations from moved strengths; one that was moved below 0 keeps its rank."""
     return strengths * np.abs(strengths)

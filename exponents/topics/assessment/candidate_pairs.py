@@ -11,6 +11,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.ranking import AboveChance, Penalty, is_penalised
 from exponents.learning.statistics import PairStatistics
 from exponents.models.forest import Forest
+from exponents.topics.assessment.spanning_forests import OpenPairs
 
 #: Up to this many pairs, all take part. Beyond it, each edge's strongest rivals do.
 ALL_PAIRS = 5000
@@ -70,28 +71,49 @@ class CandidatePairs:
         self.samples = pairs.rows(self.links) * pairs.dataset.sample_worth
         self.edges = np.searchsorted(numbers, edges)
         self.rivals = [np.searchsorted(numbers, each) for each in rivals]
+        self._child_and_parent = forest.children, forest.parents[forest.children]
         self._lay_out_paths(below)
 
     def _lay_out_paths(self, below: Array) -> None:
         """List each pair's path, one after another, with its edges by rising score."""
         order = np.argsort(self.scores[self.edges])
         under = np.ascontiguousarray(below[order].T)
-        pair, place = np.nonzero(under[self.links[:, 0]] != under[self.links[:, 1]])
+        self._path_pairs, place = np.nonzero(under[self.links[:, 0]] != under[self.links[:, 1]])
         self._path_edges = self.edges[order][place]
-        self._path_starts = np.searchsorted(pair, np.arange(len(self.links)))
-        self.bottlenecks = self._path_edges[self._path_starts]
+        self.bottlenecks = self._path_edges[
+            self._path_pairs.searchsorted(np.arange(len(self.links)))
+        ]
 
-    def within_reach(self, lowest: Array, highest: Array) -> Array:
-        """The indices of the pairs that the tree could hold, if scores lie within these limits."""
-        return np.flatnonzero(
-            highest + _TIED >= np.minimum.reduceat(lowest[self._path_edges], self._path_starts)
+    def open_pairs(self, lowest: Array | None = None, highest: Array | None = None) -> OpenPairs:
+        """The pairs whose place is open, if scores lie within these limits; by default all."""
+        pairs, edges = self._path_pairs, self._path_edges
+        is_open = np.ones(len(self.links), dtype=bool)
+        if lowest is not None and highest is not None:
+            possible = (pairs != edges) & (highest[pairs] + _TIED >= lowest[edges])
+            is_open[:] = False
+            is_open[pairs[possible]] = is_open[edges[possible]] = True
+        indices, places = np.flatnonzero(is_open), is_open.cumsum() - 1
+        kept = is_open[pairs] & is_open[edges]
+        # Each node is known by the highest node that the settled edges join it to.
+        parts, (children, parents) = np.arange(self.size), self._child_and_parent
+        settled = ~is_open[self.edges]
+        parts[children[settled]] = parents[settled]
+        while ((higher := parts[parts]) != parts).any():
+            parts = higher
+        ends = np.unique(parts[self.links[indices]], return_inverse=True)[1].reshape(-1, 2)
+        return OpenPairs(
+            indices,
+            ends.astype(np.uint32),
+            places[self.edges[~settled]],
+            places[edges[kept]].astype(np.uint32),
+            places[pairs[kept]].searchsorted(np.arange(len(indices) + 1)),
         )
 
     def penalties_at(self, samples: Array, some: Array) -> Array | float:
-        """The penalties of some pairs, were they seen in so many samples."""
+        """The penalties of some pairs, were they seen in so many samples: a row a pair."""
         if self.chance is None:
             return 0.0
-        return self.chance.levels_at(self.links[some], np.rint(samples))
+        return self.chance.levels_at(self.links[some], np.rint(samples).T).T
 
     def swaps(self, most: int) -> Array:
         """Rows ``(edge, rival)`` of indices, with up to ``most`` rivals an edge."""

@@ -3,10 +3,10 @@
 import numpy as np
 
 from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import (
     gaussian_information,
-    squared_partial_correlation,
     table_information,
 )
 from exponents.learning.correlations import NEARLY_ONE
@@ -18,8 +18,10 @@ from exponents.runtime.checks import MAX_TABLE_CELLS
 LEVEL = 1e-4
 # Three columns need this many rows for a partial correlation to have any freedom to speak of.
 _FEWEST_ROWS = 5
-# A residual variance below this is rounding.
-_COPY = 1e-12
+# Below these shares of the variance and of the greatest square, a variance is rounding.
+_COPY, _CONSTANT = 1e-12, 1e-28
+# So many values stay in the processor's cache.
+_CELLS_AT_ONCE = 2**16
 
 
 def worst_violation(
@@ -29,46 +31,62 @@ def worst_violation(
 
     Each of ``links`` is a pair that the forest connects, but not by an edge.
     """
-    present, worth = dataset.present, dataset.sample_worth
-    weights = np.ones(dataset.rows) if dataset.weights is None else dataset.weights * worth
-    worst, found = 1.0, None
-    for u, v in links.tolist():
-        path = forest.path(u, v)
-        assert path is not None
-        triple = [u, v, path[len(path) // 2]]
-        held = present[triple].all(0)
-        columns, counts = dataset.columns[triple].compress(held, 1), weights[held]
+    paths = (forest.path(u, v) or [] for u, v in links.tolist())
+    triples = np.array([[path[0], path[-1], path[len(path) // 2]] for path in paths], dtype=int)
+    if not len(triples):
+        return None
+    weights, present = dataset.row_weights * dataset.sample_worth, dataset.present
+    informations, samples = np.empty((2, len(triples)))
+    for some in pieces(len(triples), 3 * dataset.rows, _CELLS_AT_ONCE):
+        columns, counts = dataset.columns[triples[some]], present[triples[some]].all(1) * weights
+        samples[some] = counts.sum(1)
         if dataset.is_gaussian:
-            information = _partial_information(columns, counts)
-            chance = chance_information(counts.sum() - 1, LEVEL / len(links), None)
+            informations[some] = _partial_informations(columns, counts)
         else:
-            rows, across, strata = sizes = dataset.sizes[triple]
-            information = _conditional_information(columns, counts, sizes)
-            chance = chance_information(counts.sum(), LEVEL / len(links), (rows, across), strata)
-        if information / chance > worst:
-            worst, found = information / float(chance), (triple, information)
-    return found
+            sizes = dataset.sizes[triples[some]]
+            informations[some] = list(map(_conditional_information, columns, counts, sizes))
+    if dataset.is_gaussian:
+        chance = chance_information(samples - 1, LEVEL / len(links), None)
+    else:
+        rows, across, strata = dataset.sizes[triples.T]
+        chance = chance_information(samples, LEVEL / len(links), (rows, across), strata)
+    worst = np.argmax(informations / chance)
+    if informations[worst] <= chance[worst]:
+        return None
+    return triples[worst].tolist(), float(informations[worst])
 
 
 def _conditional_information(codes: Array, counts: Array, sizes: Array) -> float:
-    if not len(counts) or sizes.prod() > MAX_TABLE_CELLS:
+    if not counts.any() or sizes.prod() > MAX_TABLE_CELLS:
         return 0.0
-    table = np.bincount(np.ravel_multi_index(tuple(codes), sizes), counts, sizes.prod())
+    table = np.bincount(
+        np.ravel_multi_index(tuple(codes), sizes, mode="clip"), counts, sizes.prod()
+    )
     return table_information(table.reshape(sizes) / table.sum(), np)
 
 
-def _partial_information(values: Array, counts: Array) -> float:
-    """It is scaled down where heavy tails make the partial correlation noisier than normal."""
-    if len(counts) < _FEWEST_ROWS or not np.ptp(values, axis=1).all():
-        return 0.0
-    shares = counts / counts.sum()
-    values = values - (values @ shares)[:, None]
-    values /= np.abs(values).max(1, keepdims=True)  # So that the squares stay within floats.
-    values /= np.sqrt(values**2 @ shares)[:, None]
-    residuals = values[:2] - ((values[:2] * values[2]) @ shares)[:, None] * values[2]
-    variances = residuals**2 @ shares
-    if variances.min() < _COPY:  # One end is a copy of the node between.
-        return 0.0
-    squared = min(squared_partial_correlation((values * shares) @ values.T), NEARLY_ONE**2)
-    inflation = (residuals**2).prod(0) @ shares / variances.prod() / (1 + 2 * squared)
-    return float(gaussian_information(squared, np) / max(1, inflation))
+def _partial_informations(values: Array, counts: Array) -> Array:
+    """For ``values[triple, node, row]`` and ``counts[triple, row]``, which is 0 at a gap.
+
+    They are scaled down where heavy tails make the partial correlation noisier than normal.
+    """
+
+    def mean(terms: Array) -> Array:
+        return terms @ shares[:, :, None]
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = counts / counts.sum(1, keepdims=True)
+        np.copyto(values, 0, where=(counts == 0)[:, None])
+        values /= np.abs(values).max(2, keepdims=True)  # So that the squares stay within floats.
+        values -= mean(values)
+        spreads = mean(values**2)
+        ends, between = values[:, :2], values[:, 2:]
+        residuals = ends - mean(ends * between) / spreads[:, 2:] * between
+        variances, products = mean(residuals**2), residuals[:, :1] * residuals[:, 1:]
+        scales = variances.prod(1, keepdims=True)
+        squared = np.minimum(mean(products) ** 2 / scales, NEARLY_ONE**2)
+        inflation = mean(products**2) / scales / (1 + 2 * squared)
+        informations = (gaussian_information(squared, np) / np.maximum(1, inflation)).ravel()
+    # An end may be constant in these rows, or a copy of the node between.
+    varies = (variances > _COPY * spreads[:, :2]).all((1, 2)) & (spreads > _CONSTANT).all((1, 2))
+    return np.where(varies & (np.count_nonzero(counts, axis=1) >= _FEWEST_ROWS), informations, 0)

@@ -44,6 +44,7 @@ def plug_in_exponent(dataset: Dataset, bootstrap: Bootstrap) -> PlugInExponent:
     if not len(swaps):
         return PlugInExponent.point(math.inf, "exact", METHOD, notes=("no edge has a rival",))
     gaps, moves = bootstrap.gaps(swaps)
+    moves = moves.T
     errors = np.maximum(moves.std(0), _TIED)
     scores, noise = np.where(gaps > _TIED, gaps, 0) / errors, 1 / math.sqrt(2 * bootstrap.n)
     closest = np.argsort(scores, kind="stable")[:_MOST_SOLVED]

@@ -37,11 +37,11 @@ class ResampledPairs(Protocol):
         """
 
 
-def resampled_pairs(dataset: Dataset, columns: Array) -> ResampledPairs:
-    """For ``columns`` that hold some rows of ``dataset``."""
+def resampled_pairs(dataset: Dataset, columns: Array, nodes: Array | slice) -> ResampledPairs:
+    """For ``columns`` that hold some rows of these ``nodes`` of ``dataset``."""
     if dataset.is_gaussian:
         return ResampledMoments(columns)
-    return ResampledTables(columns, dataset.sizes)
+    return ResampledTables(columns, dataset.sizes[nodes])
 
 
 class ResampledTables:
@@ -201,6 +201,7 @@ class ResampledMoments:
         values = np.nan_to_num(columns - np.nanmean(columns, axis=1, keepdims=True))
         # At a size of about 1, products of any measurements stay within the range of floats.
         self._values = np.ldexp(values, -np.frexp(np.abs(values).max(1, keepdims=True))[1])
+        self._squares = self._values**2
         self._present = 1.0 - gaps if gaps.any() else None
 
     def seconds(self, links: Array) -> float:
@@ -228,7 +229,9 @@ class ResampledMoments:
             return np.broadcast_to(weights.sum(0), (len(links), weights.shape[1]))
 
         samples, products = held(weights), over_pairs(values, values)
-        squared = _squared_correlations(samples, at_ends(values), at_ends(values**2), products)
+        squared = _squared_correlations(
+            samples, at_ends(values), at_ends(self._squares[:, rows]), products
+        )
         informations = gaussian_information(squared, np)
         if samples.min() < _SURELY_DISTINCT:  # Any two points lie on a line.
             informations[held(np.sign(weights)) < 3] = np.nan

@@ -21,7 +21,7 @@ from exponents.topics.assessment.candidate_pairs import CandidatePairs, strength
 from exponents.topics.assessment.resampled_pairs import resampled_pairs
 from exponents.topics.assessment.resampled_rows import ResampledRows
 from exponents.topics.assessment.rough_sample_size import affordable_precision, rough_size
-from exponents.topics.assessment.spanning_forests import spanning_forests
+from exponents.topics.assessment.spanning_forests import OpenPairs
 
 # The bootstrap gets the resamples that this guessed time allows, within these limits.
 _BOOTSTRAP_SECONDS = 1.0
@@ -35,7 +35,7 @@ _RAREST_LEVEL = 0.05
 
 @dataclass(frozen=True)
 class ResampledTrees:
-    """A batch of resamples: a row for each, and a column for each pair that took part."""
+    """A batch of resamples: a column for each, and a row for each pair that took part."""
 
     scores: Array
     held: Array
@@ -45,14 +45,14 @@ class Resampler:
     """Draws resamples of a data set that holds ``n`` samples, and finds their trees."""
 
     def __init__(self, dataset: Dataset, n: int, candidates: CandidatePairs) -> None:
-        self.n, self.candidates, self._has_gaps = n, candidates, dataset.has_gaps
+        self.n, self.candidates, self._dataset = n, candidates, dataset
         #: The fewest samples that give an information.
         self.least = 3 if dataset.is_gaussian else 2
         self._rows = rows = ResampledRows(dataset)
-        self._pairs = resampled_pairs(dataset, rows.columns)
+        columns = resampled_pairs(dataset, rows.columns, slice(None))
         #: A guess at one resample's cost. It never depends on a clock, so that a seed repeats.
         self.seconds = (
-            self._pairs.seconds(candidates.links) * rows.distinct / len(rows.shares)
+            columns.seconds(candidates.links) * rows.distinct / len(rows.shares)
             + _ROW_SECONDS * rows.distinct
             + _PAIR_SECONDS * candidates.size**2
         )
@@ -63,21 +63,21 @@ class Resampler:
         self.batch = max(1, min(_BATCH, _BATCH_CELLS // cells))
 
     def resamples(
-        self, size: int, some: Array, trials: int, rng: np.random.Generator
+        self, size: int, pairs: OpenPairs, trials: int, rng: np.random.Generator
     ) -> Iterator[ResampledTrees]:
         """At least ``trials`` resamples of ``size`` rows, whose trees choose among some pairs."""
-        entropy, links = rng.integers(2**63, size=2).tolist(), self.candidates.links[some]
+        entropy, some = rng.integers(2**63, size=2).tolist(), pairs.indices
+        nodes, links = np.unique(self.candidates.links[some], return_inverse=True)
+        columns = resampled_pairs(self._dataset, self._rows.columns[nodes], nodes)
 
         def batch(index: int) -> ResampledTrees:
             rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(index,)))
             drawn = self._rows.draw(size, self.batch, rng)
-            informations, samples = self._pairs.informations(links, *drawn)
-            samples = samples.T if self._has_gaps else samples.T[:1]
+            informations, samples = columns.informations(links.reshape(-1, 2), *drawn)
+            samples = samples if self._dataset.has_gaps else samples[:, :1]
             penalties = self.candidates.penalties_at(samples * min(1, self.n / size), some)
-            scores = np.fmax(informations.T - penalties, -np.inf, order="C")
-            return ResampledTrees(
-                scores, spanning_forests(links, scores, self.candidates.size, rng)
-            )
+            scores = np.fmax(informations - penalties, -np.inf)
+            return ResampledTrees(scores, pairs.held(scores, rng))
 
         count = math.ceil(trials / self.batch)
         with (
@@ -91,19 +91,24 @@ class Resampler:
     def bootstrap(self, trials: int, rng: np.random.Generator) -> tuple[Bootstrap, Array]:
         """Resamples of the data's own size, and the share of their trees that hold each pair."""
         candidates, deviations, support = self.candidates, [], []
-        for drawn in self.resamples(self.n, np.arange(len(candidates.links)), trials, rng):
-            deviations.append(strength(drawn.scores + candidates.penalties) - candidates.strengths)
-            support.append(drawn.held.mean(0))
-        return Bootstrap(candidates, self.n, np.concatenate(deviations)), np.mean(support, axis=0)
+        for drawn in self.resamples(self.n, candidates.open_pairs(), trials, rng):
+            strengths = strength(drawn.scores + candidates.penalties[:, None])
+            deviations.append(strengths - candidates.strengths[:, None])
+            support.append(drawn.held.mean(1))
+        return Bootstrap(candidates, self.n, np.hstack(deviations)), np.mean(support, axis=0)
 
     def lost_edges(
         self, bootstrap: Bootstrap, size: int, trials: int, rng: np.random.Generator
     ) -> Array:
         """How many fitted edges each of at least ``trials`` resamples of ``size`` rows loses."""
-        some = bootstrap.within_reach(self.candidates.strengths, size)
-        edges = some.searchsorted(self.candidates.edges)
-        batches = self.resamples(size, some, trials, rng)
-        return len(edges) - np.concatenate([drawn.held[:, edges].sum(1) for drawn in batches])
+        if size < self.n:  # The bias of a smaller sample grows faster than the bootstrap allows.
+            pairs = self.candidates.open_pairs()
+        else:
+            pairs = bootstrap.open_pairs(self.candidates.strengths, size)
+        if not len(pairs.indices):
+            return np.zeros(trials, dtype=int)
+        batches = self.resamples(size, pairs, trials, rng)
+        return np.concatenate([pairs.lost(drawn.held) for drawn in batches])
 
     def sample_size(
         self, bootstrap: Bootstrap, error: float, wrong_edges: int, rng: np.random.Generator

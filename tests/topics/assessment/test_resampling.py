@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
+import exponents as ex
 from exponents.data.reader import read_data
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.spanning import sparse_spanning_links
+from exponents.topics.assessment.candidate_pairs import CandidatePairs
 from exponents.topics.assessment.resampled_pairs import resampled_pairs
 from exponents.topics.assessment.resampled_rows import ResampledRows
 from exponents.topics.assessment.rough_sample_size import rough_size
-from exponents.topics.assessment.spanning_forests import spanning_forests
 from tests.topics.assessment import studies
 
 
@@ -25,21 +26,30 @@ def test_informations_are_those_of_the_weighted_rows(gaussian, gaps, size):
     dataset = read_data(frame.mask(rng.random(frame.shape) < gaps))
     links = np.array(list(itertools.combinations(range(6), 2)))
     counts = rng.multinomial(size, np.full(dataset.rows, 1 / dataset.rows), 3)
-    pairs = resampled_pairs(dataset, dataset.columns)
+    pairs = resampled_pairs(dataset, dataset.columns, slice(None))
     informations, samples = pairs.informations(links, slice(None), counts.T)
     plain = [pair_statistics(dataset.with_weights(each)) for each in counts]
     np.testing.assert_allclose(informations.T, [p.informations(links) for p in plain], atol=1e-11)
     np.testing.assert_allclose(samples.T, [p.rows(links) for p in plain])
 
 
-def test_forests_are_the_heaviest_among_the_links_on_offer():
+@pytest.mark.parametrize("reach", [0.002, 0.01, None])
+def test_forests_are_the_heaviest_among_the_links_on_offer(reach):
     rng = np.random.default_rng(0)
-    links = np.array(list(itertools.combinations(range(30), 2)))[rng.random(435) < 0.2]
-    weights = np.where(
-        rng.random((20, len(links))) < 0.5, -np.inf, rng.normal(size=(20, len(links)))
-    )
-    found = [links[held].tolist() for held in spanning_forests(links, weights, 30, rng)]
-    assert found == [sorted(sparse_spanning_links(links, row, 30).tolist()) for row in weights]
+    dataset = read_data(studies.factor_scores(300, 30, 3, rng))
+    candidates = CandidatePairs(pair_statistics(dataset), ex.chow_liu(dataset).forest, None, rng)
+    links, scores = candidates.links, candidates.scores
+    weights = scores[:, None] + (reach or 0.1) * rng.uniform(-1, 1, (len(links), 200))
+    if reach:
+        pairs = candidates.open_pairs(scores - reach, scores + reach)
+    else:
+        pairs, weights[rng.random(weights.shape) < 0.8] = candidates.open_pairs(), -np.inf
+    held = np.zeros(weights.shape, dtype=bool)
+    held[candidates.edges] = True
+    held[pairs.indices] = pairs.held(weights[pairs.indices], rng)
+    expected = [sorted(sparse_spanning_links(links, each, 30).tolist()) for each in weights.T]
+    assert [links[each].tolist() for each in held.T] == expected
+    assert pairs.lost(held[pairs.indices]).any()
 
 
 @pytest.mark.parametrize("size", [5, 1000, 10**6])
