@@ -45,14 +45,16 @@ from .topics.assessment.assess import assess as assess
 from .topics.divergences.questions import chernoff_information as chernoff_information
 from .topics.divergences.questions import divergence as divergence
 from .topics.divergences.questions import j_divergence as j_divergence
-from .topics.forests.questions import forest_projection as forest_projection
-from .topics.forests.questions import forest_risk as forest_risk
-from .topics.forests.questions import overestimation_rate as overestimation_rate
-from .topics.forests.questions import underestimation_exponent as underestimation_exponent
-from .topics.forests.scaling_laws import forest_error_floor as forest_error_floor
-from .topics.forests.scaling_laws import forest_necessary_samples as forest_necessary_samples
-from .topics.forests.scaling_laws import forest_risk_order as forest_risk_order
-from .topics.forests.scaling_laws import forest_sufficient_samples as forest_sufficient_samples
+from .topics.forests.necessary_samples import forest_error_floor as forest_error_floor
+from .topics.forests.necessary_samples import forest_necessary_samples as forest_necessary_samples
+from .topics.forests.overestimation import overestimation_rate as overestimation_rate
+from .topics.forests.projection import forest_projection as forest_projection
+from .topics.forests.risk import forest_risk as forest_risk
+from .topics.forests.risk import forest_risk_order as forest_risk_order
+from .topics.forests.sufficient_samples import (
+    forest_sufficient_samples as forest_sufficient_samples,
+)
+from .topics.forests.underestimation import underestimation_exponent as underestimation_exponent
 from .topics.ising.converse import ising_error_floor as ising_error_floor
 from .topics.ising.converse import ising_strong_converse as ising_strong_converse
 from .topics.ising.converse import ising_weak_converse as ising_weak_converse
@@ -73,5 +75,5 @@ from .topics.salient.subsets import saliency as saliency
 from .topics.salient.subsets import salient_subset as salient_subset
 from .topics.structures.extremal_leaves import compare_leaves as compare_leaves
 from .topics.structures.extremal_leaves import extremal_leaves as extremal_leaves
-from .topics.structures.extremal_trees import compare_structures as compare_structures
 from .topics.structures.extremal_trees import extremal_trees as extremal_trees
+from .topics.structures.shape_comparison import compare_structures as compare_structures

@@ -364,7 +364,7 @@ class DiscreteTree(Tree, DiscreteModel):
         self.require_table(positions)
         return sum_product(self, positions, xp) if len(positions) else np.ones(())
 
-    def conditional_tables(self) -> dict[tuple[int, ...], Array]:
+    def bayesian_network(self) -> dict[tuple[int, ...], Array]:
         tables = dict(
             zip(
                 self.forest.families(),

@@ -129,9 +129,6 @@ class InformationOrder:
             return 0
         return 1 if gap > 0 else -1
 
-    def precise(self, link: Link) -> Scalar:
-        return self._information(link)
-
     def close_rivals(self, tree: Forest) -> list[Link]:
         """The non-edges that do not clearly trail every edge on their path."""
         close = np.triu(self.weights >= tree.bottlenecks(self.weights) - self.resolution, 1)

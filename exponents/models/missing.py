@@ -16,6 +16,7 @@ from exponents.models.presentation import node_values_text
 
 if TYPE_CHECKING:
     from exponents.models.inference import Inference
+    from exponents.models.tree import Tree
 
 #: The calls that allow for the gaps, for the message with which all others refuse.
 CALLS_WITH_GAPS = "sample"
@@ -68,6 +69,9 @@ class IncompleteModel(Model):
 
     def inference(self) -> "Inference":
         return self.complete.inference()
+
+    def with_clean(self, tree: "Tree") -> Model:
+        return IncompleteModel(self.complete.with_clean(tree), self.shares)
 
     def with_missing(self, share: PerNode) -> Model:
         more = _read_shares(self, share)

@@ -85,6 +85,15 @@ class Model(ModelDisplay, ModelQueries, ModelExports):
         return None
 
     @property
+    def clean_model(self) -> "Model | None":
+        """For an `ObservedTree`, the model behind its channels."""
+        return None
+
+    def with_clean(self, tree: "Tree") -> "Model":
+        """Another tree on the same nodes, seen as this model is."""
+        return tree
+
+    @property
     def noisy_tree(self) -> "NoisyTree | None":
         """The model itself, if it is a Markov tree seen through noise of its own family."""
         return None
@@ -242,7 +251,7 @@ class DiscreteModel(Model):
         with np.errstate(divide="ignore"):
             return xp.log(self.joint_at(positions, xp))
 
-    def conditional_tables(self) -> dict[tuple[int, ...], Array]:
+    def bayesian_network(self) -> dict[tuple[int, ...], Array]:
         """An equal Bayesian network: for each ``(*parents, node)``, a table with those axes."""
         joint, tables = self.joint_at(range(len(self.nodes))), {}
         while joint.ndim:

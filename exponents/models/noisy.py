@@ -57,6 +57,9 @@ class NoisyTree(ObservedTree):
     def parameter_ranges(self) -> list[ParameterRange]:
         return [*self.clean.parameter_ranges(), ParameterRange(self.levels, 0, self.highest_level)]
 
+    def with_clean(self, tree: Tree) -> Self:
+        return type(self)(tree, self.levels)
+
     def observation_notes(self) -> list[str]:
         return [f"noise {node_values_text(self.levels)}"]
 

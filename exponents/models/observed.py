@@ -12,6 +12,7 @@ from exponents.models.forest import Forest
 from exponents.models.model import Model, ParameterRange
 from exponents.models.parameters import Numbers
 from exponents.models.projection import Projected
+from exponents.models.tree import Tree
 
 
 class ObservedTree(Projected):
@@ -31,6 +32,14 @@ class ObservedTree(Projected):
     @abc.abstractmethod
     def channel_parameters(self) -> tuple[Numbers, ...]:
         """The numbers that describe the channels."""
+
+    @abc.abstractmethod
+    def with_clean(self, tree: Tree) -> Model:
+        """Another tree on the same nodes, through the same channels."""
+
+    @property
+    def clean_model(self) -> Model:
+        return self.clean
 
     @property
     def inputs(self) -> tuple[Numbers, ...]:

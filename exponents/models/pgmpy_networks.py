@@ -150,7 +150,7 @@ def to_pgmpy(model: Model) -> "DiscreteBayesianNetwork | LinearGaussianBayesianN
     if (latent := model.latent_form()) is not None:
         model, names = latent[0], _latent_names(names[: latent[1]], names) + names
     if model.is_discrete:
-        network, tables = DiscreteBayesianNetwork(), model.as_discrete().conditional_tables()
+        network, tables = DiscreteBayesianNetwork(), model.as_discrete().bayesian_network()
         cpds = [_tabular_cpd(model, family, table, names) for family, table in tables.items()]
     else:
         network, everything = LinearGaussianBayesianNetwork(), tuple(range(len(names)))

@@ -62,6 +62,9 @@ class QuantisedTree(ObservedTree, DiscreteModel):
                 cuts[node] = self.clean.means[position] + scale * _quantiles(level, np)
         return cuts
 
+    def with_clean(self, tree: Tree) -> "QuantisedTree":
+        return QuantisedTree(tree.as_gaussian_tree(), self.levels)
+
     def _standard_cuts(self, node: int, xp: Namespace) -> Array:
         if isinstance(level := self.levels[node], int):
             return _quantiles(level, xp)
