@@ -52,7 +52,7 @@ def probability_bound(problem: ChowLiuProblem, n: int) -> Probability:
 
 def _proven_rate(problem: ChowLiuProblem) -> float:
     if problem.crossover is None:
-        return float(weakest_swap(problem.model.as_forest_model()).low)
+        return float(weakest_swap(problem.model, upper=False).low)
     return float(Solver(problem.model).solve(*problem.crossover, Effort()).solution.low)
 
 
