@@ -47,6 +47,20 @@ def decoder_ratio(d, k, n, rng):
     )
 
 
+def permutation_ratio(d, k, n, permutations, rng):
+    rows = rng.integers(0, 2, (2 * n, d))
+
+    def ours():
+        return ex.salient_subset(rows[:n], rows[n:], k, permutations=permutations, rng=0).p_value
+
+    def one_permutation():
+        return subset_with_numpy(*np.split(rng.permutation(rows), 2), k)
+
+    assert ours() > 0.001
+    job = f"salient subset, {permutations} permutations, d = {d}, k = {k}, n = {n:,}"
+    return Ratio(job, "NumPy", best_time(ours), permutations * best_time(one_permutation), 2)
+
+
 def exponent_ratio(rng):
     p, q = ex.DiscreteTree.chain([0.2, 0.25, 0.3]), ex.DiscreteTree.chain([0.35, 0.25, 0.3])
     rivals = list(itertools.combinations(range(4), 2))[1:]
@@ -77,5 +91,6 @@ def ratios():
     rng = np.random.default_rng(0)
     for d, k, n in (20, 3, 1000), (30, 4, 10_000):
         yield decoder_ratio(d, k, n, rng)
+    yield permutation_ratio(20, 3, 1000, 999, rng)
     yield exponent_ratio(rng)
     yield divergence_ratio(1000, rng)

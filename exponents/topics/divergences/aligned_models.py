@@ -15,6 +15,7 @@ from exponents.formulas.information import normalised_rows
 from exponents.models.forest import Forest
 from exponents.models.hidden import minimal_links
 from exponents.models.ising.model import IsingModel
+from exponents.models.joint_table import JointTable
 from exponents.models.model import Model
 from exponents.topics.divergences.latent_trees import (
     LOG_DIGITS,
@@ -81,6 +82,13 @@ class AlignedModel:
     def ising(self) -> IsingModel | None:
         return self.model if isinstance(self.model, IsingModel) else None
 
+    @property
+    def integrated(self) -> bool:
+        """Whether its tables are integrals, which many digits would take minutes to refine."""
+        if self.model.is_gaussian or isinstance(self.model, JointTable | IsingModel):
+            return False
+        return self.model.markov_tree is None and self.model.noisy_tree is None
+
     def restricted(self, nodes: Sequence[int]) -> "AlignedModel":
         """The model on some of the compared nodes."""
         sizes = [self.sizes[node] for node in nodes] if self.sizes else []
@@ -114,7 +122,7 @@ class AlignedModel:
             return np.log(table)
         if self.latent is not None and self.latent.least_logs.sum() < math.log(NEAR_UNDERFLOW):
             return summed_out(self.latent.factors(positions), len(positions))
-        if self.latent is None and may_hide_small_numbers(self.model):
+        if self.integrated or (self.latent is None and may_hide_small_numbers(self.model)):
             table = self.model.joint_at(positions, precise(LOG_DIGITS))
         return float_logs(table)
 
@@ -148,8 +156,13 @@ class AlignedModel:
         tree, checked = self.model.as_discrete_tree(), self._underflow_check(xp)
         step = functools.cache(lambda node: tree.conditional_at(node, xp))
         parents, margins = tree.forest.parents.tolist(), {-1: np.ones(1, dtype=int)}
-        for node in tree.forest.order.tolist():
-            margins[node] = checked(margins[parents[node]] @ step(node))
+        for node in self.positions:
+            unknown = []
+            while node not in margins:
+                unknown.append(node)
+                node = parents[node]
+            for node in reversed(unknown):
+                margins[node] = checked(margins[parents[node]] @ step(node))
         paths = PathProducts(tree.forest, step, lambda a, b: checked(np.dot(a, b)))
 
         def table(first: int, second: int) -> Array:

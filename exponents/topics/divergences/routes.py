@@ -42,7 +42,11 @@ def divergence_route(q: AlignedModel, p: AlignedModel) -> tuple[Evaluation, floa
         return lambda xp: CovariancePair(q, p, xp).divergence(), len(q) ** 3
     if q.cells > MAX_TABLE_CELLS:
         return None
-    return functools.partial(discrete.full_divergence, q, p), q.cells
+    return functools.partial(discrete.full_divergence, q, p), _listing_work(q, p)
+
+
+def _listing_work(q: AlignedModel, p: AlignedModel) -> float:
+    return math.inf if q.integrated or p.integrated else q.cells
 
 
 def exact_divergence(q: AlignedModel, p: AlignedModel) -> Rounded | None:
@@ -81,7 +85,7 @@ def euclidean_divergence(q: AlignedModel, p: AlignedModel) -> Rounded | None:
         lambda: log_ratio_moments(q, p).euclidean(),
     )
     evaluate = functools.partial(discrete.full_euclidean, q, p)
-    return _settled(q, p, evaluate, plan.work, False, *alternatives)
+    return _settled(q, p, evaluate, _listing_work(q, p), False, *alternatives)
 
 
 def exact_chernoff(q: AlignedModel, p: AlignedModel) -> Rounded | None:
@@ -104,7 +108,7 @@ def exact_chernoff(q: AlignedModel, p: AlignedModel) -> Rounded | None:
         narrow = plan.work <= _NARROW_CELLS * len(q)
         return _settled(q, p, of_discrete, EVALUATIONS * plan.work, narrow)
     alternatives = lambda: log_ratio_moments(q, p).chernoff(), lambda: small_peak(LogTables(q, p))
-    return _settled(q, p, of_discrete, EVALUATIONS * plan.work, False, *alternatives)
+    return _settled(q, p, of_discrete, EVALUATIONS * _listing_work(q, p), False, *alternatives)
 
 
 def _of_covariances(

@@ -18,8 +18,8 @@ def common_states(q: DiscreteModel, p: DiscreteModel, node: Node) -> list[Hashab
     if _are_bins(first) and _are_bins(second) and set(first) != set(second):
         raise ValueError(
             f"node {node!r} was cut into different bins in the two models, so their states do not "
-            "correspond; fit the second to the first's bins with "
-            "chow_liu(data, states=first.states), or give both the same cut points in bins="
+            "correspond; fit both with states=pooled.states, where pooled is fitted to the rows of "
+            "both groups, or give both the same cut points in bins="
         )
     # Only a model fitted to data may lack a state, which its sample happened not to show.
     complete = all(m.fit is not None or len(m.states[node]) == len(union) for m in (q, p))
@@ -39,12 +39,14 @@ def _are_bins(states: tuple[Hashable, ...]) -> bool:
 
 
 def with_unseen_states(model: Model, other: Model) -> Model:
-    """A fitted tree, with the share of an empty cell for each state that only ``other`` has.
+    """A fitted tree, with a fraction of a sample in each state that only ``other`` has.
 
     Any other model, and a tree fitted with ``pseudocount=0``, is returned as it is.
     """
-    count = getattr(model.fit, "empty_count", 0) or getattr(model.fit, "pseudocount", 0)
-    if not (count and model.markov_tree is not None and model.is_discrete and other.is_discrete):
+    fit = model.fit
+    if fit is None or model.markov_tree is None or model.is_gaussian or other.is_gaussian:
+        return model
+    if not (count := fit.empty_count or fit.pseudocount):
         return model
     tree, theirs = model.as_discrete_tree(), other.as_discrete()
     states = dict(tree.states)
@@ -56,13 +58,16 @@ def with_unseen_states(model: Model, other: Model) -> Model:
         return model
     tables = []
     for node, parent in enumerate(tree.forest.parents.tolist()):
-        rows, known = tree.conditional_at(node), tree.sizes[node]
+        rows = tree.conditional_at(node)
         seen = np.ones(1) if parent < 0 else tree.margins[parent, : len(rows)]
-        counts = np.zeros((1 if parent < 0 else sizes[parent], sizes[node]))
-        counts[: len(rows), :known] = rows * np.maximum(model.fit.total * seen, count)[:, None]
-        counts[: len(rows), known:] = count
-        # Nothing is known of the child of an unseen state, so it follows its own margin.
-        tables.append(normalised_rows(counts, counts.sum(0)).ravel())
+        # This is what the fit itself would have given to the state, had it been declared.
+        counts = np.outer(count / (1 + seen), np.ones(sizes[node]))
+        counts[:, : tree.sizes[node]] = rows * fit.total
+        if parent >= 0:
+            # Nothing is known of the child of an unseen state, so it follows its own margin.
+            margin = seen @ counts
+            counts = np.vstack([counts, np.tile(margin, (sizes[parent] - len(rows), 1))])
+        tables.append(normalised_rows(counts).ravel())
     flat = np.concatenate(tables)
     wider = DiscreteTree.from_arrays(tree.nodes, tree.forest, sizes, flat, states, tree.hidden)
     return wider.with_fit(model.fit)

@@ -5,7 +5,9 @@ of the numbering, and one sample of P tells at most ``I_P = d H(M_P) - H(P)``, w
 mean of the nodes' margins. The theorem as printed has ``H(P)`` in its place, which is no bound.
 """
 
+import functools
 import math
+from collections.abc import Hashable
 from fractions import Fraction
 
 import numpy as np
@@ -33,9 +35,10 @@ def _samples(needed: float, models: TwoModels, mixed: bool) -> float:
     """An int; infinite if a sample tells nothing, as all the nodes are alike in both models."""
     if needed <= 0:
         return 0
+    orders = _state_orders(models.p)
 
     def told(xp: Namespace) -> Rounded:
-        (p, p_mixed), (q, q_mixed) = _entropies(models.p, xp), _entropies(models.q, xp)
+        (p, p_mixed), (q, q_mixed) = (_entropies(x, orders, xp) for x in (models.p, models.q))
         size = len(models.nodes) + p_mixed + q_mixed
         return Rounded(p_mixed + q_mixed - p - q if mixed else p + q, 2 * rounding(xp) * size)
 
@@ -48,7 +51,21 @@ def _samples(needed: float, models: TwoModels, mixed: bool) -> float:
     return math.ceil(Fraction(needed) / Fraction(str(nats.value + nats.error)))
 
 
-def _entropies(model: AlignedModel, xp: Namespace) -> tuple[Scalar, Scalar]:
+def _state_orders(model: AlignedModel) -> list[list[int]]:
+    """Each node's codes in the order of their labels, by which the nodes' states correspond."""
+
+    @functools.cache
+    def order(labels: tuple[Hashable, ...], size: int) -> list[int]:
+        keys = [(0, x, "") if isinstance(x, int | float) else (1, 0, str(x)) for x in labels]
+        return [*sorted(range(len(labels)), key=keys.__getitem__), *range(len(labels), size)]
+
+    states = model.model.as_discrete().states
+    return list(map(order, (states[node] for node in model.model.observed), model.sizes))
+
+
+def _entropies(
+    model: AlignedModel, orders: list[list[int]], xp: Namespace
+) -> tuple[Scalar, Scalar]:
     """The entropy, and that of as many independent nodes with the mean margin."""
     if model.markov:
         pair = model.pair_tables(xp)
@@ -58,6 +75,7 @@ def _entropies(model: AlignedModel, xp: Namespace) -> tuple[Scalar, Scalar]:
     else:
         entropy = _entropy([model.table(range(len(model)), xp)], xp)
         margins = [model.table([node], xp) for node in range(len(model))]
+    margins = [margin[order] for margin, order in zip(margins, orders, strict=True)]
     add = math.fsum if xp is np else sum
     shares = [add(m[state] for m in margins if state < len(m)) for state in range(max(model.sizes))]
     return entropy, len(model) * _entropy([np.array(shares) / len(model)], xp)

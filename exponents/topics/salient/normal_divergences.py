@@ -128,13 +128,15 @@ class WhitenedPair:
                 whitened[:, row] -= np.einsum("sj,sjc->sc", second[:, row, :row], whitened[:, :row])
                 whitened[:, row] /= second[:, row, row, None]
         whitened[self.singular] = np.nan
-        self.factor, self.mean = whitened[..., :-1], whitened[..., -1]
+        self._whitened, self.factor, self.mean = whitened, whitened[..., :-1], whitened[..., -1]
 
     @np.errstate(all="ignore")
     def divergences(self) -> Array:
         """``D(P || Q)``, as a sum of terms that are never negative."""
         variances = self.factor.diagonal(0, 1, 2) ** 2
-        others = (np.tril(self.factor, -1) ** 2).sum((1, 2)) + (self.mean**2).sum(1)
+        others = np.einsum(
+            "suv,suv,uv->s", self._whitened, self._whitened, 1 - np.eye(*self._whitened.shape[1:])
+        )
         return ((variances - 1 - np.log(variances)).sum(1) + others) / 2
 
     @np.errstate(all="ignore")
@@ -151,11 +153,13 @@ class WhitenedPair:
 def _factors(matrices: Array, least_variance: float) -> tuple[Array, Array]:
     """Lower Cholesky factors, and which matrices are too near singular to have one."""
     identity = np.eye(matrices.shape[1])
-    singular = ~np.isfinite(matrices).all((1, 2))
-    matrices = np.where(singular[:, None, None], identity, matrices)
+    singular = ~np.isfinite(np.einsum("suv->s", matrices))
+    if singular.any():
+        matrices = np.where(singular[:, None, None], identity, matrices)
     try:
         factors = np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
         singular |= np.linalg.eigvalsh(matrices)[:, 0] <= least_variance
         factors = np.linalg.cholesky(np.where(singular[:, None, None], identity, matrices))
-    return factors, singular | (factors.diagonal(0, 1, 2).min(1) ** 2 <= least_variance)
+    singular[np.nonzero(factors.diagonal(0, 1, 2) ** 2 <= least_variance)[0]] = True
+    return factors, singular

@@ -19,8 +19,10 @@ from exponents.topics.salient.subset_crossover import SubsetPair, tilted
 
 # The fixed-point iteration has converged once no log-ratio moves by more than its rounding.
 _MOST_STEPS, _SETTLED = 400, 2e-14
-_MOST_BISECTIONS = 100
-# Limits this close are worth closing; otherwise the bisection ends at this relative width.
+_MOST_TRIES = 100
+# A new multiplier stays this share of the interval from its ends, so that both of them move.
+_CLEARANCE = 0.02
+# Limits this close are worth closing; otherwise the search ends at this relative width.
 _NEARLY_CLOSED, _WIDTH = 1e-3, 1e-6
 
 
@@ -86,12 +88,14 @@ class ProvenLimits(NamedTuple):
 
 
 def proven_limits(pair: SubsetPair, margins: Array, enough: float) -> ProvenLimits:
-    """Bisect on ``t``, until the lower limit is ``enough``. ``margins`` are the untilted ones."""
+    """Narrow ``t`` down, until the lower limit is ``enough``. ``margins`` are untilted."""
     lower, upper = 0.0, np.inf
     kept, kept_tilts = margins[0] / margins[1], pair.untilted()
     below, above = 0.0, 1 / (1 + max(1.0, float(kept[pair.split :].max())))
-    for _ in range(_MOST_BISECTIONS):
-        t, ratios, tilts = (below + above) / 2, kept.copy(), np.empty_like(kept_tilts)
+    lead_below = lead_above = np.nan
+    for _ in range(_MOST_TRIES):
+        t = below + (above - below) * _crossing(lead_below, lead_above)
+        ratios, tilts = kept.copy(), np.empty_like(kept_tilts)
         cost, lead, way_out = _stationary_point(*pair, margins, t, ratios, tilts)
         if (inside := cost + t * lead) == inside:
             lower, upper = (
@@ -99,10 +103,17 @@ def proven_limits(pair: SubsetPair, margins: Array, enough: float) -> ProvenLimi
                 min(upper, cost if lead <= 0 else upper),
             )
         if lead > 0 and inside < way_out:
-            below, kept, kept_tilts = t, ratios, tilts
+            below, lead_below, kept, kept_tilts = t, lead, ratios, tilts
         else:
-            above = t
+            above, lead_above = t, lead
         stuck = above - below < _WIDTH * above and upper > lower * (1 + _NEARLY_CLOSED)
         if stuck or lower >= min(enough, upper * (1 - 1e-12)):
             break
     return ProvenLimits(lower, upper, below, kept_tilts)
+
+
+def _crossing(lead_below: float, lead_above: float) -> float:
+    """How far along the interval to try next: by the secant if the lead changes sign, else half."""
+    if not lead_above <= 0 < lead_below:
+        return 0.5
+    return min(max(lead_below / (lead_below - lead_above), _CLEARANCE), 1 - _CLEARANCE)

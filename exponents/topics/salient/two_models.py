@@ -172,16 +172,21 @@ class TwoModels:
         self, rough: ScoredSubset, search: SubsetSearch, score: Scorer
     ) -> ScoredSubset | None:
         """The best of the subsets that tie in floats; None if that is too much work."""
-        candidates, work = [], 0.0
+        tying: list[list[int]] = []
         for subsets in search.chunks():
-            for subset in subsets[score(subsets) >= tie_floor(rough.value)].tolist():
-                route = divergence_route(self.p.restricted(subset), self.q.restricted(subset))
-                if route is None or (work := work + route[1] + search.d) > _MOST_PRECISE_WORK:
-                    return None
-                candidates.append((tuple(subset), route[0]))
+            tying += subsets[score(subsets) >= tie_floor(rough.value)].tolist()
+            if len(tying) * search.d > _MOST_PRECISE_WORK:
+                return None
+        routes = [divergence_route(self.p.restricted(x), self.q.restricted(x)) for x in tying]
+        if sum(route[1] if route else math.inf for route in routes) > _MOST_PRECISE_WORK:
+            return None
         models = self.p.model, self.q.model
         xp = precise(2 * max(model.resolving_digits for model in models))
-        found = [(subset, attempt(evaluate, xp)) for subset, evaluate in candidates]
+        found = [
+            (tuple(x), attempt(route[0], xp))
+            for x, route in zip(tying, routes, strict=True)
+            if route
+        ]
         top = max(rounded.value for _, rounded in found)
         slack = 100 * max(rounded.error for _, rounded in found)
         if any(model.input_epsilon for model in models):

@@ -140,7 +140,8 @@ def test_states_are_matched_by_label():
     assert (
         ex.divergence(pd.Series({"a": 0.2, "b": 0.8}), pd.Series({"b": 0.8, "a": 0.2})).value == 0
     )
-    fitted = ex.DiscreteTree({"rain": [1]}, {}, states={"rain": ["yes"]}).with_fit(object())
+    fitted = ex.DiscreteTree({"rain": [1]}, {}, states={"rain": ["yes"]})
+    fitted = fitted.with_fit(ex.chow_liu([[0], [1]], pseudocount=0).fit)
     assert ex.divergence(fitted, p).value == close(math.log(5))
     assert ex.divergence(p, fitted).value == math.inf
 

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 
 import exponents as ex
+from exponents.topics.divergences import importance_sampling
 from exponents.topics.divergences.aligned_models import matched
 from exponents.topics.divergences.importance_sampling import sampled_chernoff, sampled_divergence
 from tests.topics.divergences.examples import random_discrete, random_links
+from tests.topics.divergences.rare_states import KINDS, coverage
 
 
 def assert_covers(estimate, exact, rel):
-    assert estimate.kind == "estimate"
+    assert estimate.low < estimate.high
     assert estimate.low <= exact <= estimate.high
     assert estimate.high - estimate.low <= 2 * rel * exact
 
@@ -24,7 +26,8 @@ def blocks(flips, count, noise=None):
 
 
 @pytest.mark.parametrize("flips", [pytest.param((0.1001, 0.3), marks=pytest.mark.slow), (0.3, 0.2)])
-def test_noisy_models_past_the_table_limit_are_sampled(flips):
+def test_noisy_models_past_the_table_limit_are_sampled(flips, monkeypatch):
+    monkeypatch.setattr(importance_sampling, "_MOST_SAMPLES", 40_000)
     large, small = ([blocks(x, count, 0.05) for x in (flips, (0.1, 0.3))] for count in (9, 1))
     assert_covers(ex.divergence(*large, rng=0), 9 * ex.divergence(*small).value, 0.02)
     exact = 9 * ex.chernoff_information(*small).value
@@ -50,7 +53,9 @@ def test_intervals_cover_with_and_without_impossible_states():
         size = [8, 30, 45][seed % 3]
         p, q = (random_discrete([3] * size, rng, concentration=1.0) for _ in range(2))
         if seed % 2:
-            p = ex.chow_liu(p.sample(300, rng=rng)[:, np.argsort(p.nodes)], states=range(3))
+            p = ex.chow_liu(
+                p.sample(300, rng=rng)[:, np.argsort(p.nodes)], states=range(3), pseudocount=0
+            )
         estimate, exact = sampled_chernoff(*matched(p, q), rng)[0], ex.chernoff_information(p, q)
         assert exact.certified
         covered.append(estimate.low <= exact.value <= estimate.high)
@@ -83,3 +88,33 @@ def test_large_ising_models():
     assert ex.divergence(chain(0.3), chain(0.5)).value == pytest.approx(40 * one_edge.value)
     with pytest.raises(ValueError, match="is not a tree"):
         ex.divergence(chain(0.3, (0, 40)), chain(0.5))
+
+
+@pytest.mark.parametrize("kind", list(KINDS)[:1] + list(KINDS)[3:4])
+def test_a_rare_state_is_sampled(kind, monkeypatch):
+    monkeypatch.setattr(importance_sampling, "_MOST_SAMPLES", 20_000)
+    (held, width), (also_held, other_width) = coverage(kind, 2)
+    assert held == also_held == 2
+    assert max(width, other_width) < 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_intervals_hold_the_truth_with_rare_states(kind, monkeypatch):
+    monkeypatch.setattr(importance_sampling, "_MOST_SAMPLES", 20_000)
+    (held, width), (also_held, other_width) = coverage(kind, 50)
+    assert min(held, also_held) >= 46
+    assert max(width, other_width) < 0.1
+
+
+@pytest.mark.slow
+def test_annealing_finds_a_mode_that_is_rare_in_both_trees():
+    def chain(flip):
+        step = [[1 - flip, flip, 0], [flip, 1 - flip, 0], [0, 0, 1]]
+        return ex.DiscreteTree({0: [0.5, 0.5 - 1e-6, 1e-6]}, {(i, i + 1): step for i in range(80)})
+
+    exact = ex.chernoff_information(chain(0.1), chain(0.9)).value
+    assert exact == pytest.approx(math.log(1e6))
+    estimate, _ = sampled_chernoff(*matched(chain(0.1), chain(0.9)), 0)
+    assert estimate.method == "annealing"
+    assert_covers(estimate, exact, 0.3)
