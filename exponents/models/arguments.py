@@ -80,6 +80,8 @@ def read_means(means: PerNode | None, nodes: Sequence[Node]) -> Array:
 
 def read_rng(rng: object) -> np.random.Generator:
     """A generator from a seed, or the generator itself."""
+    if isinstance(rng, range):
+        rng = listed(rng, "rng")
     try:
         return np.random.default_rng(rng)  # type: ignore[arg-type]
     except (TypeError, ValueError) as error:
