@@ -141,14 +141,13 @@ class DiscreteDistances(InformationDistances):
 
     def _evident_states(self, most: int) -> int:
         """The rank that more than half of the dependent Chow-Liu edges clearly have."""
-        if most <= 2:
+        if most <= 2 or not len(links := self.chow_liu_links):
             return 2
-        links = best_links(self.pairs, self._penalty)
         tables, sizes = padded_tables(self.pairs, links), self.pairs.dataset.sizes[links]
         values = np.linalg.svd(canonical(tables)[0], compute_uv=False)[:, 1:most]
         free = np.maximum(sizes[:, :, None] - np.arange(1, most), 1)
         # A singular value of pure noise is about as large as that of a random normal matrix.
-        noise = (np.sqrt(free) - 1).sum(1) + self.critical
+        noise = (np.sqrt(free) - 1).sum(1) + self.critical(len(np.unique(links)))
         evident = (values * np.sqrt(tables.sum((1, 2)))[:, None] > noise).sum(0)
         return 1 + max(1, int(np.count_nonzero(evident > evident[0] / 2)))
 

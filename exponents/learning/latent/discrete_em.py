@@ -12,7 +12,7 @@ from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
 from exponents.learning.counts import Counts
-from exponents.learning.fitting import _EMPTY_SAMPLES, _fill_empty_cells, conditional_tables
+from exponents.learning.fitting import conditional_tables, share_empty_cells
 from exponents.learning.latent.discrete_distances import canonical, padded_tables
 from exponents.learning.latent.shape import LatentShape
 from exponents.learning.latent.sum_product import SumProduct
@@ -117,8 +117,7 @@ class DiscreteEM:
         """The parameters with a small share in the cells that no row fills, and their number."""
         dataset, counts = self._pairs.dataset, self._expected_counts(self._flat(parameters))[1]
         counts[counts < _EMPTY_COUNT * self.weights.min()] = 0
-        empty, most = int((counts == 0).sum()), _EMPTY_SAMPLES / dataset.sample_worth
-        _fill_empty_cells(counts, self._shape.forest.parents, self._sizes, most)
+        empty = share_empty_cells(counts, self._shape.forest.parents, self._sizes, dataset)
         return self._from_counts(counts) if empty else parameters, empty
 
     def log_likelihood(self, parameters: Array) -> float:

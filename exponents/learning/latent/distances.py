@@ -4,7 +4,6 @@ import abc
 import itertools
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
@@ -33,14 +32,13 @@ class InformationDistances(abc.ABC):
     #: See `noise_lengths`; None where all nodes count alike.
     noise_lengths: Array | None = None
 
-    @cached_property
-    def critical(self) -> float:
-        """How many standard errors show that two nodes are dependent.
+    def critical(self, d: int) -> float:
+        """How many standard errors show that two of ``d`` nodes are dependent.
 
         Its square is BIC's ``log n``, plus the ``4 log d`` that the best of all pairs gains by
         chance.
         """
-        return math.sqrt(math.log(max(self.rows, 1)) + 4 * math.log(self.size))
+        return math.sqrt(math.log(max(self.rows, 1)) + 4 * math.log(d))
 
     @property
     def least_correlation(self) -> float:
@@ -60,7 +58,7 @@ class InformationDistances(abc.ABC):
         if self.rows == math.inf:
             return links
         deviances, freedom = self._deviances(links)
-        return links[deviances > chdtri(freedom, chdtrc(1, self.critical**2))]
+        return links[deviances > chdtri(freedom, chdtrc(1, self.critical(self.size) ** 2))]
 
     def significance(self, quartets: Array, lengths: Array) -> Array:
         """By how many standard errors each edge is longer than 0."""

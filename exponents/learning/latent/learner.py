@@ -19,7 +19,7 @@ from exponents.data.reader import read_data
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import flat_informations
 from exponents.learning.correlations import Correlations
-from exponents.learning.fitting import fit_forest, reading_record
+from exponents.learning.fitting import empty_count, fit_forest, reading_record
 from exponents.learning.latent.discrete_distances import DiscreteDistances
 from exponents.learning.latent.discrete_em import DiscreteEM
 from exponents.learning.latent.distances import CorrelationDistances, unmet_pairs
@@ -178,8 +178,9 @@ def latent_tree(
     best, searched = tested.fit()
     if not best.converged:
         warn_of_data(f"EM was still improving after {best.steps:,} steps; raise max_steps")
-    empty_cells = 0
+    empty_cells, empty_weight = 0, 0.0
     if options.pseudocount is None and isinstance(best.problem, DiscreteEM):
+        empty_weight = empty_count(dataset)
         parameters, empty_cells = best.problem.without_empty_cells(best.parameters)
         best = EMFit(best.problem, parameters, best.steps, best.converged) if empty_cells else best
     tree = best.model
@@ -198,6 +199,7 @@ def latent_tree(
         searched=searched,
         penalty=penalty if is_penalised(tested.pairs, penalty) else None,
         empty_cells=empty_cells,
+        empty_count=empty_weight,
         **reading_record(dataset),
     )
     return tree.with_fit(fit)

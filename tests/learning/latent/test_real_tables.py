@@ -44,7 +44,7 @@ def test_the_questionnaire_keeps_its_hidden_nodes(data_folder, method):
     items = pd.read_csv(data_folder / "bfi.csv.gz").filter(regex=r"^[ACENO]\d$")
     noisy = items.assign(noise=pd.Series(np.random.default_rng(0).integers(1, 7, 50)))
     clean, fitted = (ex.latent_tree(each, method=method) for each in (items, noisy))
-    assert len(fitted.hidden) == len(clean.hidden) > 4
+    assert (fitted.edges, len(clean.hidden) > 10) == (clean.edges, True)
 
 
 def test_a_mixed_table_is_binned():
