@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from exponents.data.cells import TableLike
 from exponents.data.dataset import Dataset
 from exponents.data.options import Bins, Family, States
-from exponents.data.reader import read_data
+from exponents.data.reader import read_data, table_job
 from exponents.learning.chow_liu import chow_liu
 from exponents.learning.protocol import FunctionLearner, as_learner
 from exponents.learning.ranking import Penalty, checked_penalty
@@ -130,4 +130,5 @@ def _unwrapped(learner: Callable[..., object]) -> tuple[Callable[..., object], d
 
 
 def _read(data: TableLike, reading: dict[str, Any]) -> Dataset:
-    return read_data(data, **reading, allow_ranks=True)
+    with table_job(data) as table:
+        return read_data(table, **reading, allow_ranks=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from exponents.data.dataset import Dataset
 from exponents.data.labels import Pair
+from exponents.data.reader import table_job
 from exponents.display.cells import cell_text
 from exponents.formulas.arithmetic import Array
 from exponents.learning.chow_liu import chow_liu
@@ -44,16 +45,17 @@ def assess_tree(
     dataset: Dataset, penalty: Penalty, error: float, wrong_edges: int, rng: np.random.Generator
 ) -> Assessment:
     n = _checked_size(dataset)
-    model, pairs = chow_liu(dataset, penalty=penalty), pair_statistics(dataset)
-    if not model.edges:
-        raise ValueError("no two columns share enough rows to be joined, so there is no tree")
-    candidates = CandidatePairs(pairs, model.forest, penalty, rng)
+    with table_job(dataset):
+        model, pairs = chow_liu(dataset, penalty=penalty), pair_statistics(dataset)
+        if not model.edges:
+            raise ValueError("no two columns share enough rows to be joined, so there is no tree")
+        candidates = CandidatePairs(pairs, model.forest, penalty, rng)
+        tree, weak_edges = _without_constants(model, dataset), _weak_edges(model, pairs)
     resampler = Resampler(dataset, n, candidates)
     bootstrap, support = resampler.bootstrap(resampler.affordable_trials, rng)
     needed = _needed(resampler, bootstrap, error, wrong_edges, rng)
     partial = _partial(resampler, bootstrap, needed, rng)
-    tree = _without_constants(model, dataset)
-    violation, weak_edges = _violation(dataset, model, candidates), _weak_edges(model, pairs)
+    violation = _violation(dataset, model, candidates)
     notes = violation + _cautions(tree, weak_edges, candidates)
     exponent = tree_exponent(tree, notes)
     # Sizes below the answer fail quickly, and exp(-n K) reaches the error a little below it.
