@@ -16,6 +16,7 @@ from exponents.probabilities.tally import Z95
 from exponents.rates.crossovers import Solver
 from exponents.rates.solutions import Effort
 from exponents.runtime.checks import SolverError
+from exponents.runtime.kernels import small_job
 from exponents.topics.assessment.bootstrap import Bootstrap
 from exponents.topics.assessment.candidate_pairs import CandidatePairs
 from exponents.topics.assessment.report import METHOD, PlugInExponent
@@ -30,8 +31,8 @@ _LEAST_SHARE = 0.5
 _CLOSE = 4.0
 # A gap in strength below this is rounding.
 _TIED = 1e-10
-# The global search takes a fraction of a second up to this many cells.
-_CERTIFIED_CELLS = 256
+# The global search takes a fraction of a second up to this many cells, and uncompiled up to that.
+_SEARCHED_CELLS, _SMALL_CELLS = 256, 81
 
 
 def plug_in_exponent(dataset: Dataset, bootstrap: Bootstrap) -> PlugInExponent:
@@ -98,14 +99,14 @@ def _crossover(dataset: Dataset, edge: list[int], pair: list[int], lead: float) 
     columns, counts = part.distinct_rows()
     shares = counts / counts.sum()
     edge, pair = ([nodes.index(end) for end in link] for link in (edge, pair))
-    if lead or part.is_gaussian or part.has_gaps or part.sizes.prod() > _CERTIFIED_CELLS:
+    if lead or part.is_gaussian or part.has_gaps or part.sizes.prod() > _SEARCHED_CELLS:
         return row_crossover(columns[edge], columns[pair], shares, lead)
     table = np.zeros(part.sizes)
     table[tuple(columns)] = shares
     effort = Effort(prove=False)  # A proof of the minimum would be lost in the sampling error.
     try:
-        return float(
-            Solver(JointTable(table)).solve(ordered(*edge), ordered(*pair), effort).solution.high
-        )
+        with small_job(table.size <= _SMALL_CELLS):
+            found = Solver(JointTable(table)).solve(ordered(*edge), ordered(*pair), effort)
     except SolverError:
         return None
+    return float(found.solution.high)
