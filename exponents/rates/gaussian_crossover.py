@@ -131,9 +131,10 @@ class _DisjointPairs:
         self, margin: GaussianMargin, low: Scalar, optima: list[Optimum]
     ) -> Solution | None:
         """Exact if ``low`` meets the best optimum; None if these digits cannot tell."""
-        solution = Solution.between(low, optima, self.effort.digits)
-        if not (optima and within_digits(margin.noise, solution.high, self.effort.digits)):
+        least = min((optimum.rate for optimum in optima), default=0)
+        if not within_digits(margin.noise, least, self.effort.digits):
             return None
+        solution = Solution.between(low, optima, self.effort.digits)
         high = solution.high if solution.low == solution.high else solution.high + margin.noise
         return replace(solution, high=high, outward=self._outward)
 

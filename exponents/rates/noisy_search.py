@@ -18,7 +18,7 @@ from exponents.models.forest import Link, ordered
 from exponents.models.noisy import NoisyTree
 from exponents.rates.crossovers import Solver
 from exponents.rates.noisy_strengths import NoisyStrengths
-from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort
+from exponents.rates.solutions import FULL_SEARCH, Effort
 
 # A bound for a clean node needs few digits, and is lowered by the last of them.
 _BOUND_DIGITS = 6
@@ -66,7 +66,6 @@ class NoisyCrossovers:
         self.strengths = NoisyStrengths.of(model, digits)
         self._heap: list[tuple[float, int, Known, Link, NodeSet, NodeSet]] = []
         self._turns = itertools.count()
-        self._offered: set[tuple[Link, Link]] = set()
 
     def __iter__(self) -> Iterator[tuple[float, Link, Link | None]]:
         """By rising bound, each crossover, and with no pair each set before it is opened."""
@@ -78,16 +77,15 @@ class NoisyCrossovers:
         while self._heap:
             bound, _, known, edge, near, far = heapq.heappop(self._heap)
             pair = ordered(self._representative(near), self._representative(far))
-            is_observed = pair[1] < len(self.neighbours)
-            if is_observed and (edge, pair) not in self._offered:
-                self._offered.add((edge, pair))
-                yield bound, edge, pair
             if not (near.onward or far.onward):
+                yield bound, edge, pair
                 continue
             yield bound, edge, None
             if known == Known.SHARPEST:
                 self._open(bound, edge, near, far)
-            elif (sharper := self._bound(edge, pair, known, is_observed)) is not None:
+            elif (sharper := self._bound(edge, pair, known)) is None:
+                yield bound, edge, pair
+            else:
                 self._push(max(bound, sharper), Known(known + 1), edge, near, far)
 
     def _push(self, bound: float, known: Known, edge: Link, near: NodeSet, far: NodeSet) -> None:
@@ -128,16 +126,17 @@ class NoisyCrossovers:
         assert strongest is not None
         return strongest.node
 
-    def _bound(self, edge: Link, pair: Link, known: Known, is_observed: bool) -> float | None:
+    def _bound(self, edge: Link, pair: Link, known: Known) -> float | None:
         """The next better bound for the pairs beyond ``pair``; None if ``pair`` is the cheapest."""
+        is_observed = max(pair) < len(self.neighbours)
         effort = Effort(self.digits if is_observed else _BOUND_DIGITS, self.ceiling(), starts=0)
         if known == Known.CONVEX:
             effort = effort._replace(starts=FULL_SEARCH, outward=True)
         solution = self.solver.solve(edge, pair, effort).solution
-        is_exact = solution.outward is None and solution.low == solution.high
-        if is_observed and is_exact and self.least_only:
-            return None
-        return solution.beyond * (1 - 10.0 ** -min(effort.digits, FLOAT_DIGITS + 2))
+        is_exact = solution.low == solution.high and solution.outward in (None, solution.low)
+        if is_exact and not is_observed:
+            return solution.beyond * (1 - 10.0**-_BOUND_DIGITS)
+        return None if is_exact and self.least_only else solution.beyond
 
     def _first_bound(self, near: NodeSet, far: NodeSet) -> float:
         """For Gaussians, what the correlations of the edge and of the strongest pair imply."""

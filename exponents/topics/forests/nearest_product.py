@@ -7,7 +7,9 @@ this twice: to shrink a box around the minima that it can hold, and to find good
 A product must avoid the empty cells of ``P``, so each largest block without any is searched apart.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -21,9 +23,11 @@ _TINY = 1e-200
 # More than the rounding of a mean of logarithms; boxes are widened by it.
 _ROUNDING = 1e-10
 # Boxes are examined in batches of about this much work, which stay in the cache.
-_BATCH_WORK = 2 * 10**6
-# The turns of alternating minimisation in `quick_bounds`; each gains a constant factor.
-_QUICK_TURNS = 25
+BATCH_WORK = 2 * 10**6
+# How often the first box is shrunk, and each half after it, which starts out small.
+_FIRST_SWEEPS, _LATER_SWEEPS = 8, 2
+# The turns of alternating minimisation: in each box, from the first starts, and for the answer.
+_BOX_TURNS, _FIRST_TURNS, _LAST_TURNS = 20, 50, 200
 # Work is counted in array entries; these stand for the fixed cost of a box, a block and a search.
 _BOX_WORK, _BLOCK_WORK, _SEARCH_WORK = 1000, 10_000, 200_000
 
@@ -47,26 +51,15 @@ def spectral_bound(table: Array) -> Array:
     return np.maximum(0, -2 * np.log(np.linalg.norm(np.sqrt(table), 2, (-2, -1))) - TOLERANCE)
 
 
-def quick_bounds(tables: Array) -> Array:
-    """A lower bound for each of a stack of tables, which is sharp where the dependence is weak.
+def first_box_limits(tables: Array) -> tuple[Array, Array]:
+    """Lower and upper limits for a stack of positive tables, from one box each, all at once.
 
-    Let ``c`` be the largest cross ratio of ``log P``. By Pinsker's inequality the objective is
-    strongly convex, with modulus ``1 - c / 4`` in the sum of absolute changes. So it falls below
-    its value at a point by at most the squared slope there, over twice the modulus.
+    They meet wherever the objective is convex in that box once it has been shrunk.
     """
-    bounds = spectral_bound(tables)
-    positive = np.flatnonzero(tables.all((1, 2)))
-    logs = np.log(tables[positive])
-    ratios = [np.ptp(logs - logs[:, [row]], axis=2).max(1) for row in range(logs.shape[1])]
-    modulus = 1 - np.max(ratios, axis=0) / 4
-    convex, logs, modulus = positive[modulus > 0], logs[modulus > 0], modulus[modulus > 0]
-    q = tables[convex].sum(2)[:, None, :]
-    for _ in range(_QUICK_TURNS if len(convex) else 0):
-        q = softmax(softmax(q @ logs, axis=2) @ logs.mT, axis=2)
-    slope = np.ptp(np.log(q) - softmax(q @ logs, axis=2) @ logs.mT, axis=2)[:, 0] / 2
-    value = (q * np.log(q)).sum((1, 2)) - np.log(np.exp(q @ logs).sum((1, 2)))
-    bounds[convex] = np.maximum(bounds[convex], value - slope**2 / (2 * modulus) - TOLERANCE)
-    return bounds
+    bounds = _BoxBounds(tables.mT if tables.shape[1] > tables.shape[2] else tables)
+    whole = bounds.whole_simplex(len(tables))
+    _, lows, _, highs = bounds.examine(whole, _FIRST_SWEEPS)
+    return lows - TOLERANCE, highs
 
 
 def nearest_product(table: Array, cutoff: float, budget: float) -> NearestProduct:
@@ -87,8 +80,8 @@ def nearest_product(table: Array, cutoff: float, budget: float) -> NearestProduc
             search = _MarginSearch(block)
             proven = search.run(min(best, cutoff), (budget - work) / (1 + bool(blocks)))
             lower, work = min(lower, max(bound, proven - TOLERANCE)), work + search.work
-            if search.best < best:
-                best, unique = search.best, bool(full and search.unique)
+            if search.bounds.best < best:
+                best, unique = search.bounds.best, bool(full and search.unique)
                 margins = (rows * 0.0, columns * 0.0)
                 margins[0][rows], margins[1][columns] = search.best_margins()
     return NearestProduct(margins, lower, unique, work)
@@ -113,61 +106,83 @@ class _MarginSearch:
 
     def __init__(self, table: Array) -> None:
         self.turned = table.shape[0] > table.shape[1]
-        table = table.T if self.turned else table
-        self.logs = np.log(table)
-        self.best, self.unique, self.work = np.inf, False, float(_SEARCH_WORK)
-        self._descend(np.vstack([table.sum(1) / table.sum(), np.eye(len(table))]), steps=50)
+        self.table = table.T if self.turned else table
+        self.bounds, self.unique, self.work = (
+            _BoxBounds(self.table[None]),
+            False,
+            float(_SEARCH_WORK),
+        )
+        starts = np.vstack([self.table.sum(1) / table.sum(), np.eye(len(self.table))])
+        self.bounds.descend(starts, _FIRST_TURNS)
 
     def run(self, cutoff: float, budget: float) -> float:
         """Split boxes, least bound first, and return a lower bound on the minimum."""
-        size = len(self.logs)
-        box_work = self.logs.size * sum(self.logs.shape) + _BOX_WORK
-        if box_work > 2 * _BATCH_WORK:
+        if (work := box_work(self.table.shape)) > 2 * BATCH_WORK:
             return 0.0
-        self.forward, self.backward = _SoftmaxBoxes(self.logs), _SoftmaxBoxes(self.logs.T)
-        boxes, bounds, convex = self._examine(
-            np.stack([np.zeros((1, size)), np.ones((1, size))]), 8
-        )
+        boxes, bounds, convex, _ = self.bounds.examine(self.bounds.whole_simplex(1), _FIRST_SWEEPS)
         self.unique = bool(convex.any())
         while True:
-            target = min(self.best, cutoff) - TOLERANCE
+            target = min(self.bounds.best, cutoff) - TOLERANCE
             waiting = np.argsort(bounds)[: np.count_nonzero(bounds < target)]
             if not len(waiting) or self.work > budget:
                 return float(bounds.min(initial=target))
-            now, later = np.split(waiting, [max(1, _BATCH_WORK // box_work)])
-            halves, their_bounds, _ = self._examine(_bisect(boxes[:, now]), 2)
+            now, later = np.split(waiting, [max(1, BATCH_WORK // work)])
+            halves, their_bounds, *_ = self.bounds.examine(_bisect(boxes[:, now]), _LATER_SWEEPS)
             boxes = np.concatenate([boxes[:, later], halves], axis=1)
             bounds = np.concatenate([bounds[later], their_bounds])
-            self.work += 2 * len(now) * box_work
+            self.work += 2 * len(now) * work
 
     def best_margins(self) -> tuple[Array, Array]:
-        q, r = self._descend(self.best_q[None], steps=200)
+        q, r = self.bounds.descend(self.bounds.best_q[None], _LAST_TURNS)
         return (r[0], q[0]) if self.turned else (q[0], r[0])
 
-    def _examine(self, boxes: Array, sweeps: int) -> tuple[Array, Array, Array]:
-        """Shrink the boxes, drop the empty ones, and bound the objective in the others."""
+
+def box_work(shape: tuple[int, ...]) -> int:
+    """The work of examining one box of a table of this shape."""
+    return math.prod(shape) * sum(shape) + _BOX_WORK
+
+
+class _BoxBounds:
+    """Bounds on boxes of ``q``: many boxes of one table, or one box for each of many tables."""
+
+    def __init__(self, tables: Array) -> None:
+        self.logs, self.best = np.log(tables), np.inf
+
+    @cached_property
+    def _maps(self) -> tuple["_SoftmaxBoxes", "_SoftmaxBoxes"]:
+        return _SoftmaxBoxes(self.logs), _SoftmaxBoxes(self.logs.mT)
+
+    def whole_simplex(self, count: int) -> Array:
+        return np.stack([np.full((count, self.logs.shape[1]), end) for end in (0.0, 1.0)])
+
+    def examine(self, boxes: Array, sweeps: int) -> tuple[Array, Array, Array, Array]:
+        """The shrunk boxes that are not empty, and for each a bound, its convexity and a value.
+
+        A whole simplex holds a minimum, so it is never dropped.
+        """
+        forward, backward = self._maps
         for _ in range(sweeps):
-            r_boxes = self.forward(boxes)
-            low, high = self.backward(r_boxes)
+            r_boxes = forward(boxes)
+            low, high = backward(r_boxes)
             boxes = np.stack([np.maximum(boxes[0], low), np.minimum(boxes[1], high)])
             alive = (boxes[0] <= boxes[1]).all(1)
             alive &= (boxes[0].sum(1) <= 1 + 1e-12) & (boxes[1].sum(1) >= 1 - 1e-12)
             boxes, r_boxes = boxes[:, alive], r_boxes[:, alive]
             if not alive.any():
-                return boxes, np.empty(0), np.empty(0)
-        centre = self._descend(boxes.sum(0) / boxes.sum((0, 2))[:, None], steps=0)
-        minimum = self._descend(centre[0], steps=20)
+                return boxes, np.empty(0), np.empty(0), np.empty(0)
+        centre = self.descend(boxes.sum(0) / boxes.sum((0, 2))[:, None], turns=0)
+        minimum = self.descend(centre[0], _BOX_TURNS)
         around_centre, _ = self._bound(boxes, r_boxes, *centre)
         around_minimum, convex = self._bound(boxes, r_boxes, *minimum)
         bounds = [around_centre, around_minimum, self._coarse_bound(boxes, centre[0])]
-        return boxes, np.max(bounds, axis=0), convex
+        return boxes, np.max(bounds, axis=0), convex, self._objective(*minimum)
 
-    def _descend(self, q: Array, steps: int) -> tuple[Array, Array]:
+    def descend(self, q: Array, turns: int) -> tuple[Array, Array]:
         """Minimise over each margin in turn from each row of ``q``; remember the best point."""
-        r = softmax(q @ self.logs, axis=1)
-        for _ in range(steps):
-            q, previous = softmax(r @ self.logs.T, axis=1), q
-            r = softmax(q @ self.logs, axis=1)
+        r = softmax(_product(q, self.logs), axis=1)
+        for _ in range(turns):
+            q, previous = softmax(_product(r, self.logs.mT), axis=1), q
+            r = softmax(_product(q, self.logs), axis=1)
             if (np.abs(q - previous) <= 1e-15 * q).all():
                 break
         q, r = np.maximum(q, _TINY), np.maximum(r, _TINY)
@@ -177,11 +192,11 @@ class _MarginSearch:
         return q, r
 
     def _objective(self, q: Array, r: Array) -> Array:
-        return (q * np.log(q)).sum(1) + (r * (np.log(r) - q @ self.logs)).sum(1)
+        return (q * np.log(q)).sum(1) + (r * (np.log(r) - _product(q, self.logs))).sum(1)
 
     def _coarse_bound(self, boxes: Array, q: Array) -> Array:
         """A lower bound for wide boxes: the entropy's tangent at ``q``, with ``r`` summed out."""
-        costs = np.log(q)[:, None, :] - self.logs.T
+        costs = np.log(q)[:, None, :] - self.logs.mT
         order = np.argsort(costs, axis=2)
         low, high = np.take_along_axis(boxes[:, :, None], order[None], 3)
         return -logsumexp(-_least(np.take_along_axis(costs, order, 2), low, high), axis=1)
@@ -193,7 +208,7 @@ class _MarginSearch:
         ``most`` is the greatest value of that entry. The coupling ``A`` takes back at most a share
         of this: its largest singular value in the same scale.
         """
-        q_field, r_field = r @ self.logs.T, q @ self.logs
+        q_field, r_field = _product(r, self.logs.mT), _product(q, self.logs)
         mean = (q * q_field).sum(1)[:, None, None]
         coupling = self.logs - q_field[:, :, None] - r_field[:, None, :] + mean
         q_most, r_most = np.maximum(q_boxes[1], q), np.maximum(r_boxes[1], r)
@@ -215,14 +230,20 @@ class _SoftmaxBoxes:
     """Maps boxes of distributions ``q`` to boxes that hold ``softmax(q A)``."""
 
     def __init__(self, logs: Array) -> None:
-        contrasts = logs.T[None, :, :] - logs.T[:, None, :]
-        self.order = np.argsort(contrasts, axis=2)
-        self.contrasts = np.sort(contrasts, axis=2)
+        contrasts = logs.mT[:, None, :, :] - logs.mT[:, :, None, :]
+        self.order = np.argsort(contrasts, axis=3)
+        self.contrasts = np.sort(contrasts, axis=3)
 
     def __call__(self, boxes: Array) -> Array:
-        least = _least(self.contrasts, *boxes[:, :, self.order]) - _ROUNDING
+        rows = np.arange(boxes.shape[1])[:, None, None, None]
+        least = _least(self.contrasts, *boxes[:, rows, self.order]) - _ROUNDING
         ends = np.exp([-logsumexp(-least, axis=1), -logsumexp(least, axis=2)])
         return np.stack([np.where(ends[0] > _TINY, ends[0], 0), np.clip(ends[1], _TINY, 1)])
+
+
+def _product(rows: Array, matrices: Array) -> Array:
+    """Each row times its own matrix, or all of them times the only one."""
+    return rows @ matrices[0] if len(matrices) == 1 else (rows[:, None] @ matrices)[:, 0]
 
 
 def _least(costs: Array, low: Array, high: Array) -> Array:

@@ -2,7 +2,7 @@
 
 An edge is lost when its samples look independent, so the exponent is the least divergence of a
 product from the table of any edge. All edges get a cheap lower bound at once, and
-`nearest_product` solves them in that order while they matter.
+`nearest_product` solves those that may still matter, the likeliest first.
 """
 
 import math
@@ -21,7 +21,14 @@ from exponents.models.model import DiscreteModel, Model
 from exponents.results.result import Result, assumptions
 from exponents.runtime.workers import limits_blas
 from exponents.topics.forests.arguments import observed_model
-from exponents.topics.forests.nearest_product import TOLERANCE, nearest_product, quick_bounds
+from exponents.topics.forests.nearest_product import (
+    BATCH_WORK,
+    TOLERANCE,
+    box_work,
+    first_box_limits,
+    nearest_product,
+    spectral_bound,
+)
 from exponents.topics.forests.projection import link_information, projection_links
 
 # A few seconds of search, shared by all edges.
@@ -33,8 +40,6 @@ _SMALL_RATE = 1e-8
 # Each gains as many digits as the rate has leading zeros.
 _REFINEMENTS = 20
 _LEAST_FLOAT = 1e-307
-# The cells of the tables that are bounded at once, which keeps each step short.
-_BATCH_CELLS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -147,19 +152,21 @@ def _least_information(model: Model, links: Sequence[Link]) -> tuple[Scalar, Lin
 def _cheapest_loss(model: DiscreteModel, links: Sequence[Link]) -> EdgeLoss:
     """``min over links of min over products Q of D(Q || P_link)``; ``lower == rate`` if proven."""
     found: list[EdgeLoss] = []
-    rate, lower, budget = math.inf, math.inf, float(_BUDGET)
-    for bound, link, table in sorted(_bounded_tables(model, links), key=lambda entry: entry[:2]):
-        if bound >= rate * (1 - _CERTIFIED_GAP / 2) or budget <= 0:
-            lower = bound
-            break
+    rate, unsearched, budget = math.inf, math.inf, float(_BUDGET)
+    for guess, bound, link, table in sorted(_bounded_tables(model, links), key=lambda row: row[:3]):
+        if bound >= rate * (1 - _CERTIFIED_GAP / 2):
+            continue
+        if budget <= 0 and guess >= rate:
+            unsearched = min(unsearched, bound)
+            continue
         nearest = nearest_product(table, rate, budget / 2)
         budget -= nearest.work
         cost = _cost(model, link, nearest.margins)
         settled = (nearest.unique and cost - nearest.lower <= 3 * TOLERANCE) or cost == 0
-        proven = cost if settled else max(nearest.lower, bound)
-        found.append(EdgeLoss(link, cost, proven, nearest.margins))
+        found.append(EdgeLoss(link, cost, cost if settled else nearest.lower, nearest.margins))
         rate = min(rate, cost)
-    best, lower = min(found, key=lambda each: each.rate), min(lower, *(e.lower for e in found))
+    best = min(found, key=lambda each: each.rate)
+    lower = min(unsearched, *(each.lower for each in found))
     if 0 < rate < _LEAST_FLOAT:
         return best._replace(rate=_LEAST_FLOAT, lower=0.0)
     return best._replace(lower=rate if lower >= rate * (1 - _CERTIFIED_GAP) else lower)
@@ -167,25 +174,36 @@ def _cheapest_loss(model: DiscreteModel, links: Sequence[Link]) -> EdgeLoss:
 
 def _bounded_tables(
     model: DiscreteModel, links: Sequence[Link]
-) -> Iterator[tuple[float, Link, Array]]:
-    """Each distinct table of an edge, after a lower bound on its rate and one edge that has it."""
-    ends = np.array(links)
-    shapes, which = np.unique(model.sizes[ends], axis=0, return_inverse=True)
-    seen = set()
-    for index, shape in enumerate(shapes):
-        alike = ends[which.ravel() == index]
-        for batch in np.array_split(
-            alike, min(len(alike), 1 + len(alike) * shape.prod() // _BATCH_CELLS)
-        ):
-            tables = _edge_tables(model, batch)
-            for bound, link, table in zip(
-                quick_bounds(tables).tolist(), batch.tolist(), tables, strict=True
-            ):
-                # Weak tables that round to the same floats may still differ.
-                key = index, (table if bound > _SMALL_RATE else np.array(link)).tobytes()
-                if key not in seen:
-                    seen.add(key)
-                    yield bound, tuple(link), table
+) -> Iterator[tuple[float, float, Link, Array]]:
+    """For each distinct table that may matter: a guess at its rate, a bound, an edge and itself."""
+    ceiling, seen = math.inf, set()
+    for batch in _batches(model, np.array(links)):
+        tables = _edge_tables(model, batch)
+        bounds = spectral_bound(tables)
+        guesses = bounds.copy()
+        for index in np.flatnonzero(bounds <= ceiling).tolist():
+            # Weak tables that round to the same floats may still differ.
+            key = (
+                tables.shape[1],
+                (tables if bounds[index] > _SMALL_RATE else batch)[index].tobytes(),
+            )
+            bounds[index] = math.inf if key in seen else bounds[index]
+            seen.add(key)
+        boxed = (bounds <= ceiling) & (bounds < math.inf) & tables.all((1, 2))
+        if boxed.sum() > 1:
+            lows, guesses[boxed] = first_box_limits(tables[boxed])
+            bounds[boxed] = np.maximum(bounds[boxed], lows)
+            ceiling = min(ceiling, guesses[boxed].min() + TOLERANCE)
+        for index in np.flatnonzero((bounds <= ceiling) & (bounds < math.inf)).tolist():
+            yield guesses[index], bounds[index], tuple(batch[index].tolist()), tables[index]
+
+
+def _batches(model: DiscreteModel, links: Array) -> Iterator[Array]:
+    """Edges whose tables have one shape, so few that each step is short."""
+    shapes, which = np.unique(model.sizes[links], axis=0, return_inverse=True)
+    for index, shape in enumerate(shapes.tolist()):
+        alike, most = links[which.ravel() == index], max(1, BATCH_WORK // box_work(shape))
+        yield from np.split(alike, range(most, len(alike), most))
 
 
 def _edge_tables(model: DiscreteModel, links: Array) -> Array:

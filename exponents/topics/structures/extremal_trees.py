@@ -97,9 +97,3 @@ def extremal_trees(
     count = len(edges)
     order = easiest_chain(edges.touching, count) if method == "unit-variance" else np.arange(count)
     return edges.star, edges.on(((node, node + 1) for node in range(count)), order)
-
-
-def compare_structures(*arguments, **options):  # type: ignore[no-untyped-def]
-    from exponents.topics.structures import shape_comparison
-
-    return shape_comparison.compare_structures(*arguments, **options)
