@@ -10,6 +10,11 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 
+# LAPACK does not hear Ctrl-C, so each call gets about a third of a second of work on one core.
+_OPERATIONS_PER_CALL = 5 * 10**9
+# Narrower products would be limited by memory rather than by arithmetic.
+_NARROWEST_BLOCK = 48
+
 
 class Cholesky(NamedTuple):
     """A lower triangular factor, which is complete only if ``failed`` is 0."""
@@ -32,9 +37,7 @@ def cholesky(matrix: Array, xp: Namespace = np) -> Cholesky:
     In many digits, a pivot that is only the rounding of its diagonal entry counts as none.
     """
     if xp is np:
-        from scipy.linalg.lapack import dpotrf
-
-        return Cholesky(*dpotrf(matrix, lower=True))
+        return _float_cholesky(matrix)
     factor, rest = matrix * 0, matrix
     for column in range(len(matrix)):
         if not rest[0, 0] > len(matrix) * 16 * xp.library.eps * abs(matrix[column, column]):
@@ -51,14 +54,54 @@ def invert(matrix: Array, xp: Namespace = np) -> Inverse:
         return Inverse(np.full_like(matrix, np.nan), np.nan)
     log_determinant = 2 * xp.log(factor.diagonal()).sum()
     if xp is np:
-        from scipy.linalg.lapack import dpotri
-
-        lower = dpotri(factor, lower=True)[0]
-        return Inverse(lower + np.tril(lower, -1).T, log_determinant)
+        return Inverse(_float_inverse(factor), log_determinant)
     whitening, inverse = _invert_lower(factor, xp), matrix * 0
     for u, v in zip(*np.tril_indices(len(matrix)), strict=True):
         inverse[u, v] = inverse[v, u] = xp.library.fdot(whitening[u:, u], whitening[u:, v])
     return Inverse(inverse, log_determinant)
+
+
+def _blocks(size: int) -> list[slice]:
+    """Ranges of columns so narrow that a product with the whole matrix is one short call."""
+    width = max(_OPERATIONS_PER_CALL // max(size, 1) ** 2, _NARROWEST_BLOCK)
+    return [slice(start, start + width) for start in range(0, size, width)]
+
+
+def _float_cholesky(matrix: Array) -> Cholesky:
+    """Block by block, each less what the earlier columns explain."""
+    from scipy.linalg.blas import dtrsm
+    from scipy.linalg.lapack import dpotrf
+
+    if len(blocks := _blocks(len(matrix))) <= 1:
+        return Cholesky(*dpotrf(matrix, lower=True))
+    factor = np.zeros(matrix.shape)
+    for block in blocks:
+        done = factor[block.start :, : block.start]
+        rest = matrix[block.start :, block] - done @ factor[block, : block.start].T
+        factor[block, block], failed = dpotrf(rest[: rest.shape[1]], lower=True)
+        if failed:
+            return Cholesky(factor, block.start + failed)
+        below = rest[rest.shape[1] :]
+        factor[block.stop :, block] = dtrsm(1, factor[block, block], below, 1, 1, 1)
+    return Cholesky(factor, 0)
+
+
+def _float_inverse(factor: Array) -> Array:
+    """From the last block to the first, each joined to the inverse of the factor after it."""
+    from scipy.linalg.blas import dtrsm
+    from scipy.linalg.lapack import dpotri
+
+    inverse = np.empty(factor.shape)
+    for block in _blocks(len(factor))[::-1]:
+        lower, later = dpotri(factor[block, block], lower=True)[0], slice(block.stop, None)
+        inverse[block, block] = lower + np.tril(lower, -1).T
+        if block.stop < len(factor):
+            slopes = dtrsm(1, factor[block, block], factor[later, block], 1, 1)
+            inverse[later, block] = -inverse[later, later] @ slopes
+            inverse[block, later] = inverse[later, block].T
+            explained = slopes.T @ inverse[later, block]
+            inverse[block, block] -= (explained + explained.T) / 2
+    return inverse
 
 
 def _invert_lower(factor: Array, xp: Namespace) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.linalg import invhilbert
 
+from exponents.formulas import linear_algebra
 from exponents.formulas.arithmetic import precise
 from exponents.formulas.linear_algebra import cholesky, invert, schur_complement
 
@@ -41,3 +42,13 @@ def test_a_singular_matrix_names_its_first_dependent_variable():
 
 def test_the_schur_complement_inverts_a_block_of_the_inverse():
     assert schur_complement(hilbert(4), 1)[0, 0] == Fraction(1, 16)
+
+
+@pytest.mark.parametrize("size", [96, 130])
+def test_blocks_give_what_one_call_does(size, monkeypatch):
+    monkeypatch.setattr(linear_algebra, "_OPERATIONS_PER_CALL", 1)
+    matrix = np.cov(np.random.default_rng(0).standard_normal((size, 300)))
+    assert cholesky(matrix).factor == pytest.approx(np.linalg.cholesky(matrix), abs=1e-13)
+    assert invert(matrix).matrix == pytest.approx(np.linalg.inv(matrix), abs=1e-12)
+    matrix[70, 70] = 0
+    assert cholesky(matrix).failed == 71

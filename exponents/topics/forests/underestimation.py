@@ -18,6 +18,7 @@ from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Scalar, precise,
 from exponents.formulas.information import table_divergence
 from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, Model
+from exponents.rates.closed_forms import ClosedForm
 from exponents.results.result import Result, assumptions
 from exponents.runtime.workers import limits_blas
 from exponents.topics.forests.arguments import observed_model
@@ -112,6 +113,7 @@ def underestimation_exponent(model: Model) -> Underestimation:
     if not links:
         shared["notes"] = (*notes, "there is no edge to lose")
         return Underestimation.point(math.inf, "exact", "closed form", **shared)
+    links = _unless_stronger(model, links)
     if model.is_gaussian:
         least, link = _least_information(model, links)
         edge = link and model.pair(link)
@@ -136,6 +138,17 @@ def _true_links(model: Model) -> tuple[list[Link], tuple[str, ...]]:
         if model.accepts_any_projection or not model.has_forest_truth:
             return projection_links(model), notes
     return [(u, v) for u, v in model.links.tolist()], notes
+
+
+def _unless_stronger(model: Model, links: list[Link]) -> list[Link]:
+    """In a Gaussian or symmetric tree only the weakest edge, which is a noisy copy of any other.
+
+    Noise keeps a product a product, and never raises a divergence.
+    """
+    if model.symbolic or (closed := ClosedForm.of(model, "exact")) is None:
+        return links
+    size, slack = closed.floats.at(model.as_forest_model().forest.children)
+    return [links[np.lexsort((-slack, size))[0]]]
 
 
 def _least_information(model: Model, links: Sequence[Link]) -> tuple[Scalar, Link | None]:
