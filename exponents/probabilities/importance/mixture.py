@@ -43,6 +43,8 @@ _BATCH_CELLS = 2**16
 
 def completing_statistics(trials: TreeTrials) -> CompletingStatistics:
     """The trials' sampler, if it can draw the other nodes given those of a crossover."""
+    if isinstance(trials.statistics, RowStatistics) and trials.statistics.completing is not None:
+        return trials.statistics.completing
     if not isinstance(trials.statistics, CompletingStatistics):
         raise OutOfReach(
             "importance sampling cannot complete the samples of a model that is no tree and too "
@@ -113,7 +115,11 @@ class ImportanceTrials:
         """Balance the variance and the cost of the tilted trials against those of whole ones."""
         self.block, whole_seconds, spread = min(math.ceil(variance), self._batch), 0.0, rtol
         if self.whole is not None:
-            whole_seconds = 3 * self.whole.seconds + 2e-9 * len(self._edges) + 5e-6
+            whole_seconds = (
+                3 * max(self.whole.seconds, self._completing.seconds)
+                + 2e-9 * len(self._edges)
+                + 5e-6
+            )
             shares = self._blocks(rng, _PILOT_BLOCKS, stop, WeightedTally())[1]
             shares = shares[~np.isnan(shares)]
             spread += shares.var() / shares.mean() ** 2 if shares.any() else _PILOT_BLOCKS
@@ -154,7 +160,7 @@ class ImportanceTrials:
         tally = WeightedTally(log_unit=self.log_unit)
         most = 4 * self._batch // self.block
         if self.whole is not None:
-            most = min(most, 4 * self.whole.statistics.batch)
+            most = min(most, 4 * self._completing.batch)
         for size in batches(trials, most, stop):
             means, shares = self._blocks(rng, size, stop, tally)
             values = means * np.nan_to_num(shares)

@@ -12,12 +12,17 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.forest import Link
-from exponents.models.model import ForestModel, Model
+from exponents.models.model import DiscreteModel, ForestModel, Model
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
-from exponents.probabilities.trials.rankings import RankedPairs, count_ranking, scatter_ranking
+from exponents.probabilities.trials.rankings import (
+    CountRanking,
+    RankedPairs,
+    count_ranking,
+    scatter_ranking,
+)
 from exponents.probabilities.trials.row_statistics import RowStatistics
 from exponents.probabilities.trials.verdicts import pair_index, screen_trials, spanning_trees
 from exponents.probabilities.truth import Truth
@@ -26,6 +31,8 @@ from exponents.runtime.random_bits import fresh_seed
 
 # The measured cost of a verdict, for each pair of nodes.
 _PAIR_SECONDS = 2e-9
+# A table this small is never much dearer to draw from than rows.
+_FEW_CELLS = 2**14
 
 
 class TrialStatistics(Protocol):
@@ -55,9 +62,31 @@ def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> 
         ranking = scatter_ranking(rule, n, len(model.nodes), positions)
         return GaussianStatistics(model.as_gaussian(), positions, n, ranking)
     discrete = model.as_discrete()
-    no_table = discrete.table_cells(positions.tolist()) > MAX_TABLE_CELLS
-    sampler = RowStatistics if no_table and model.latent_form() is None else DiscreteStatistics
-    return sampler(discrete, positions, n, count_ranking(rule, n, discrete.sizes, positions))
+    return _count_statistics(
+        discrete, positions, n, count_ranking(rule, n, discrete.sizes, positions)
+    )
+
+
+def _count_statistics(
+    model: DiscreteModel, positions: Array, n: int, ranking: CountRanking
+) -> TrialStatistics:
+    """Counts drawn down a tree or from a table, unless counting rows is cheaper or the only way."""
+    arguments, cells = (model, positions, n, ranking), model.table_cells(positions.tolist())
+    if model.markov_tree is not None or model.noisy_tree is not None or cells <= _FEW_CELLS:
+        return DiscreteStatistics(*arguments)
+    if model.latent_form() is None:
+        return (RowStatistics if cells > MAX_TABLE_CELLS else DiscreteStatistics)(*arguments)
+    samplers: list[RowStatistics | DiscreteStatistics] = []
+    for sampler in (DiscreteStatistics, RowStatistics):
+        try:
+            samplers.append(sampler(*arguments))
+        except ValueError:
+            if sampler is RowStatistics and not samplers:
+                raise
+    cheapest = min(samplers, key=lambda each: each.seconds)
+    if isinstance(cheapest, RowStatistics) and isinstance(samplers[0], DiscreteStatistics):
+        cheapest.completing = samplers[0]
+    return cheapest
 
 
 def crossing_share(ties: str, edge: Link, pair: Link) -> float:

@@ -1,7 +1,7 @@
 """The pair counts of a discrete sample, counted from its rows.
 
-This serves a model that is no marginal of a discrete tree and whose table is too large to hold,
-such as a large quantised Gaussian tree. It asks the model for nothing but rows.
+This serves a model whose table is too large to hold, and whose latent tree is missing or has many
+states, such as a large quantised Gaussian tree. It asks the model for nothing but rows.
 """
 
 import numpy as np
@@ -9,7 +9,11 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.models.model import DiscreteModel
 from exponents.probabilities.running import batches
-from exponents.probabilities.trials.discrete_statistics import MOST_STATES, require_affordable
+from exponents.probabilities.trials.discrete_statistics import (
+    MOST_STATES,
+    DiscreteStatistics,
+    require_affordable,
+)
 from exponents.probabilities.trials.rankings import CountRanking, RankedPairs
 from exponents.runtime.checks import within_limit
 
@@ -21,6 +25,9 @@ _VALUE_SECONDS, _PRODUCT_SECONDS = 4e-8, 3e-11
 
 class RowStatistics:
     """Counts the pairs among ``positions`` in rows, and ranks them in the order of `verdicts`."""
+
+    #: A slower sampler of the same counts that importance sampling can use, if there is one.
+    completing: DiscreteStatistics | None = None
 
     def __init__(self, model: DiscreteModel, positions: Array, n: int, ranking: CountRanking):
         sizes = model.sizes[positions]
