@@ -79,7 +79,7 @@ class CompleteSearch:
         limit = self._limit(threshold)
         low = self._informations <= limit
         sets = np.where(np.arange(self._size) < low.argmax(1)[:, None], self._sets, -1)
-        unsettled = ~low.any(1)
+        unsettled = np.asarray(~low.any(1))
         if self._size and unsettled.any():
             sets[unsettled] = self._try_every_set(self.pairs[unsettled], limit)
         return sets, unsettled & (sets < 0).all(1)

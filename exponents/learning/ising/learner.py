@@ -37,5 +37,5 @@ class SpinLearner(Learner):
         if self.missing == "drop" and dataset.has_gaps:
             if not (complete := dataset.present.all(0)).any():
                 return np.empty((0, 2), dtype=np.int64)
-            dataset = dataset.take(complete)
+            dataset = dataset.take(np.flatnonzero(complete))
         return self.find(read_spins(dataset, self.missing)[0], **self.options).links

@@ -116,7 +116,8 @@ class Spins:
 
         both = shared(self.bits, self.bits)
         if not self.has_gaps:
-            return SpinPairCounts(np.full(len(links), float(self.n)), *self.ups[links.T], both)
+            left, right = self.ups[links.T]
+            return SpinPairCounts(np.full(len(links), float(self.n)), left, right, both)
         up, present = self.bits, self._present
         return SpinPairCounts(
             shared(present, present), shared(up, present), shared(present, up), both

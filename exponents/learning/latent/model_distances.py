@@ -10,15 +10,14 @@ import math
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
-from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
+from exponents.formulas.precision import FIRST_DIGITS, precisions
+from exponents.formulas.resolution import least_resolved
 from exponents.learning.latent.discrete_distances import fewest_states, table_distances
 from exponents.learning.latent.distances import gaussian_distances
 from exponents.models.forest import Forest
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import DiscreteModel, Model
 
-# A difference that is this many times its rounding error is right to ten digits.
-_RESOLVED = 10**10
 # Between these sizes the logarithm of a float correlation keeps ten digits.
 _PLAIN_CORRELATIONS = 1e-300, 1 - 1e-5
 
@@ -35,7 +34,9 @@ def model_distances(model: Model, most_states: int) -> Array:
     states = min(most_states, fewest_states(discrete.sizes))
     if (markov := model.markov_tree) is not None and (discrete.sizes == states).all():
         lengths = np.zeros(len(model.nodes))
-        lengths[markov.forest.children] = [_distance(discrete, *uv, states) for uv in model.links]
+        lengths[markov.forest.children] = [
+            _distance(discrete, u, v, states) for u, v in model.links
+        ]
         return _path_sums(markov.forest, lengths, positions)
     matrix = np.zeros((len(positions), len(positions)))
     for u, v in itertools.combinations(range(len(positions)), 2):
@@ -82,7 +83,7 @@ def _distance(model: DiscreteModel, u: int, v: int, states: int) -> float:
 def _binary_distance(model: DiscreteModel, pair: list[int]) -> float:
     """``-log |rho|``, in as many digits as a correlation near 0 or 1 needs."""
     for xp in precisions():
-        size, least = _binary_correlation(model.joint_at(pair, xp), xp), _RESOLVED * roundoff(xp)
+        size, least = _binary_correlation(model.joint_at(pair, xp), xp), least_resolved(xp)
         if least <= size <= 1 - least:
             break
         if xp is np and size < least and model.information_order.vanishes(pair):

@@ -60,7 +60,7 @@ class IsingInference:
             logs[rows] += (spins * (fields + self._model.node_fields.floats)).sum(1) / 2
             for part in self._subproblems(spins == 0):
                 factors, steps = self._tables(part, spins, fields)
-                seen = np.count_nonzero(spins[np.ix_(part.rows, part.nodes)], axis=1)
+                seen = np.count_nonzero(spins[part.rows[:, None], part.nodes], axis=1)
                 total = elimination.total(factors, steps, kept=(self._size,))
                 logs[rows.start + part.rows] += total - seen * math.log(2)
         return np.minimum(logs, 0)

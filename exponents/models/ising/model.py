@@ -1,8 +1,6 @@
 """Ising models on any graph."""
 
-import itertools
-import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,34 +10,26 @@ import numpy as np
 from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
 from exponents.display.text import pair_text
-from exponents.formulas import elimination
-from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.formulas.elimination import Factor, Neighbours
-from exponents.formulas.precision import precisions, roundoff
+from exponents.formulas.arithmetic import Array, Scalar
 from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.forest import Forest
-from exponents.models.ising.elimination import PRODUCTS, affordable_steps, spin_factors
 from exponents.models.ising.equal_tree import equal_tree
-from exponents.models.ising.moments import mean_products, spin_marginals
 from exponents.models.ising.parameters import Couplings, nonzero, read_parameters
 from exponents.models.ising.sampler import Sampler
-from exponents.models.model import DiscreteModel, Model, Seed
+from exponents.models.ising.sums import IsingSums
+from exponents.models.model import Model, Seed
 from exponents.models.parameters import Numbers
-from exponents.runtime.checks import MAX_DENSE_NODES, MAX_DIGITS, checked_digits, within_limit
-from exponents.runtime.workers import limits_blas
+from exponents.runtime.checks import MAX_DIGITS, checked_digits
 
 if TYPE_CHECKING:
     from exponents.models.inference import Inference
 
-# A difference that is this many times its rounding error is right to ten digits.
-_RESOLVED = 10**10
 # Rates are differences of informations, so the tree behind them has digits to spare.
 _SPARE_DIGITS = 30
 # What a model has worked out from its edges.
 _FROM_EDGES = ("edges", "neighbours", "link_numbers", "is_forest", "_forest", "_sampler")
 
 
-class IsingModel(DiscreteModel):
+class IsingModel(IsingSums):
     """Spins -1 and +1 with ``P(x)`` proportional to ``exp(sum J_uv x_u x_v + sum h_u x_u)``.
 
     `sample` gives exact, independent rows of spins, or raises `SolverError`. In a table, the
@@ -71,11 +61,6 @@ class IsingModel(DiscreteModel):
     >>> ex.IsingModel([[0, 0.3, 0], [0.3, 0, -1], [0, -1, 0]], nodes="abc").couplings
     {('a', 'b'): 0.3, ('b', 'c'): -1.0}
     """
-
-    #: One coupling a row of ``links``, and one field a node.
-    link_couplings: Numbers
-    node_fields: Numbers
-    _links: Array
 
     def __init__(
         self, couplings: Couplings, *, nodes: Iterable[Node] | None = None, fields: object = None
@@ -185,18 +170,6 @@ class IsingModel(DiscreteModel):
         np.add.at(fields, given.links, couplings[:, None])
         return cls(dict(zip(given.edges, couplings, strict=True)), nodes=given.nodes, fields=fields)
 
-    @property
-    def links(self) -> Array:
-        return self._links
-
-    @property
-    def inputs(self) -> tuple[Numbers, ...]:
-        return self.link_couplings, self.node_fields
-
-    @cached_property
-    def symbolic(self) -> bool:
-        return self.link_couplings.symbolic or self.node_fields.symbolic
-
     @cached_property
     def states(self) -> Mapping[Node, tuple[Hashable, ...]]:
         """What spins -1 and +1 are called at each node; a fitted model has the data's labels."""
@@ -212,40 +185,6 @@ class IsingModel(DiscreteModel):
     def fields(self) -> dict[Node, Scalar]:
         """Each node's field."""
         return dict(zip(self.nodes, self.node_fields.values(self.arithmetic).tolist(), strict=True))
-
-    @cached_property
-    def has_field(self) -> Array:
-        """Which nodes have a field other than 0."""
-        return nonzero(self.node_fields)
-
-    def least_resolved(self, xp: Namespace = np) -> Scalar:
-        """The least difference of this model's probabilities that keeps ten digits in ``xp``."""
-        return _RESOLVED * roundoff(xp) * (1 + self.largest_parameter)
-
-    @cached_property
-    def largest_parameter(self) -> float:
-        """The greatest size of a coupling or a field."""
-        return float(np.abs(np.append(self.link_couplings.floats, self.node_fields.floats)).max())
-
-    @cached_property
-    def neighbours(self) -> Neighbours:
-        """The positions joined to each position."""
-        return elimination.neighbour_sets(range(len(self.nodes)), self.links.tolist())
-
-    @cached_property
-    def link_numbers(self) -> dict[tuple[int, int], int]:
-        """The row of ``links`` that holds two positions, given either way round."""
-        numbers = {(u, v): row for row, (u, v) in enumerate(self.links.tolist())}
-        return numbers | {(v, u): row for (u, v), row in numbers.items()}
-
-    @cached_property
-    def is_forest(self) -> bool:
-        """Whether the graph has no cycle."""
-        return not elimination.plan(self.neighbours, max_degree=1)[1]
-
-    @cached_property
-    def _forest(self) -> Forest:
-        return Forest.from_links(self.nodes, self.links.tolist())
 
     def edge_parameters(self, links: Array) -> tuple[str, list[Scalar]]:
         rows = np.array([self.link_numbers[u, v] for u, v in links.tolist()], dtype=int)
@@ -338,138 +277,10 @@ class IsingModel(DiscreteModel):
     def simplest(self, digits: int | None = None) -> Model:
         return self.as_forest_model(digits) if self.is_forest else self
 
-    def factors(self, nodes: Iterable[int], xp: Namespace = np) -> list[Factor]:
-        """The factors of some nodes, and of the links among them."""
-        members = np.array(sorted(nodes), dtype=int)
-        rows = np.flatnonzero(np.isin(self.links, members).all(1))
-        fields, couplings = self.node_fields[members], self.link_couplings[rows]
-        return spin_factors(
-            members.tolist(), fields.values(xp), self.links[rows], couplings.values(xp), xp
-        )
-
-    def _marginal_factor(self, positions: Sequence[int], xp: Namespace) -> Array:
-        self.require_table(positions)
-        nodes, kept = elimination.reachable(self.neighbours, positions), tuple(sorted(positions))
-        steps = affordable_steps({node: self.neighbours[node] for node in nodes}, kept, xp)
-        left = elimination.eliminate(self.factors(nodes, xp), steps, xp)
-        return elimination.normalised(left, kept, xp).transpose([kept.index(p) for p in positions])
-
-    def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
-        if not len(positions):
-            return np.ones(())
-        return elimination.to_weights(self._marginal_factor(positions, xp), xp)
-
-    def log_joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
-        """The logarithm of `joint_at`, which stays finite where that underflows."""
-        if not len(positions):
-            return np.zeros(())
-        return elimination.to_logs(self._marginal_factor(positions, xp), xp)
-
-    def log_partition(self, xp: Namespace = np) -> Scalar:
-        """``log Z``, for ``log P(x) = sum J_uv x_u x_v + sum h_u x_u - log Z``."""
-        steps = affordable_steps(self.neighbours, (), xp)
-        total = elimination.total(self.factors(self.neighbours, xp), steps, xp)
-        return elimination.to_logs(total, xp)
-
-    def _float_information(self, positions: Sequence[int]) -> float | None:
-        u, v, *given = positions
-        if v not in elimination.reachable(self.neighbours, [u], given):
-            return 0.0
-        return super()._float_information(positions)
-
-    def correlation(self, u: Node, v: Node) -> Scalar:
-        """The exact mean product ``E[X_u X_v]``, with small values to full relative precision.
-
-        On a forest without fields it is the product of ``tanh J`` along the path.
-
-        Parameters
-        ----------
-        u, v : node
-
-        Returns
-        -------
-        float, or a SymPy expression for a model with symbols
-
-        Examples
-        --------
-        >>> import exponents as ex, sympy
-        >>> a, b = sympy.symbols("a b")
-        >>> ex.IsingModel({(0, 1): a, (1, 2): b}).correlation(0, 2)
-        tanh(a)*tanh(b)
-        """
-        positions, xp = self.positions([u, v]), self.arithmetic
-        if self.is_forest and not self.has_field.any():
-            path = self._forest.path(*positions)
-            rows = [self.link_numbers[link] for link in itertools.pairwise(path or ())]
-            steps = xp.tanh(self.link_couplings[np.array(rows, dtype=int)].values(xp))
-            return math.prod(steps.tolist()) if path else 0.0
-        if self.uncorrelated_at(*positions):
-            return 0.0
-        if self.symbolic:
-            return (self.joint_at(positions, xp) * PRODUCTS).sum()
-        for xp in precisions():
-            value = (self.joint_at(positions, xp) * PRODUCTS).sum()
-            if abs(value) >= self.least_resolved(xp):
-                break
-        return float(value)
-
-    def uncorrelated_at(self, u: int, v: int) -> bool:
-        """Whether two positions lie in different components, of which one has no field."""
-        first, second = (list(elimination.reachable(self.neighbours, [end])) for end in (u, v))
-        return v not in first and not (self.has_field[first].any() and self.has_field[second].any())
-
-    @limits_blas
-    def correlations(self) -> Array:
-        """The matrix of every ``E[X_u X_v]``, in ``nodes`` order.
-
-        Small entries keep their relative precision, except on a wide graph, or one of several
-        hundred nodes with fields or on cycles. Their error is then about 1e-15 in absolute terms.
-
-        Returns
-        -------
-        ndarray
-
-        Examples
-        --------
-        >>> import exponents as ex
-        >>> ex.IsingModel({(0, 1): 0.5, (1, 2): -0.5}).correlations()[0].round(3)
-        array([ 1.   ,  0.462, -0.214])
-        """
-        self.require_numeric("the matrix of correlations")
-        within_limit(len(self.nodes), MAX_DENSE_NODES, "nodes in a matrix of correlations")
-        return mean_products(self, refine=True)
-
-    def marginals(self) -> Array:
-        """The exact distribution of each spin.
-
-        Returns
-        -------
-        ndarray
-            One row a node, with the chances of -1 and +1.
-
-        Examples
-        --------
-        >>> import exponents as ex
-        >>> ex.IsingModel({(0, 1): 0.5}, fields=[1, 0]).marginals().round(3)
-        array([[0.119, 0.881],
-               [0.324, 0.676]])
-        """
-        self.require_numeric("the table of marginals")
-        return spin_marginals(self)
-
     def inference(self) -> "Inference":
         from exponents.models.ising.inference import IsingInference
 
         return IsingInference(self)
-
-    def bayesian_network(self) -> dict[tuple[int, ...], Array]:
-        """An equal network: positions ``(*parents, node)``, and ``P(node | parents)`` on them."""
-        steps = affordable_steps(self.neighbours, (), np)
-        tables, _ = elimination.conditionals(self.factors(self.neighbours), steps)
-        return {
-            (*step.given, step.node): np.moveaxis(table, step.axis, -1)
-            for step, table in zip(steps, tables, strict=True)
-        }
 
     @cached_property
     def _sampler(self) -> Sampler:

@@ -18,14 +18,14 @@ from exponents.models.ising.elimination import SPINS, affordable_steps
 from exponents.runtime.checks import within_limit
 
 if TYPE_CHECKING:
-    from exponents.models.ising.model import IsingModel
+    from exponents.models.ising.sums import IsingSums
 
 _MAX_BRANCH_CELLS = 2**27
 # Table cells times nodes. Up to here a matrix in many digits takes a few seconds.
 _AFFORDABLE_IN_DIGITS = 10**6
 
 
-def spin_marginals(model: "IsingModel") -> Array:
+def spin_marginals(model: "IsingSums") -> Array:
     """The chances of -1 and +1, a row a node."""
     steps = affordable_steps(model.neighbours, (), np)
     conditionals, _ = elimination.conditionals(model.factors(model.neighbours), steps)
@@ -35,7 +35,7 @@ def spin_marginals(model: "IsingModel") -> Array:
     return marginals
 
 
-def mean_products(model: "IsingModel", xp: Namespace = np, *, refine: bool = False) -> Array:
+def mean_products(model: "IsingSums", xp: Namespace = np, *, refine: bool = False) -> Array:
     """The matrix of ``E[X_u X_v]``. With ``refine``, small floats are redone in more digits.
 
     Where a component has no field, a leaf's row is ``tanh J`` times its neighbour's, and does not
@@ -57,7 +57,7 @@ def mean_products(model: "IsingModel", xp: Namespace = np, *, refine: bool = Fal
 
 
 def _core_products(
-    model: "IsingModel", core: Neighbours, biased: set[int], xp: Namespace, refine: bool
+    model: "IsingSums", core: Neighbours, biased: set[int], xp: Namespace, refine: bool
 ) -> Array:
     steps, related = affordable_steps(core, (), xp), _related(core, biased)
     refine &= len(core) * sum(step.cells() for step in steps) <= _AFFORDABLE_IN_DIGITS

@@ -82,7 +82,7 @@ def _row_order(rows: list[Node], columns: tuple[Node, ...]) -> list[int]:
     if places.keys() == set(columns):
         return [places[label] for label in columns]
     if rows == list(range(len(rows))):
-        return rows
+        return list(range(len(rows)))
     stranger = next(label for label in columns if label not in places)
     raise ValueError(f"the weights matrix has a column {stranger!r}, but no row of that name")
 

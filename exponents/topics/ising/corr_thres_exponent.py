@@ -18,6 +18,7 @@ from exponents.display.text import pair_text
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Arithmetic, Namespace, Scalar, precise
 from exponents.formulas.information import table_divergence
 from exponents.formulas.precision import FIRST_DIGITS, precisions
+from exponents.formulas.resolution import float_unless_tiny
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel, checked_ising
 from exponents.models.ising.moments import mean_products
@@ -25,7 +26,6 @@ from exponents.models.parameters import exact_number
 from exponents.results.result import Result, assumptions
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 from exponents.runtime.workers import limits_blas
-from exponents.topics.ising.small_numbers import float_unless_tiny
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

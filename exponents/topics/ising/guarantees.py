@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Namespace, Scalar, precise, symbols
-from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
+from exponents.formulas.precision import FIRST_DIGITS, precisions
+from exponents.formulas.resolution import float_unless_tiny, least_resolved
 from exponents.models.ising.ensemble import IsingEnsemble, checked_mean_degree
 from exponents.models.ising.homogeneity import correlation_gap, coupling_sizes
 from exponents.models.ising.model import IsingModel, checked_ising
@@ -18,10 +19,7 @@ from exponents.results.scaling_law import ScalingLaw
 from exponents.results.table import Table
 from exponents.runtime.checks import one_of, real_number
 from exponents.topics.ising.corr_thres_exponent import corr_thres_exponent
-from exponents.topics.ising.small_numbers import float_unless_tiny
 
-# A margin that is this many times its rounding error is right to ten digits.
-_RESOLVED = 10**10
 # An exponent has ten sure digits, and its rounding must not pull an upper bound down.
 _ROUNDING = 1e-10
 
@@ -123,7 +121,7 @@ def _margin(terms: Callable[[Namespace], tuple[Scalar, Scalar]]) -> Scalar:
     """The second term less the first, in as many digits as that takes."""
     for xp in precisions():
         first, second = terms(xp)
-        least = _RESOLVED * roundoff(xp) * abs(first)
+        least = least_resolved(xp) * abs(first)
         if abs(second - first) > max(least, sys.float_info.min if xp is np else 0):
             break
     return float(second - first) if xp is np else float_unless_tiny(second - first)
@@ -179,9 +177,9 @@ def ising_sufficient_samples(
         return _cmit_scaling(d, weakest)
     # Each pair can cross the threshold on either side, and each column can stick at either spin.
     union = math.log(d * (d + 1)) - math.log(error)
-    if isinstance(model, IsingModel):
-        return _proven_size(model, conditions, union, error)
-    repels = model.mixed or model.coupling_range[0] < 0
+    if (ensemble := _as_ensemble(model)) is None:
+        return _proven_size(checked_ising(model, "a guarantee"), conditions, union, error)
+    repels = ensemble.mixed or ensemble.coupling_range[0] < 0
     faults = ["ferromagnetism (J > 0) fails: some couplings are negative"] if repels else []
     _require("CorrThres", [conditions.decay, conditions.homogeneity], faults)
     n = _samples(union, precise(FIRST_DIGITS).number(conditions.homogeneity.margin) ** 2 / 8)
@@ -189,10 +187,14 @@ def ising_sufficient_samples(
     return SampleSize.point(n, "approximation", method, error=error, notes=notes)
 
 
+def _as_ensemble(source: object) -> IsingEnsemble | None:
+    return source if isinstance(source, IsingEnsemble) else None
+
+
 def _summary(model: IsingModel | IsingEnsemble) -> tuple[float, float, float]:
     """``c``, ``J_min`` and ``J_max``."""
-    if isinstance(model, IsingEnsemble):
-        return model.mean_degree, *coupling_sizes(*model.coupling_range)
+    if (ensemble := _as_ensemble(model)) is not None:
+        return ensemble.mean_degree, *coupling_sizes(*ensemble.coupling_range)
     sizes = np.abs(checked_ising(model, "a guarantee").link_couplings.floats)
     degree = 2 * len(sizes) / len(model.nodes)
     return degree, float(sizes.min(initial=np.inf)), float(sizes.max(initial=0))
