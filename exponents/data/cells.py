@@ -73,6 +73,15 @@ class Cells:
         source = source[rows] if isinstance(source, np.ndarray) else source.iloc[rows]
         return Cells(self.names, source, self.named)
 
+    def without_blank_end(self) -> "Cells":
+        """Without the nameless, empty columns that separators at the ends of lines leave."""
+        width = len(self.names)
+        while width > 1 and self.names[width - 1] == f"Unnamed: {width - 1}":
+            if not as_frame({0: self.column(width - 1)}).isna().all(axis=None):
+                break
+            width -= 1
+        return self if width == len(self.names) else self.select(list(range(width)))
+
     def select(self, positions: list[int]) -> "Cells":
         names, source = tuple(self.names[position] for position in positions), self.source
         if isinstance(source, np.ndarray):

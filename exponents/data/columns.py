@@ -5,7 +5,7 @@ import enum
 import inspect
 import numbers
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exponents.data.cells import INEXACT_FROM, listed
-from exponents.data.spellings import GAP_MARKS, composed, is_number, plain, typed_number
+from exponents.data.spellings import GAP_MARKS, composed, is_number, plain, trimmed, typed_number
 from exponents.formulas.arithmetic import Array
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Column:
             cells = _without_arrow_dictionary(cells)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             coded = pd.Categorical(cells)
-            return cls(name, coded.codes, tuple(coded.categories.tolist()), True)._respelt()
+            return cls(name, coded.codes, tuple(coded.categories.tolist()), True)._merged(composed)
         if cells.dtype.kind == "c":
             raise ValueError(f"column {name!r} holds complex numbers; give each part a column")
         try:
@@ -117,7 +117,8 @@ class Column:
         if found.dtype.kind in "iuf":
             return cls._of_numbers(name, codes, np.asarray(found))
         labels = tuple(x.item() if isinstance(x, np.generic) else x for x in found.tolist())
-        return cls(name, codes, labels)._respelt()._without_gap_marks(declared)
+        column = cls(name, codes, labels)._merged(composed if declared else trimmed)
+        return column._without_gap_marks(declared)
 
     @classmethod
     def _of_numbers(cls, name: Hashable, codes: Array, found: Array) -> "Column":
@@ -129,12 +130,14 @@ class Column:
             labels = labels.astype(np.int64)
         return cls(name, looked_up(ranks, codes), labels)
 
-    def _respelt(self) -> "Column":
-        """With one label for all Unicode spellings of the same text."""
-        labels = tuple(dict.fromkeys(map(composed, self.states)))
-        if len(labels) == len(self.labels):
+    def _merged(self, spelling: Callable[[Hashable], Hashable]) -> "Column":
+        """With one label for all those that have the same ``spelling``."""
+        spelt = [spelling(label) for label in self.states]
+        index = {label: code for code, label in enumerate(dict.fromkeys(spelt))}
+        if len(index) == len(spelt):
             return self
-        return dataclasses.replace(self, codes=self.codes_among(labels), labels=labels)
+        codes = looked_up([index[label] for label in spelt], self.codes)
+        return dataclasses.replace(self, codes=codes, labels=tuple(index))
 
     def _without_gap_marks(self, declared: Sequence[Hashable]) -> "Column":
         kept = [x for x in self.states if x in declared or plain(x) not in GAP_MARKS]
@@ -231,10 +234,10 @@ class Column:
     def _codes_by_meaning(
         self, states: Sequence[Hashable], found: list[int], unknown: int
     ) -> list[int]:
-        """Match the other labels in any Unicode spelling, and numbers with their text."""
-        index = {typed_number(composed(state)): code for code, state in enumerate(states)}
+        """Match the other labels in any spelling and spacing, and numbers with their text."""
+        index = {typed_number(trimmed(state)): code for code, state in enumerate(states)}
         return [
-            index.get(typed_number(composed(label)), unknown) if code == unknown else code
+            index.get(typed_number(trimmed(label)), unknown) if code == unknown else code
             for label, code in zip(self.states, found, strict=True)
         ]
 

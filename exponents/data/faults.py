@@ -1,5 +1,7 @@
 """Refuse tables and columns that would be misread, and name the cell or the cause."""
 
+import itertools
+import math
 import re
 from collections.abc import Hashable
 
@@ -24,6 +26,7 @@ from exponents.data.spellings import (
     is_number,
     looks_like_number,
     plain,
+    undecorated,
 )
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import MAX_STATES
@@ -35,15 +38,27 @@ _NO_NUMBER = re.compile(r"\W+|missing|n\.a\.?|n\.d\.?")
 _SEPARATORS = ";\t|, "
 # Rows that people fill with units, the wording of questions, or totals.
 _NOTE_ROWS = (0, 1, -1)
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average")
+# Two columns of numbers among the first of these are enough to show a row of totals.
+_COLUMNS_SEARCHED = 12
+# Numbers in a file, or in single precision, agree to about this share.
+_PRINTED_PRECISION = 1e-5
 
 
 def refuse_misread_table(cells: Cells) -> None:
-    """Refuse a file that was split at the wrong character, and a matrix of correlations."""
+    """Refuse a file that was split wrongly or ends with totals, and a matrix of correlations."""
     if separator := _unused_separator(cells):
         raise ValueError(
             f"the column {cells.names[0]!r} seems to hold several, separated by {separator!r}; "
             f"read the file with sep={separator!r}, and decimal=',' if its numbers need that"
         )
+    if len(cells.names) == 1 and cells.index is not None and cells.index.names[:2] == [None] * 2:
+        raise ValueError(
+            f"the data have the one column {cells.names[0]!r}, and the rest went into the index; "
+            "if that is a title above the header, leave it out (skiprows= in read_csv)"
+        )
+    if _ends_with_totals(cells):
+        raise ValueError("the last row holds the totals of the columns; leave it out")
     if _is_matrix_of_pairs(cells):
         raise ValueError(
             "the data are a matrix of correlations or other values of pairs, not one row a sample; "
@@ -67,6 +82,24 @@ def _unused_separator(cells: Cells) -> str | None:
     return None
 
 
+def _ends_with_totals(cells: Cells) -> bool:
+    """Whether the last row is the sum of the others, in the first few columns of numbers."""
+    if len(cells) < MANY_CELLS:
+        return False
+    columns = map(cells.column, range(min(len(cells.names), _COLUMNS_SEARCHED)))
+    numeric = (np.asarray(x) for x in columns if x.dtype.kind in "iuf")
+    totals = itertools.takewhile(_ends_with_total, numeric)
+    return len(list(itertools.islice(totals, 2))) == 2
+
+
+def _ends_with_total(values: Array) -> bool:
+    last = float(values[-1])
+    # The first rows settle it for nearly every column, without a sum over all.
+    if last in (0, 1) or not abs(last) > np.fmax.reduce(np.abs(values[: MANY_CELLS - 1])):
+        return False
+    return math.isclose(last, np.nansum(values[:-1], dtype=float), rel_tol=_PRINTED_PRECISION)
+
+
 def _is_matrix_of_pairs(cells: Cells) -> bool:
     rows, names = len(cells), cells.names
     if rows < 2 or len(names) not in (rows, rows + 1):
@@ -80,7 +113,7 @@ def _is_matrix_of_pairs(cells: Cells) -> bool:
     if len(names) > rows or not isinstance(block, np.ndarray) or block.dtype.kind != "f":
         return False
     symmetric = all(
-        np.allclose(part, other, rtol=1e-5, atol=0, equal_nan=True)
+        np.allclose(part, other, rtol=_PRINTED_PRECISION, atol=0, equal_nan=True)
         for part, other in zip(block, block.T, strict=True)
     )
     return symmetric and bool((np.floor(block) < block).any())
@@ -91,12 +124,13 @@ def refuse_rows_of_notes(columns: list[Column], cells: Cells) -> None:
     texts = [column for column in columns if not (column.numeric or column.categorical)]
     for row in _NOTE_ROWS if len(cells) >= MANY_CELLS else ():
         alone = [column for column in texts if _stands_alone(column, row)]
-        if len(alone) >= max(2, len(texts) / 2):
+        summary = any(_SUMMARY.fullmatch(plain(x.states[x.codes[row]])) for x in alone[:1])
+        if len(alone) >= max(2, len(texts) / 2) or (summary and row == -1):
             labels = listed((column.states[column.codes[row]] for column in alone), 3)
             raise ValueError(
                 f"row {_row_label(cells, row % len(cells))!r} holds {labels} in the columns "
                 f"{listed((column.name for column in alone), 3)}, and no other row does; if it "
-                "is a row of units or notes, leave it out (skiprows= in read_csv), and otherwise "
+                "is a row of units, notes or totals, leave it out (skiprows= in read_csv), and otherwise "
                 "make the columns categorical"
             )
 
@@ -195,6 +229,8 @@ def require_categories(column: Column) -> None:
             "drop it, make it the index, cut it with bins=, or declare up to "
             f"{MAX_STATES:,} states with states=",
         )
+    if not (column.numeric or column.categorical):
+        _refuse_slips(column)
 
 
 def _refuse_merged_integers(name: Hashable, labels: Array) -> None:
@@ -229,6 +265,20 @@ def refuse_numbers_as_text(column: Column) -> None:
             f"{(suspects or fractions or texts)[0]!r}; convert it (pandas.to_numeric, or "
             "decimal=',' in read_csv), drop it if it is an identifier, or make it categorical"
         )
+
+
+def _refuse_slips(column: Column) -> None:
+    """Refuse a rare label that is another one with some markup or a full stop."""
+    commonest: dict[str, Hashable] = {}
+    rare = column.counts <= max(1, _STRAY_SHARE * column.counts.sum())
+    for code in np.argsort(-column.counts, kind="stable").tolist():
+        label = column.states[code]
+        usual = commonest.setdefault(text := undecorated(label), label)
+        if text and usual != label and rare[code]:
+            raise ValueError(
+                f"column {column.name!r} holds {label!r}, which looks like a slip for {usual!r}; "
+                "correct it, or make the column categorical"
+            )
 
 
 def _refuse_doubtful_labels(name: Hashable, labels: tuple[Hashable, ...]) -> None:

@@ -87,7 +87,7 @@ def read_data(
     measured = None if family is None else family != "discrete"
     if measured and (bins is not None or states is not None):
         raise ValueError(f"bins= and states= make the data discrete; leave out family={family!r}")
-    cells = Cells.read(data)
+    cells = Cells.read(data).without_blank_end()
     faults.refuse_misread_table(cells)
     reading = _Reading(measured, read_bins(bins, cells.names), read_states(states, cells.names))
     dataset = reading.dataset(cells, read_weights(weights, cells), drop_gaps=missing == "drop")

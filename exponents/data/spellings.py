@@ -16,11 +16,22 @@ ANY_NUMBER = re.compile(r"[-+\u2212]?[$€£]?(?=[.,]?\d)[\d.,' ]+(e[-+]?\d+)? ?
 INTEGER = re.compile(r"[-+]?\d+")
 # A leading zero marks a code, such as a postal one.
 _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
+_DECORATION = re.compile(r"</?[a-z]+>|\x1b\[[\d;]*m|[\x00-\x1f\u200b\ufeff *_\"']|[.,;]$")
 
 
 def composed(label: Hashable) -> Hashable:
     """The one Unicode spelling of text that can be written in several."""
     return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+
+
+def trimmed(label: Hashable) -> Hashable:
+    """Like `composed`, and without outer spaces."""
+    return composed(label.strip()) if isinstance(label, str) else label
+
+
+def undecorated(label: Hashable) -> str:
+    """Like `plain`, and without markup, a full stop, or letters in another width."""
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", plain(label)))
 
 
 def plain(label: Hashable) -> str:

@@ -95,6 +95,31 @@ def test_a_row_of_units_is_named(frame):
         ex.chow_liu(pd.read_csv(io.StringIO(f"{header}\n{units}\n{rest}")))
 
 
+@pytest.mark.parametrize("frame", [ITEMS, LEVELS.abs(), WORDS.join(LEVELS.x)])
+def test_a_row_of_totals_is_named(frame):
+    totals = frame.sum(numeric_only=True).reindex(frame.columns).astype(object)
+    totals.iloc[0] = "Total" if pd.isna(totals.iloc[0]) else totals.iloc[0]
+    with pytest.raises(ValueError, match="totals"):
+        ex.chow_liu(through_csv(pd.concat([frame, totals.to_frame().T])))
+
+
+def test_a_title_above_the_header_is_named():
+    with pytest.raises(ValueError, match="skiprows"):
+        ex.chow_liu(pd.read_csv(io.StringIO("Study\n" + ITEMS.to_csv(index=False))))
+
+
+@pytest.mark.parametrize("slip", ["low.", "\uff4c\uff4f\uff57", "<b>low</b>", "lo\nw"])
+def test_a_slip_of_a_label_is_named(slip):
+    with pytest.raises(ValueError, match="slip for 'low'"):
+        ex.chow_liu(with_cells(WORDS, "b", [17], slip))
+
+
+def test_spare_spaces_and_separators_change_nothing():
+    spaced = WORDS.mask(np.tile(GAPS[:, None], 4), " " + WORDS + " ")
+    text = spaced.to_csv(index=False, lineterminator=",,\n")
+    assert ex.chow_liu(pd.read_csv(io.StringIO(text))) == ex.chow_liu(WORDS)
+
+
 def test_marks_of_gaps_among_measurements():
     marked, clean = (with_cells(LEVELS, "y", GAPS, mark) for mark in ("?", None))
     assert ex.chow_liu(marked).log_likelihood(marked) == pytest.approx(
