@@ -109,6 +109,9 @@ class Column:
             return cls(name, coded.codes, tuple(coded.categories.tolist()), True)._merged(composed)
         if cells.dtype.kind == "c":
             raise ValueError(f"column {name!r} holds complex numbers; give each part a column")
+        if cells.dtype == float and len(set(np.asarray(cells)[:MANY_CELLS].tolist())) > FEW_STATES:
+            # Values that seldom repeat must be sorted anyway, so hashing them first gains nothing.
+            return cls._of_numbers(name, np.arange(len(cells)), np.asarray(cells))
         try:
             # pandas hashes the objects behind a column of text faster than the column.
             codes, found = pd.factorize(np.asarray(cells) if cells.dtype == "str" else cells)

@@ -88,7 +88,7 @@ def _ends_with_totals(cells: Cells) -> bool:
         return False
     columns = map(cells.column, range(min(len(cells.names), _COLUMNS_SEARCHED)))
     numeric = (np.asarray(x) for x in columns if x.dtype.kind in "iuf")
-    totals = itertools.takewhile(_ends_with_total, numeric)
+    totals = itertools.takewhile(_ends_with_total, (x for x in numeric if x[-1] == x[-1]))
     return len(list(itertools.islice(totals, 2))) == 2
 
 
@@ -130,8 +130,8 @@ def refuse_rows_of_notes(columns: list[Column], cells: Cells) -> None:
             raise ValueError(
                 f"row {_row_label(cells, row % len(cells))!r} holds {labels} in the columns "
                 f"{listed((column.name for column in alone), 3)}, and no other row does; if it "
-                "is a row of units, notes or totals, leave it out (skiprows= in read_csv), and otherwise "
-                "make the columns categorical"
+                "is a row of units, notes or totals, leave it out (skiprows= in read_csv), and "
+                "otherwise make the columns categorical"
             )
 
 

@@ -16,7 +16,7 @@ ANY_NUMBER = re.compile(r"[-+\u2212]?[$€£]?(?=[.,]?\d)[\d.,' ]+(e[-+]?\d+)? ?
 INTEGER = re.compile(r"[-+]?\d+")
 # A leading zero marks a code, such as a postal one.
 _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
-_DECORATION = re.compile(r"</?[a-z]+>|\x1b\[[\d;]*m|[\x00-\x1f\u200b\ufeff *_\"']|[.,;]$")
+_DECORATION = re.compile(r"</?[a-z]+>|\x1b\[[\d;]*m|[\x00-\x1f\u200b\ufeff _\"']|\*\*|[.,;]$")
 
 
 def composed(label: Hashable) -> Hashable:

@@ -11,6 +11,9 @@ from exponents.runtime.kernels import dual_use, kernel
 
 Values = TypeVar("Values", bound="Scalar | Array")
 
+# Below this the closed form of `divergence_term` cancels, and eight terms of its series are exact.
+_SERIES_BELOW = 0.01
+
 
 @dual_use
 def divergence_term(excess: Scalar) -> Scalar:
@@ -21,9 +24,14 @@ def divergence_term(excess: Scalar) -> Scalar:
     """
     if excess <= -1.0:
         return 1.0
-    if abs(excess) > 0.01:
+    if abs(excess) > _SERIES_BELOW:
         return (1.0 + excess) * np.log1p(excess) - excess
-    series = 0.0
+    return _divergence_series(excess)
+
+
+@dual_use
+def _divergence_series(excess: Values) -> Values:
+    series = 0.0 * excess
     for power in range(9, 1, -1):
         series = 1.0 / (power * (power - 1)) - excess * series
     return series * excess * excess
@@ -33,8 +41,8 @@ def divergence_terms(excess: Array, xp: Namespace) -> Array:
     """`divergence_term` of each entry of an array, in any arithmetic."""
     terms = (1 + excess) * xp.log1p(np.where(excess == -1, 0, excess)) - excess
     if xp is np:
-        close = np.abs(excess) <= 0.01
-        terms[close] = list(map(divergence_term, excess[close].tolist()))
+        close = np.abs(excess) <= _SERIES_BELOW
+        terms[close] = _divergence_series(excess[close])
     return terms
 
 

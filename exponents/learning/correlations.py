@@ -95,7 +95,9 @@ class Correlations(PairStatistics):
 
     @cached_property
     def _matrix(self) -> Array:
-        every = slice(len(self._all_nodes()))
+        if not self._few_nodes:
+            return self._whole_matrix(lambda rows, lanes: self._correlate(rows, lanes, _inner))
+        every = slice(None)
         return self._correlate(every, every, _inner)
 
     def _present(self, nodes: Array | slice, samples: slice = slice(None)) -> Array:

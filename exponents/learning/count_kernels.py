@@ -3,11 +3,8 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.formulas.information import flat_informations
 from exponents.learning.bits import BLOCK, PANEL, count_block, popcount
 from exponents.runtime.kernels import inlined, kernel
-
-table_informations = flat_informations
 
 
 @kernel

@@ -274,6 +274,3 @@ def conditional_tables(counts: Array, parents: Array, sizes: Array, pseudocount:
                 flat[start + cell] = margin[cell % size] / total if total > 0 else 1 / size
         start += height * size
     return flat
-
-
-normalised_rows = conditional_tables

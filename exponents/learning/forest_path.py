@@ -56,10 +56,6 @@ class ThresholdFit(Fit):
         return text
 
 
-def sample_worth(dataset: Dataset) -> float:
-    return dataset.sample_worth
-
-
 class ForestPath(Tabular, Sequence[Tree]):
     """The nested forests of one data set: entry ``k`` is fitted on its ``k`` best edges.
 

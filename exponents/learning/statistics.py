@@ -7,11 +7,12 @@ variable of one list, the ``rows``, and each of another, the ``lanes``.
 import abc
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from exponents.data.dataset import Dataset
-from exponents.data.pieces import pieces
+from exponents.data.pieces import mapped_empty, pieces
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
 
@@ -81,20 +82,22 @@ class PairStatistics(PairRanking):
 
     def information_matrix(self) -> Array:
         """All informations: 0 on the diagonal, NaN where too few samples are in common."""
-        nodes = self._all_nodes()
-        groups = list(pieces(len(nodes), 1, tile_side(self)))
-        matrix = np.empty((len(nodes), len(nodes)))
-        for first, second in itertools.combinations_with_replacement(groups, 2):
-            rows = nodes[first]
-            tile = self.information_tile(rows, rows if first is second else nodes[second])
-            matrix[second, first], matrix[first, second] = tile.T, tile
+        matrix = self._whole_matrix(self.information_tile)
         matrix[matrix == -np.inf] = np.nan
         np.fill_diagonal(matrix, 0)
         return matrix
 
-    def _all_nodes(self) -> Array:
-        within_limit(len(self.dataset.nodes), MAX_DENSE_NODES, "columns for a matrix of all pairs")
-        return np.arange(len(self.dataset.nodes))
+    def _whole_matrix(self, tile_of: Callable[[Array, Array], Array]) -> Array:
+        """A symmetric matrix of all pairs, put together from its tiles."""
+        d = len(self.dataset.nodes)
+        within_limit(d, MAX_DENSE_NODES, "columns for a matrix of all pairs")
+        nodes, matrix = np.arange(d), mapped_empty((d, d), float)
+        groups = list(pieces(d, 1, tile_side(self)))
+        for first, second in itertools.combinations_with_replacement(groups, 2):
+            rows = nodes[first]
+            tile = tile_of(rows, rows if first is second else nodes[second])
+            matrix[second, first], matrix[first, second] = tile.T, tile
+        return matrix
 
 
 def tile_side(ranking: PairRanking) -> int:

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import exponents as ex
+from exponents.data import normal_scores
 from exponents.data.normal_scores import plainly_not_gaussian
 from exponents.data.reader import read_data
 from exponents.learning import ranking, spanning
@@ -118,6 +119,14 @@ def test_gaussian_data_are_left_as_they_are(n, d):
 @pytest.mark.parametrize("law", [stats.expon, stats.t(3), stats.lognorm(1), stats.uniform])
 def test_other_laws_are_noticed(law):
     assert plainly_not_gaussian(read_data(law.rvs(size=(1000, 3), random_state=0)))
+
+
+def test_the_tests_of_shape_agree_with_scipy():
+    columns, n = stats.gamma(9).rvs(size=(300, 4), random_state=0) ** 2, np.full(4, 300.0)
+    skewed = normal_scores._skewness_chance(n, stats.skew(columns))
+    heavy = normal_scores._kurtosis_chance(n, stats.kurtosis(columns, fisher=False))
+    assert skewed == pytest.approx(stats.skewtest(columns).pvalue, rel=1e-9, abs=0)
+    assert heavy == pytest.approx(stats.kurtosistest(columns).pvalue, rel=1e-9, abs=0)
 
 
 def test_empty_cells_and_no_others_get_a_share():
