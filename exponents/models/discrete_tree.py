@@ -17,7 +17,7 @@ from exponents.models.presentation import as_given
 from exponents.models.probabilities import (
     ROUNDING,
     TableOfNumbers,
-    as_grid,
+    node_tables,
     normalised,
     read_states,
     require_distributions,
@@ -82,7 +82,8 @@ class DiscreteTree(Tree, DiscreteModel):
         self._set(nodes=labels)
         self._set(forest=Forest.from_links(labels, links, self.positions(roots)))
         given = {(-1, self._index[root]): pmf for root, pmf in roots.items()}
-        grids = self._grids(given | dict(zip(links, transitions.values(), strict=True)))
+        given |= dict(zip(links, transitions.values(), strict=True))
+        grids = node_tables(given, labels, self.forest)
         sizes = np.array([grid.shape[-1] for grid in grids])
         self._take_entries(labels, self.forest, sizes, (x for grid in grids for x in grid.flat))
         if states is not None:
@@ -121,28 +122,6 @@ class DiscreteTree(Tree, DiscreteModel):
         matrices[forest.parents < 0] = 1 / size
         kept = (forest.parents >= 0)[:, None] | (np.arange(size) == 0)
         self._set(flat=matrices[kept].ravel())
-
-    def _grids(self, given: dict[tuple[int, int], TableOfNumbers]) -> list[Array]:
-        """Each node's table, with its direction and shape checked."""
-        parents, grids = self.forest.parents.tolist(), {}
-        for node in self.forest.order.tolist():
-            parent, label = parents[node], self.nodes[node]
-            if (parent, node) not in given:
-                raise ValueError(
-                    f"node {label!r} is neither a root nor a child; give it a distribution in "
-                    "roots, or a transition (parent, child) that points away from its root"
-                )
-            if parent >= 0 and (-1, node) in given:
-                raise ValueError(f"node {label!r} is both a root and a child; it can be only one")
-            grid = grids[node] = as_grid(given[parent, node])
-            rows = () if parent < 0 else grids[parent].shape[-1:]
-            if grid.shape[:-1] != rows or grid.ndim == 0 or grid.size == 0:
-                wanted = f"a matrix with {rows[0]} rows, one a parent state" if rows else "a list"
-                raise ValueError(
-                    f"the probabilities of node {label!r} must be {wanted}, not shape {grid.shape}"
-                )
-            within_limit(grid.shape[-1], MAX_STATES, f"states in node {label!r}")
-        return [grids[node] for node in range(len(parents))]
 
     def _describe_row(self, entry: int) -> str:
         node = int(np.searchsorted(self.offsets, entry, side="right")) - 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.evidence import read_evidence
-from exponents.models.messages import discrete_passes, gaussian_passes
+from exponents.models.messages import COUNTS, discrete_passes, gaussian_passes
 from exponents.models.pieces import row_blocks
 
 if TYPE_CHECKING:
@@ -85,9 +85,10 @@ def expected_counts(
     """Each row's log-likelihood, and the posterior count of each cell of ``tree.flat``."""
     logs, counts = np.empty(len(evidence)), np.zeros(len(tree.flat))
     weights = np.ones(len(evidence)) if weights is None else np.asarray(weights, dtype=float)
+    nothing = np.empty((0, 0)), np.empty((0, 0), dtype=np.int64)
     for rows in row_blocks(len(evidence), len(tree.flat)):
         logs[rows] = discrete_passes(
-            *tree.arrays, tree.log_flat, evidence[rows], weights[rows], counts
+            *tree.arrays, tree.log_flat, evidence[rows], COUNTS, weights[rows], counts, *nothing
         )
     return logs, counts
 

@@ -8,8 +8,8 @@ from exponents.runtime.kernels import inlined, kernel
 
 # A sum of probabilities below this is redone in logarithms, before it can underflow.
 _NEGLIGIBLE = 1e-200
-#: What `complete_rows` puts in the gaps.
-BEST_GUESSES, MODES, DRAWS = range(3)
+#: What `discrete_passes` does after the upward pass: add counts, or fill the gaps in some way.
+COUNTS, BEST_GUESSES, MODES, DRAWS = range(4)
 
 
 @kernel
@@ -21,80 +21,85 @@ def discrete_passes(
     flat: Array,
     logs: Array,
     evidence: Array,
+    task: int,
     weights: Array,
     counts: Array,
-) -> Array:
-    """Each row's log-likelihood. A row of positive weight adds its expected ``counts``."""
-    starts, given, totals = _state_starts(sizes), np.empty(len(flat)), np.zeros(len(evidence))
-    beliefs, shares = np.empty(starts[-1]), np.empty(starts[-1])
-    for index in range(len(evidence)):
-        row = evidence[index]
-        totals[index] = _ascend(
-            order, parents, starts, offsets, flat, logs, row, False, beliefs, shares, given
-        )
-        if weights[index] > 0 and totals[index] > -np.inf:
-            _descend(order, parents, starts, offsets, given, row, weights[index], shares, counts)
-    return totals
-
-
-@kernel
-def complete_rows(
-    order: Array,
-    parents: Array,
-    sizes: Array,
-    offsets: Array,
-    flat: Array,
-    logs: Array,
-    evidence: Array,
-    sources: Array,
-    task: int,
     uniforms: Array,
     completed: Array,
-) -> int:
-    """Complete the rows of ``evidence`` that ``sources`` lists. Return an impossible one, or -1."""
-    starts, given, counts = _state_starts(sizes), np.empty(len(flat)), np.zeros(len(flat))
-    beliefs, shares = np.empty(starts[-1]), np.empty(starts[-1])
-    for index in range(len(sources)):
-        row, states = evidence[sources[index]], completed[index]
-        if index == 0 or sources[index] != sources[index - 1]:
-            total = _ascend(
-                order,
-                parents,
-                starts,
-                offsets,
-                flat,
-                logs,
-                row,
-                task == MODES,
-                beliefs,
-                shares,
-                given,
-            )
-            if total == -np.inf:
-                return sources[index]
-            if task == BEST_GUESSES:
-                _descend(order, parents, starts, offsets, given, row, 1.0, shares, counts)
-        for node in order:
-            above = 0 if parents[node] < 0 else states[parents[node]]
-            first = offsets[node] + above * sizes[node]
-            if row[node] >= 0:
-                states[node] = row[node]
-            elif task == BEST_GUESSES:
-                states[node] = _likeliest(shares, starts[node], sizes[node])
-            elif task == MODES:
-                states[node] = _likeliest(given, first, sizes[node])
-            else:
-                states[node] = drawn_state(given, first, sizes[node], uniforms[index, node])
-    return -1
+) -> Array:
+    """Each row's log-likelihood; for ``MODES``, that of its most probable completion.
 
+    A row of positive weight adds its expected ``counts``. ``completed`` gets equally many
+    completions of each possible row, which may be none.
 
-@inlined
-def _state_starts(sizes: Array) -> Array:
-    """Where each node starts in an array with one entry for each state of each node."""
+    The upward pass leaves in ``given`` each unseen node's distribution given its parent and what
+    lies below it. Beliefs are logarithms, since thousands of leaves can push their ratios past any
+    float. The pass is not a function of its own, since handing it these arrays for each row would
+    treble the time.
+    """
     starts = np.zeros(len(sizes) + 1, np.int64)
     for node in range(len(sizes)):
         starts[node + 1] = starts[node] + sizes[node]
-    return starts
+    given, totals, repeats = (
+        np.empty(len(flat)),
+        np.zeros(len(evidence)),
+        len(completed) // len(evidence),
+    )
+    beliefs, shares = np.empty(starts[-1]), np.empty(starts[-1])
+    for index in range(len(evidence)):
+        row, total = evidence[index], 0.0
+        for cell in range(len(beliefs)):
+            beliefs[cell] = 0.0
+        for step in range(len(order) - 1, -1, -1):
+            node = order[step]
+            parent, start, size = parents[node], starts[node], starts[node + 1] - starts[node]
+            known, top = 0 if parent < 0 else row[parent], -np.inf
+            if known >= 0 and row[node] >= 0:
+                total += logs[offsets[node] + known * size + row[node]]
+                continue
+            if row[node] < 0:
+                for state in range(size):
+                    top = max(top, beliefs[start + state])
+                for state in range(size):
+                    shares[state] = np.exp(beliefs[start + state] - top)
+            height = starts[parent + 1] - starts[parent] if known < 0 else known + 1
+            for above in range(max(known, 0), height):
+                first = offsets[node] + above * size
+                if row[node] >= 0:
+                    message = logs[first + row[node]]
+                else:
+                    shift, mass = top, 0.0
+                    for state in range(size):
+                        given[first + state] = flat[first + state] * shares[state]
+                        mass += given[first + state]
+                    if not mass > _NEGLIGIBLE:
+                        shift, mass = _rescaled(logs, beliefs, given, first, start, size)
+                    if task == MODES:
+                        mass = given[first + _likeliest(given, first, size)]
+                    divisor = mass if mass > 0 else 1.0
+                    for state in range(size):
+                        given[first + state] /= divisor
+                    message = shift + np.log(mass)
+                if known < 0:
+                    beliefs[starts[parent] + above] += message
+                else:
+                    total += message
+        totals[index] = total
+        if weights[index] > 0 and total > -np.inf:
+            _descend(order, parents, starts, offsets, given, row, weights[index], shares, counts)
+        for place in range(index * repeats, (index + 1) * repeats if total > -np.inf else 0):
+            for node in order:
+                above = 0 if parents[node] < 0 else completed[place, parents[node]]
+                first, size = offsets[node] + above * sizes[node], sizes[node]
+                if row[node] >= 0:
+                    completed[place, node] = row[node]
+                elif task == BEST_GUESSES:
+                    completed[place, node] = _likeliest(shares, starts[node], size)
+                elif task == MODES:
+                    completed[place, node] = _likeliest(given, first, size)
+                else:
+                    completed[place, node] = drawn_state(given, first, size, uniforms[place, node])
+    return totals
 
 
 @inlined
@@ -104,65 +109,6 @@ def _likeliest(weights: Array, first: int, size: int) -> int:
         if weights[first + state] > weights[first + best]:
             best = state
     return best
-
-
-@inlined
-def _ascend(
-    order: Array,
-    parents: Array,
-    starts: Array,
-    offsets: Array,
-    flat: Array,
-    logs: Array,
-    row: Array,
-    maximise: bool,
-    beliefs: Array,
-    shares: Array,
-    given: Array,
-) -> float:
-    """The row's log-likelihood, or with ``maximise`` that of its most probable completion.
-
-    ``given`` gets each unseen node's distribution given its parent and what lies below it. Beliefs
-    are logarithms, since thousands of leaves can push their ratios past any float.
-    """
-    total = 0.0
-    for cell in range(len(beliefs)):
-        beliefs[cell] = 0.0
-    for step in range(len(order) - 1, -1, -1):
-        node = order[step]
-        parent, start, size = parents[node], starts[node], starts[node + 1] - starts[node]
-        known, top = 0 if parent < 0 else row[parent], -np.inf
-        if known >= 0 and row[node] >= 0:
-            total += logs[offsets[node] + known * size + row[node]]
-            continue
-        if row[node] < 0:
-            for state in range(size):
-                top = max(top, beliefs[start + state])
-            for state in range(size):
-                shares[state] = np.exp(beliefs[start + state] - top)
-        height = starts[parent + 1] - starts[parent] if known < 0 else known + 1
-        for above in range(max(known, 0), height):
-            first = offsets[node] + above * size
-            if row[node] >= 0:
-                message = logs[first + row[node]]
-            else:
-                shift, mass = top, 0.0
-                for state in range(size):
-                    given[first + state] = flat[first + state] * shares[state]
-                    mass += given[first + state]
-                if not mass > _NEGLIGIBLE:
-                    shift, mass = _rescaled(logs, beliefs, given, first, start, size)
-                if maximise:
-                    mass = given[first + _likeliest(given, first, size)]
-                divisor = mass if mass > 0 else 1.0
-                for state in range(size):
-                    given[first + state] /= divisor
-                message = shift + np.log(mass)
-            if known < 0:
-                beliefs[starts[parent] + above] += message
-            else:
-                total += message
-    return total
 
 
 @kernel

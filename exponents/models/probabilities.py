@@ -10,8 +10,9 @@ from exponents.data.labels import Node, locate
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
 from exponents.models.arguments import read_labels, require_mapping
+from exponents.models.forest import Forest, Link
 from exponents.models.parameters import Numbers, Parameter
-from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
+from exponents.runtime.checks import MAX_STATES, MAX_TABLE_CELLS, within_limit
 
 #: An array, or nested lists that may hold exact numbers and symbols.
 TableOfNumbers: TypeAlias = Union[ArrayLike, Sequence[Parameter], Sequence["TableOfNumbers"]]  # noqa: UP007
@@ -82,3 +83,28 @@ def read_states(
         if len(labels[node]) != size:
             raise ValueError(f"node {node!r} has {size} states, but {len(labels[node])} labels")
     return labels
+
+
+def node_tables(
+    given: Mapping[Link, TableOfNumbers], nodes: Sequence[Node], forest: Forest
+) -> list[Array]:
+    """Each node's table from ``given[parent, node]``, with its direction and shape checked."""
+    parents, grids = forest.parents.tolist(), {}
+    for node in forest.order.tolist():
+        parent, label = parents[node], nodes[node]
+        if (parent, node) not in given:
+            raise ValueError(
+                f"node {label!r} is neither a root nor a child; give it a distribution in "
+                "roots, or a transition (parent, child) that points away from its root"
+            )
+        if parent >= 0 and (-1, node) in given:
+            raise ValueError(f"node {label!r} is both a root and a child; it can be only one")
+        grid = grids[node] = as_grid(given[parent, node])
+        rows = () if parent < 0 else grids[parent].shape[-1:]
+        if grid.shape[:-1] != rows or grid.ndim == 0 or grid.size == 0:
+            wanted = f"a matrix with {rows[0]} rows, one a parent state" if rows else "a list"
+            raise ValueError(
+                f"the probabilities of node {label!r} must be {wanted}, not shape {grid.shape}"
+            )
+        within_limit(grid.shape[-1], MAX_STATES, f"states in node {label!r}")
+    return [grids[node] for node in range(len(parents))]

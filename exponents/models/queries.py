@@ -108,7 +108,7 @@ class ModelQueries(Distribution):
         n, generator = whole_number(n, "n"), read_rng(rng)
         if not isinstance(frame, bool | np.bool_):
             raise TypeError(f"frame must be True or False, not {type(frame).__name__}")
-        within_memory(n * len(self.nodes) * _BYTES_PER_CELL, f"a sample of {n:,} rows")
+        within_memory(n * len(self.nodes) * _BYTES_PER_CELL, "this sample")
         rows, lost = self._draw_rows(n, given, generator)
         if self.hidden:
             kept = self.positions(self.observed)

@@ -18,7 +18,7 @@ from exponents.models.inference import (
     impossible_row,
     row_log_likelihoods,
 )
-from exponents.models.messages import BEST_GUESSES, DRAWS, MODES, complete_rows
+from exponents.models.messages import BEST_GUESSES, DRAWS, MODES, discrete_passes
 from exponents.models.pieces import row_blocks
 
 # Listing this many completions of one row takes a second or two.
@@ -66,14 +66,17 @@ class DiscreteTreeInference:
     ) -> Array:
         tree, evidence = self.tree, _padded(evidence, self.offset, -1)
         completed = np.empty((len(evidence) * repeats, len(tree.nodes)), dtype=np.int64)
-        for rows in row_blocks(len(completed), len(tree.flat)):
-            sources = np.arange(rows.start, rows.stop) // repeats
-            uniforms = np.empty((0, 0)) if rng is None else rng.random(completed[rows].shape)
-            failed = complete_rows(
-                *tree.arrays, tree.log_flat, evidence, sources, task, uniforms, completed[rows]
-            )
-            if failed >= 0:
-                raise impossible_row(failed, len(evidence))
+        counts, is_lone = np.zeros(len(tree.flat)), len(evidence) == 1
+        for block in row_blocks(len(completed), len(tree.flat)):
+            # The completions of a lone row share one upward pass.
+            sources = np.zeros(1, dtype=int) if is_lone else np.r_[block] // repeats
+            # Only best guesses need the downward pass, which a positive weight asks for.
+            weights = np.full(len(sources), float(task == BEST_GUESSES))
+            uniforms = np.empty((0, 0)) if rng is None else rng.random(completed[block].shape)
+            arguments = evidence[sources], task, weights, counts, uniforms, completed[block]
+            logs = discrete_passes(*tree.arrays, tree.log_flat, *arguments)
+            if logs.min() == -np.inf:
+                raise impossible_row(int(sources[logs.argmin()]), len(evidence))
         return completed[:, self.offset :]
 
     def _mode_by_listing(self, row: Array) -> Array:

@@ -117,3 +117,46 @@ def test_the_wrong_container_says_what_is_expected():
 def test_sizes_past_a_limit_are_refused(what, call):
     with pytest.raises(ValueError, match=f"too many {what}.*the limit is"):
         call()
+
+
+CHAIN = ex.DiscreteTree.chain([0.1, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ex.GaussianTree({}, nodes=5), "nodes must be a list"),
+        (lambda: ex.GaussianTree({}, nodes=[[1]]), "nodes must hold labels"),
+        (lambda: ex.JointTable([0.5, 0.5], truth=5), "truth must be a list"),
+        (lambda: ex.JointTable([0.5, 0.5], states={0: 2}), "states of node 0 must be a list"),
+        (lambda: CHAIN.joint(0), "nodes must be a list"),
+        (lambda: CHAIN.with_noise({0.1, 0.2, 0.3}), "a set has no order"),
+        (lambda: CHAIN.sample(1, rng="seed"), "rng must be"),
+        (lambda: CHAIN.sample(1, 5), "given must be a dict"),
+        (lambda: CHAIN.marginal(0, [1]), "given must be a dict"),
+        (lambda: CHAIN.picture(weights=5), "weights must be a dict"),
+    ],
+)
+def test_a_wrong_type_is_named(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda huge: ex.GaussianTree({}, nodes=huge),
+        lambda huge: ex.GaussianTree({(0, 1): 0.5}, means=huge),
+        lambda huge: ex.GaussianTree({(0, 1): 0.5}, hidden=huge),
+        lambda huge: ex.DiscreteTree.chain(huge),
+        lambda huge: ex.JointTable([huge]),
+        lambda huge: ex.JointTable([0.5, 0.5], states={0: huge}),
+        lambda huge: ex.Gaussian([[1]], truth=huge),
+        lambda huge: CHAIN.joint(huge),
+        lambda huge: CHAIN.sample(len(huge)),
+        lambda huge: ex.GaussianTree.chain([0.5]).quantised(iter(int, 1)),
+    ],
+)
+def test_a_huge_argument_is_refused_before_it_is_read(call):
+    with pytest.raises(ValueError, match="the limit is"):
+        call(range(10**12))
