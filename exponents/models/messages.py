@@ -37,7 +37,7 @@ def discrete_passes(
     float. The pass is not a function of its own, since handing it these arrays for each row would
     treble the time.
     """
-    starts = np.zeros(len(sizes) + 1, np.int64)
+    starts: Array = np.zeros(len(sizes) + 1, np.int64)
     for node in range(len(sizes)):
         starts[node + 1] = starts[node] + sizes[node]
     given, totals, repeats = (

@@ -6,7 +6,6 @@ from functools import cached_property
 from exponents.data.labels import Node, Pair
 from exponents.models.arguments import read_labels
 from exponents.models.forest import Forest
-from exponents.models.information_order import InformationOrder as InformationOrder
 from exponents.models.model import ForestModel
 from exponents.runtime.checks import listed
 

@@ -73,8 +73,10 @@ class DiscreteTreeInference:
             # Only best guesses need the downward pass, which a positive weight asks for.
             weights = np.full(len(sources), float(task == BEST_GUESSES))
             uniforms = np.empty((0, 0)) if rng is None else rng.random(completed[block].shape)
-            arguments = evidence[sources], task, weights, counts, uniforms, completed[block]
-            logs = discrete_passes(*tree.arrays, tree.log_flat, *arguments)
+            rows, filled = evidence[sources], completed[block]
+            logs = discrete_passes(
+                *tree.arrays, tree.log_flat, rows, task, weights, counts, uniforms, filled
+            )
             if logs.min() == -np.inf:
                 raise impossible_row(int(sources[logs.argmin()]), len(evidence))
         return completed[:, self.offset :]
