@@ -2,9 +2,10 @@
 
 import _signal  # type: ignore[import-not-found]  # `signal` without its enums, ten times as fast
 import contextlib
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from types import FrameType
 from typing import ClassVar, TypeVar, cast
@@ -22,6 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # Once small jobs have run uncompiled for this long, more are likely to follow, and compiling pays.
 _UNCOMPILED_SECONDS = 0.1
 _POLL_SECONDS = 0.05
+# The signals whose handlers commonly raise: Ctrl-C, a test's timeout, and a request to stop.
+_HELD = [vars(_signal)[name] for name in ("SIGINT", "SIGALRM", "SIGTERM") if hasattr(_signal, name)]
 
 
 def kernel(function: Function) -> Function:
@@ -59,8 +62,9 @@ def _kernel(function: Function, **options: object) -> Function:
 
 class _ThreadState(threading.local):
     in_small_job = False
-    #: Whether Ctrl-C was pressed during the kernel that is running.
-    interrupted = False
+    #: The signals that arrived during the kernel that is running.
+    pending: tuple[int, ...] = ()
+    handlers: Sequence[tuple[int, Callable[[int, FrameType], object]]] = ()
 
 
 _thread = _ThreadState()
@@ -87,7 +91,7 @@ class Kernel(CPUDispatcher):
     """A compiled function, as Python calls it.
 
     Numba runs Python code to wrap the arrays and tuples that a kernel returns, and crashes if that
-    code raises KeyboardInterrupt. So Ctrl-C is held back until the call is over.
+    code raises, as on Ctrl-C. So signals are held back until the call is over.
     """
 
     #: Totals over this process.
@@ -98,17 +102,19 @@ class Kernel(CPUDispatcher):
     def __call__(self, *arguments: object, **keywords: object) -> object:
         if _thread.in_small_job and not self._is_compiled():
             return self._run_uncompiled(arguments, keywords)
-        handler = _signal.getsignal(_signal.SIGINT)
-        if threading.get_ident() != threading.main_thread().ident or not callable(handler):
+        if threading.get_ident() != threading.main_thread().ident:
             return super().__call__(*arguments, **keywords)
+        held = [(number, each) for number in _HELD if callable(each := _signal.getsignal(number))]
         try:
-            _signal.signal(_signal.SIGINT, _note_interrupt)
+            for number, _ in held:
+                _signal.signal(number, _note_signal)
+            _thread.handlers = held
             return super().__call__(*arguments, **keywords)
         finally:
-            _signal.signal(_signal.SIGINT, handler)
-            if _thread.interrupted:
-                _thread.interrupted = False
-                handler(_signal.SIGINT, None)
+            for number, handler in held:
+                _signal.signal(number, handler)
+            if _thread.pending:
+                _deliver_signals()
 
     def _is_compiled(self) -> bool:
         if self._on_disk is None:
@@ -130,9 +136,7 @@ class Kernel(CPUDispatcher):
             cleanup.callback(compiler.shutdown, wait=False)
             compiled, shown = compiler.submit(super()._compile_for_args, *arguments), False
             while not wait([compiled], _POLL_SECONDS).done:
-                if _thread.interrupted:
-                    _thread.interrupted = False
-                    raise KeyboardInterrupt
+                _deliver_signals()
                 if self._cache_misses and not shown:
                     Kernel.seconds_compiling += _POLL_SECONDS
                     if shown := Kernel.seconds_compiling > QUIET_SECONDS:
@@ -140,5 +144,13 @@ class Kernel(CPUDispatcher):
             return compiled.result()
 
 
-def _note_interrupt(number: int, frame: FrameType | None) -> None:
-    _thread.interrupted = True
+def _note_signal(number: int, frame: FrameType | None) -> None:
+    _thread.pending += (number,)
+
+
+def _deliver_signals() -> None:
+    """Call the program's own handlers, which may raise."""
+    pending, _thread.pending = _thread.pending, ()
+    for number, handler in _thread.handlers:
+        if number in pending:
+            handler(number, sys._getframe())
