@@ -26,6 +26,9 @@ from .models.networkx_graphs import from_networkx as from_networkx
 from .models.pgmpy_networks import from_pgmpy as from_pgmpy
 from .probabilities.running import OutOfReach as OutOfReach
 from .questions.error_curves import error_curves as error_curves
+from .questions.limits import best_exponent as best_exponent
+from .questions.limits import error_floor as error_floor
+from .questions.limits import necessary_samples as necessary_samples
 from .questions.mistakes import mistakes as mistakes
 from .questions.probabilities import error_probability as error_probability
 from .questions.probabilities import simulate as simulate

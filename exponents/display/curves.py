@@ -72,6 +72,8 @@ def write(artist: Text, text: str) -> None:
 def axes(ax: Axes | None = None, size: tuple[float, float] | None = None) -> Axes:
     """``ax``, or the axes of a new figure."""
     if ax is not None:
+        if not hasattr(ax, "add_line"):
+            raise TypeError(f"ax must be Matplotlib axes, not {type(ax).__name__}")
         return ax
     import matplotlib.pyplot as plt
 

@@ -14,6 +14,9 @@ def fitted(box: str) -> str:
 
 def wrapped(environment: str, pages: list[str], caption: str, label: str, standalone: bool) -> str:
     """Put ``pages`` in floats if there is a caption or a label, and in a document on request."""
+    for name, text in ("caption", caption), ("label", label):
+        if not isinstance(text, str):
+            raise TypeError(f"{name} must be text, not {text!r}")
     if re.search(r"[\\{}%#~$^&]|[^ -~]", label):
         raise ValueError(f"a label must be a plain key such as 'tab:rates', not {label!r}")
     body = "\n\n".join(pages)

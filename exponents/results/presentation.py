@@ -3,6 +3,7 @@
 import math
 import numbers
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from exponents.display.cells import KIND_PHRASES, Quantity
@@ -48,7 +49,7 @@ class ResultDisplay(ValueOperators):
         """Plain phrases that follow the number, such as the weakest swap."""
         return []
 
-    def columns(self) -> dict[str, object]:
+    def columns(self) -> Mapping[str, object]:
         """Further cells for this result's row in a list of results."""
         return {}
 

@@ -69,7 +69,7 @@ class Results(Tabular, Sequence[Item]):
         rows = []
         for index, result in enumerate(self._results):
             given = {name: column[index] for name, column in inputs.items()}
-            rows.append(given | {result.heading: result} | result.columns() | given)
+            rows.append(given | {result.heading: result} | dict(result.columns()) | given)
         return Table(rows, caption=self._caption, inputs=inputs)
 
     def plot(self, ax: "Axes | None" = None, **options: Unpack[PlotOptions]) -> "Axes":

@@ -72,3 +72,33 @@ def test_an_unknown_mark_is_refused():
 def test_a_caption_makes_a_figure():
     latex = ex.GaussianTree.chain([0.5]).to_latex(caption="5%", label="fig:a_b")
     assert re.fullmatch(r"\\begin\{figure\}.*\\caption\{5\\%\}\\label\{fig:a_b\}.*", latex, re.S)
+
+
+def test_groups_colour_nodes_and_are_named_once(ax):
+    groups = {0: "banks", 1: "banks", 2: "$oil$"}
+    ex.GaussianTree.chain([0.5, 0.6, 0.7]).plot(ax, groups=groups)
+    fills = [patch.get_facecolor() for patch in ax.patches]
+    assert fills[0] == fills[1]
+    assert len({fills[0], fills[2], fills[3]}) == 3
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["banks", "$oil$"]
+
+
+def test_width_and_colour_show_strength_and_sign(ax):
+    ex.GaussianTree.chain([0.2, 0.8, -0.8]).plot(ax)
+    weak, strong, negative = ax.lines
+    assert weak.get_linewidth() < strong.get_linewidth() == negative.get_linewidth()
+    assert weak.get_color() == strong.get_color() != negative.get_color()
+
+
+def test_no_names_overlap_in_a_tree_of_450_nodes():
+    rng = np.random.default_rng(0)
+    # Preferring early nodes gives the hubs that trees of stock returns have.
+    edges = {(f"S{int(i * rng.random() ** 2)}", f"S{i}"): 0.5 for i in range(1, 450)}
+    scene = ex.GaussianTree(edges).picture()._scene()
+    centres = np.array([box.centre for box in scene.boxes])
+    widths = np.array([box.width for box in scene.boxes])
+    u, v = np.triu_indices(450, 1)
+    apart = centres[u] - centres[v]
+    assert ((abs(apart.real) >= (widths[u] + widths[v]) / 2) | (abs(apart.imag) >= 0.56)).all()
+    # At 18 inches, this keeps the lettering above six points.
+    assert max(scene.frame[2:]) < 65

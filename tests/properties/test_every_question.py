@@ -4,6 +4,7 @@ Renaming or reordering nodes and states changes no answer. An exact float agrees
 same quantity in many digits. Every result prints, pickles and lies within its own limits.
 """
 
+import dataclasses
 import inspect
 import pickle
 import re
@@ -54,6 +55,9 @@ QUESTIONS = {
     "enumeration": (DISCRETE[:4], lambda m, x: ex.error_probability(m, 5, method="exact")),
     "bound": (TREES, lambda m, x: ex.error_probability(m, 10**21, method="bound")),
     "trials": (NOT_LOOPY, lambda m, x: ex.simulate(m, [20, 10**6], 400, rng=0)),
+    "best exponent": (TREES, lambda m, x: ex.best_exponent(m)),
+    "floor": (TREES, lambda m, x: ex.error_floor(m, [7, 10**21])),
+    "necessary": (CLOSED_FORM, lambda m, x: ex.necessary_samples(m, 1e-3)),
     "underestimation": (TREES, lambda m, x: ex.underestimation_exponent(m)),
     "overestimation": (TREES, lambda m, x: ex.overestimation_rate(m)),
     "projection": (NOT_LOOPY, lambda m, x: len(ex.forest_projection(m).edges)),
@@ -135,6 +139,8 @@ def test_names_and_order_change_no_comparison(name, pair):
 @share_of_examples(0.1)
 @given(pairs_of_cases(DISCRETE))
 def test_names_and_order_change_no_error_of_the_salient_decoder(name, pair):
+    if name == "necessary":  # It averages over renumbered nodes, so states must match across nodes.
+        pair = [dataclasses.replace(case, swapped=(False,) * case.size) for case in pair]
     assert_same_answer(SALIENT_ERRORS[name], *both_ways(pair))
 
 
