@@ -9,7 +9,7 @@ from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model, checked_model
-from exponents.rates.crossover_search import MAX_CROSSOVERS, Search
+from exponents.rates.crossover_search import MAX_CROSSOVERS, CrossoverSearch
 from exponents.rates.crossovers import Crossover, Solver
 from exponents.rates.error_exponent import trivial_exponent, weakest_swap
 from exponents.rates.optimum_details import OptimumDetails
@@ -178,7 +178,9 @@ def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 
         raise ValueError(
             "the model is a forest, whose parts Chow-Liu always joins; ask about one tree of it"
         )
-    ranked = Search(Solver(model, method), Effort(), count).run().ranked() if size > 2 else []
+    ranked = (
+        CrossoverSearch(Solver(model, method), Effort(), count).run().ranked() if size > 2 else []
+    )
     rows = [
         {
             "edge": model.pair(found.edge),

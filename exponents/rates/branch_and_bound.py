@@ -40,6 +40,12 @@ _FLOAT_BATCH = 400
 _LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 1000.0, 150
 # Arrays over this many boxes stay in the processor's cache.
 _CHUNK = 2048
+# The square root of the probability of a rare state.
+_RARE = 1e-2
+# What rounding is taken to cost a box before its first bound, in units of the roundoff.
+_LEAST_NOISE = 32
+# An arithmetic is skipped unless the minimum is this many times its roundoff.
+_USEFUL_NOISE = 10_000
 
 
 def bounding_precisions(last: int) -> Iterator[Precision]:
@@ -113,7 +119,11 @@ class Simplices:
         """Halve the coordinate with the largest gap, on the scale of square roots."""
         xp = precision.xp
         cut = boxes.gaps(xp).argmax(axis=0), np.arange(boxes.size)
-        middle = ((xp.sqrt(boxes.lower[cut]) + xp.sqrt(boxes.upper[cut])) / 2) ** 2
+        lower, upper = xp.sqrt(boxes.lower[cut]), xp.sqrt(boxes.upper[cut])
+        middle = ((lower + upper) / 2) ** 2
+        # A rare state may lie hundreds of powers of ten down, so there the exponent is halved.
+        by_exponent = (upper < _RARE) & (4 * lower < upper)
+        middle = np.where(by_exponent, np.maximum(lower, upper**2) * upper, middle)
         halves = Boxes.joined([boxes, boxes])
         halves.upper[cut] = halves.lower[cut[0], cut[1] + boxes.size] = middle
         return self.tightened(halves, precision)
@@ -132,6 +142,13 @@ class Relaxation(Protocol):
 
     simplices: Simplices
 
+    @property
+    def cutoff(self) -> Scalar:
+        """A box whose bound is above this is closed."""
+
+    def confine(self, boxes: Boxes, precision: Precision) -> Boxes:
+        """Cut off what cannot hold the minimum, before the work in each arithmetic."""
+
     def examine(self, boxes: Boxes, precision: Precision) -> Boxes:
         """Bound the boxes, and give those that may hold a point worth finding."""
 
@@ -144,8 +161,11 @@ def least_open_bound(
 ) -> Scalar | None:
     """Split boxes until none is open, which gives None, or ``budget`` boxes' time is spent."""
     for precision in bounding_precisions(most_digits):
-        boxes = Boxes(*map(precision.convert, boxes))
-        boxes = relaxation.simplices.tightened(boxes._replace(noise=0 * boxes.noise), precision)
+        if relaxation.cutoff < _USEFUL_NOISE * precision.roundoff:
+            continue
+        boxes = relaxation.confine(Boxes(*map(precision.convert, boxes)), precision)
+        boxes = boxes._replace(noise=0 * boxes.noise + _LEAST_NOISE * precision.roundoff)
+        boxes = relaxation.simplices.tightened(boxes, precision)
         boxes, budget = _split_until_resolved(relaxation, boxes, precision, budget)
         if not boxes.size:
             return None

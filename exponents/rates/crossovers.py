@@ -11,7 +11,7 @@ from exponents.formulas.arithmetic import Array, Namespace, precise
 from exponents.formulas.precision import refined
 from exponents.models.forest import Link, ordered
 from exponents.models.model import Model
-from exponents.rates.closed_forms import ClosedForm
+from exponents.rates.closed_forms import ClosedForm, noisy_triple_rate
 from exponents.rates.solutions import Effort, Optimum, Solution, meets
 
 # Up to this many cells the compiled descent is quicker than Gallager's form, and a table is
@@ -56,6 +56,7 @@ class Solver:
     def __init__(self, model: Model, method: str = "exact", *, closed_forms: bool = True) -> None:
         self.model, self.method = model, method
         self.closed = ClosedForm.of(model, method) if closed_forms else None
+        self._knows_triples = closed_forms and method == "exact"
         self._known: dict[Hashable, tuple[Solution, bool]] = {}
 
     def solve(self, edge: Link, pair: Link, effort: Effort) -> Crossover:
@@ -83,6 +84,10 @@ class Solver:
         if not self._edge_leads(positions):
             xp = np if effort.digits < 15 else precise(effort.digits + 5)
             return Solution(0.0, 0.0, (Optimum(0.0, 0.0, functools.partial(joint, xp)),))
+        if self._knows_triples and len(positions) == 3:
+            rate = noisy_triple_rate(self.model, positions, effort.digits)
+            if rate is not None:
+                return Solution(rate, rate)
         if math.prod(self._shape(positions)) > _SMALL_CELLS:
             return self._afresh(positions, joint, effort)
         floats = joint(np)

@@ -58,6 +58,10 @@ class CrossoverRelaxation:
         least = least_open_bound(self, self.bound.whole_space(), budget, 4 * MAX_DIGITS)
         return self.cutoff if least is None else min(least, self.cutoff)
 
+    def confine(self, boxes: Boxes, precision: Precision) -> Boxes:
+        farthest = _rounded_up(2 * min(self.high, self.effort.ceiling), precision)
+        return self.bound.within(boxes, self._logarithms(precision), farthest, precision)
+
     def examine(self, boxes: Boxes, precision: Precision) -> Boxes:
         cutoff = _rounded_up(self.cutoff, precision)
         boxes, q = self.bound.raised(boxes, self._logarithms(precision), cutoff, precision)

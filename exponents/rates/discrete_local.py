@@ -10,6 +10,7 @@ from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
 from exponents.formulas.precision import FIRST_DIGITS, precisions
 from exponents.rates.discrete_descent import DescentEnd, lagrangian_gradient
 from exponents.rates.discrete_digits import refined_start
+from exponents.rates.discrete_stationary import newton_point
 from exponents.rates.discrete_table import CrossoverTable
 from exponents.rates.solutions import FLOAT_DIGITS, Optimum, within_digits
 from exponents.runtime.checks import MAX_DIGITS, SolverError
@@ -52,6 +53,8 @@ class LocalSolver:
     def descent_from(self, start: Array, multiplier: Scalar) -> Descent:
         """A descent with no cap from a distribution, whose end has the digits of a float result."""
         table, end = self._resolved(self.floats, start, multiplier, LARGEST_MULTIPLIER)
+        if not end.optimal and (near := newton_point(self.floats, start, multiplier)) is not None:
+            table, end = self._resolved(self.floats, *near, LARGEST_MULTIPLIER)
         if not (end.optimal and end.multiplier > 1):
             return table, end
         kept = lagrangian_gradient(end.point, end.multiplier) < _EMPTYING_GRADIENT

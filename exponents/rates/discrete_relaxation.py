@@ -27,15 +27,19 @@ from exponents.rates.branch_and_bound import Boxes, Precision, Simplices
 LOG_OF_ZERO = -1e30
 # Likewise for ``w``, but too small to make up for an impossible cell at any multiplier.
 _LOG_OF_NO_WEIGHT = -1e15
-_LEAST_MULTIPLIER = 1e-6
+_LEAST_MULTIPLIER, _LEAST_MASS = 1e-6, 1e-300
 # A box that holds ``P`` drives ``t`` to 0, where its parts would see no gain in any step.
 _LEAST_START = 0.25
 # Most boxes need one or two steps from their parent's multiplier; their parts go on from there.
 _MOST_STEPS = 8
 # A step is not worth taking if it promises less than this share of the way to the cutoff.
-# A long step promises less than the steps after it can give, and needs only the cube of that.
 _WORTHWHILE = 0.1
-_LONGEST_TURN, _TRUSTED_STEP = 4.0, 0.3
+# A long step promises less than the steps after it can give, and needs only this share of that.
+_LONG_STEP_SHARE = 0.01
+# The quadratic model holds for a change of ``t`` up to this, and up to this share of ``t``.
+_TRUSTED_STEP = 0.3
+# What a change of ``t`` may add to the step of ``w``, in units of the way to ``Q(u)``.
+_LONGEST_TURN = 4.0
 # Operations that round, on the way to one bound, with room to spare.
 _ROUNDINGS = 16
 
@@ -47,6 +51,8 @@ class RelaxedMinimum(NamedTuple):
     #: With the axes ``i``, ``j``, the other nodes, and the boxes.
     q: Array
     step: Array
+    #: The step that would be taken with ``t`` held.
+    turn: Array
     promise: Array
 
 
@@ -76,26 +82,32 @@ class ChordBound:
         duals = np.array([1.0] if self.touching else [1.0, *log_w])[:, None]
         return Boxes(0 * upper, upper, duals, 1 + 0 * upper, np.zeros(1), np.zeros(1))
 
+    def within(self, boxes: Boxes, log_p: Array, divergence: Scalar, precision: Precision) -> Boxes:
+        """The parts of the boxes that a ``Q`` within that divergence of ``P`` can reach.
+
+        A divergence is at least the squared distance between the square roots of any two margins.
+        """
+        xp, p = precision.xp, precision.xp.exp(log_p).reshape(self.shape)
+        pair = p.sum(axis=1 if self.touching else (0, 1))
+        edge = p[:0, 0, 0] if self.touching else p.sum(axis=(1, 2, 3))
+        entries = xp.sqrt(np.concatenate([pair.ravel(), edge]))
+        totals = xp.sqrt(np.concatenate([pair.sum(axis=0), [p.sum()]]))[self._owners]
+        # The entries come from their logarithms, and are only as good as those.
+        reach = xp.sqrt(divergence) + 1000 * precision.roundoff
+        lower = (np.maximum(entries - reach, 0) / (totals + reach)) ** 2
+        upper = ((entries + reach) / np.maximum(totals - reach, reach)) ** 2
+        return boxes._replace(
+            weights=np.minimum(boxes.weights, 2 * (totals[:, None] + reach) ** 2),
+            lower=np.maximum(boxes.lower, lower[:, None]),
+            upper=np.minimum(boxes.upper, upper[:, None]),
+        )
+
     def raised(
         self, boxes: Boxes, log_p: Array, cutoff: Scalar, precision: Precision
     ) -> tuple[Boxes, Array]:
         """The boxes whose bounds stay below ``cutoff``, and the ``Q`` that attains each bound."""
         xp, duals = precision.xp, boxes.duals.copy()
-        chords = self.simplices.chords(boxes, xp)
-        best = self.minimum(log_p, chords, duals, xp)
-        for _ in range(_MOST_STEPS):
-            shortfall = -(best.value - cutoff)
-            least = np.where(_is_small(best.step, duals[0]), _WORTHWHILE, _WORTHWHILE**3)
-            active = np.flatnonzero((shortfall > 0) & (best.promise > least * shortfall))
-            if not len(active):
-                break
-            moved = self._moved(duals[:, active], best.step[:, active], xp)
-            trial = self.minimum(log_p, chords[:, active], moved, xp)
-            better = trial.value > best.value[active]
-            for kept, new in zip((duals, *best), (moved, *trial), strict=True):
-                kept[..., active[better]] = new[..., better]
-            best.step[:, active[~better]] /= 3
-            best.promise[active[~better]] /= 2
+        best = self._ascend(log_p, boxes, duals, cutoff, xp)
         size = (1 + duals[0]) * (math.log(log_p.size) + abs(best.value))
         noise = size * (_ROUNDINGS * precision.roundoff)
         below = np.flatnonzero(~(best.value - noise > cutoff))
@@ -112,6 +124,30 @@ class ChordBound:
             best.value[below] - noise,
             noise,
         ), q
+
+    def _ascend(
+        self, log_p: Array, boxes: Boxes, duals: Array, cutoff: Scalar, xp: Namespace
+    ) -> RelaxedMinimum:
+        """Move ``duals``, in place, while that may close a box or gain as much as a split."""
+        chords, gaps = self.simplices.chords(boxes, xp), boxes.gaps(xp).sum(axis=0)
+        best, trust = self.minimum(log_p, chords, duals, xp), np.ones(duals.shape[1])
+        for _ in range(_MOST_STEPS):
+            shortfall = -(best.value - cutoff)
+            least = np.minimum(shortfall * _WORTHWHILE, gaps)
+            least = np.where(_is_small(best.step, duals[0]), least, least * _LONG_STEP_SHARE)
+            active = np.flatnonzero((shortfall > 0) & (best.promise * trust > least))
+            if not len(active):
+                break
+            # A rare cell can make the bound fall off a cliff in ``t``, so that part is cut first.
+            turn, share = best.turn[:, active], trust[active]
+            step = turn * np.minimum(16 * share, 1) + (best.step[:, active] - turn) * share
+            moved = self._moved(duals[:, active], step, xp)
+            trial = self.minimum(log_p, chords[:, active], moved, xp)
+            better = trial.value > best.value[active]
+            for kept, new in zip((duals, *best), (moved, *trial), strict=True):
+                kept[..., active[better]] = new[..., better]
+            trust[active] = np.where(better, np.minimum(2 * share, 1), share / 4)
+        return best
 
     def _masses(self, q: Array) -> Array:
         """The mass of each simplex: ``Q(v)``, and then 1 for the margin of ``i``."""
@@ -137,7 +173,7 @@ class ChordBound:
             step, promise = self._step_of_multiplier(
                 t, density.mean, moments.bend(density, density)
             )
-            return RelaxedMinimum(-log_f[0, 0, 0], moments.q, step[None], promise)
+            return RelaxedMinimum(-log_f[0, 0, 0], moments.q, step[None], 0 * step[None], promise)
         return RelaxedMinimum(-log_f[0, 0, 0], moments.q, *self._step(duals, density, moments, xp))
 
     def _cell_costs(self, chords: Array, log_w: Array) -> Array:
@@ -156,11 +192,13 @@ class ChordBound:
 
     def _step(
         self, duals: Array, density: "_Statistic", moments: "_Moments", xp: Namespace
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Array, Array, Array]:
         """Newton's step in the plane of ``t`` and of the direction from ``w`` towards ``Q(u)``."""
         t, w = duals[0], xp.exp(duals[1:])
         margin = moments.q.sum(axis=(0, 1)).reshape(self.height, self.width, -1).sum(axis=1)
-        heading = (margin - w) / np.where(margin + w > 0, margin + w, 1)
+        heading = (
+            xp.log(np.where(margin > 0, margin, _LEAST_MASS)) - duals[1:]
+        ) * self._possible_u[:, None]
         heading -= (w * heading).sum(axis=0)
         turn = moments.of(heading.repeat(self.width, axis=0))
         # The bound bends through ``Q``, and through the sum of ``w`` with a weight of ``1 / t``.
@@ -173,14 +211,22 @@ class ChordBound:
             density.mean - coupling * best_turn + through_w * (best_turn / t) ** 2 / 2,
             moments.bend(density, density) - coupling**2 / bend,
         )
-        length = (turn.mean - coupling * step) / (through_q * (t + step) + through_w)
-        length = np.minimum(np.maximum(length, -_LONGEST_TURN), _LONGEST_TURN)
-        return np.concatenate([step[None], length * heading]), promise + turn.mean * best_turn / 2
+
+        def with_turn(change: Array) -> Array:
+            # With ``t`` held, the best length lies between 1 / (1 + t) and 1.
+            scale = through_q * (t + change) + through_w
+            length = np.minimum(np.maximum(turn.mean / scale, 1 / (1 + t)), 1)
+            length -= np.minimum(
+                np.maximum(coupling * change / scale, -_LONGEST_TURN), _LONGEST_TURN
+            )
+            return np.concatenate([change[None], length * heading])
+
+        return with_turn(step), with_turn(0 * step), promise + turn.mean * best_turn / 2
 
 
 def _is_small(step: Array, t: Array) -> Array:
     """Whether a step stays where the quadratic model, and so its promise, can be trusted."""
-    small = abs(step[0]) < _TRUSTED_STEP * t
+    small = abs(step[0]) < _TRUSTED_STEP * np.minimum(t, 1)
     return small & (abs(step[1:]) * (1 + t) < 1).all(axis=0) if len(step) > 1 else small
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Link
 from exponents.models.model import Model
-from exponents.rates.crossover_search import Search
+from exponents.rates.crossover_search import CrossoverSearch
 from exponents.rates.crossovers import Crossover, Solver
 from exponents.rates.solutions import Effort
 
@@ -33,7 +33,7 @@ class Tilt:
 
 def competitive_tilts(model: Model, within: float, limit: int = 2000) -> list[Tilt]:
     """The local optima, of at most ``limit`` crossovers, with rates up to ``K + within``."""
-    search = Search(
+    search = CrossoverSearch(
         Solver(model, closed_forms=False), _EFFORT, window=max(within, 1e-300), most=limit
     ).run()
     tilts = sorted(

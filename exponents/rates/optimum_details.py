@@ -50,9 +50,10 @@ class OptimumDetails:
 
     @cached_property
     def certificate(self) -> Certificate | None:
-        if not self.model.is_discrete:
-            return None
         from exponents.rates.discrete_certificate import discrete_certificate
+        from exponents.rates.gaussian_certificate import gaussian_certificate
 
-        model = self.model.as_discrete("a certificate")
-        return discrete_certificate(model, axes(self.edge, self.pair), self.digits, self._solved)
+        positions = axes(self.edge, self.pair)
+        if self.model.is_gaussian:
+            return gaussian_certificate(self.model, positions, self.digits, self._solved)
+        return discrete_certificate(self.model.as_discrete(), positions, self.digits, self._solved)
