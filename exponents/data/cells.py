@@ -115,7 +115,10 @@ def as_frame(data: object) -> "pd.DataFrame":
         )
     if isinstance(data, Mapping):
         data = {k: v.to_pandas() if hasattr(v, "to_pandas") else v for k, v in data.items()}
-    return pd.DataFrame(data)
+    try:
+        return pd.DataFrame(data)
+    except ValueError as error:
+        raise ValueError(f"the data must be columns of equal length, or rows ({error})") from None
 
 
 def _has_columns(data: object) -> bool:

@@ -14,6 +14,8 @@ Alphabets: TypeAlias = tuple[ArrayLike, ArrayLike] | None
 
 # Half of the 1% that is promised, since the chi-squared law is only a limit.
 _GREATEST_LEVEL = 0.005
+# Reached at about 1e60 samples. A level that underflowed would make every threshold infinite.
+_LEAST_LEVEL = 1e-150
 # A cell adds 1 to the mean of 2 n I when it is well filled, but up to 1.16 when it expects about
 # one sample. Without this allowance, independent columns with many states would be joined.
 _SPARSE_CELL_EXCESS = 0.16
@@ -72,7 +74,7 @@ def false_edge_level(n: Array) -> Array:
     threshold both conditions of consistency: ``eps_n -> 0`` and ``n eps_n / log n -> inf``.
     """
     log_n = np.log(np.maximum(n, 3))
-    return np.minimum(_GREATEST_LEVEL, np.exp(-log_n * np.log(log_n) / 2))
+    return np.clip(np.exp(-log_n * np.log(log_n) / 2), _LEAST_LEVEL, _GREATEST_LEVEL)
 
 
 def chance_information(

@@ -66,6 +66,14 @@ def test_equal_alphabets_keep_the_tree_and_unused_states_cost_nothing():
     assert ex.chow_liu(rows, states={3: range(30)}).edges == plain.edges
 
 
+@pytest.mark.parametrize("sizes", [[2, 3, 4, 2], [0] * 4])
+def test_huge_weights_have_no_chance_level_to_speak_of(sizes):
+    rows = dependent_rows(50, sizes, np.random.default_rng(0))
+    rows[::5, 1] = np.nan
+    expected = ex.chow_liu(rows, penalty=None).edges
+    assert ex.clthres(rows, weights=np.full(50, 1e280)).edges == expected
+
+
 def test_a_distribution_given_as_weights_has_no_chance_level():
     near = [[0.4, 0.3, 0.2, 0.1], [0.1, 0.2, 0.3, 0.4]]
     model = ex.DiscreteTree(
