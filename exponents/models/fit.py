@@ -72,8 +72,8 @@ class Fit:
     penalty : str or None
         ``"chance"`` if the pairs were ranked by their information less chance levels that differ.
     normal_scores : bool
-        Whether the edges and correlations are those of the columns' normal scores. The means and
-        scales are still those of the columns themselves.
+        Whether the edges were chosen by the columns' normal scores. ``informations`` are then those
+        of the scores.
     bin_medians : dict or None
         For each column that was cut into bins, the median measurement in each bin.
     empty_cells : int
