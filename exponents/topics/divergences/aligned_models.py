@@ -24,7 +24,7 @@ from exponents.topics.divergences.latent_trees import (
     may_hide_small_numbers,
 )
 from exponents.topics.divergences.path_products import PathProducts
-from exponents.topics.divergences.rounding import NEAR_UNDERFLOW
+from exponents.topics.divergences.rounding import AFFORDABLE_WORK, NEAR_UNDERFLOW
 from exponents.topics.divergences.state_labels import common_states
 
 # A divergence multiplies up to four conditionals or margins, and they must not underflow.
@@ -88,6 +88,19 @@ class AlignedModel:
         if self.model.is_gaussian or isinstance(self.model, JointTable | IsingModel):
             return False
         return self.model.markov_tree is None and self.model.noisy_tree is None
+
+    @property
+    def precise_work(self) -> float:
+        """About how many operations the full table takes in many digits."""
+        if self.integrated:
+            return math.inf
+        if self.ising is not None:
+            most = int(AFFORDABLE_WORK)
+            steps = elimination.plan_within(self.ising.neighbours, most, set(self.positions))
+            return math.inf if steps is None else self.cells + sum(step.cells() for step in steps)
+        if self.model.markov_tree is None and self.model.noisy_tree is None:
+            return self.model.as_discrete().table_cells(range(len(self.model.nodes)))
+        return self.cells + len(self.model.nodes) - len(self)
 
     def restricted(self, nodes: Sequence[int]) -> "AlignedModel":
         """The model on some of the compared nodes."""

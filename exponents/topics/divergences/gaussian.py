@@ -1,6 +1,6 @@
 """Divergences between Gaussian models.
 
-Two trees are compared node by node, in linear time. Other models, and every Chernoff information,
+Two trees are compared node by node, in linear time; see also `gaussian_trees`. Other models
 need the two covariance matrices.
 """
 
@@ -34,27 +34,27 @@ _PRECISE_NODES, _SPECTRUM_NODES = 300, 1200
 
 def tree_divergence(q: AlignedModel, p: AlignedModel, xp: Namespace) -> Rounded:
     """``D(Q || P)`` from the mean square, under Q, of each node's residual in P."""
-    ratio, shift = _in_units_of_second(q, p, xp)
-    (rho, left), (q_rho, q_left) = _to_parents(p, p.forest, xp), _to_parents(q, p.forest, xp)
+    ratio, shift = in_units_of_second(q, p, xp)
+    (rho, left), (q_rho, q_left) = to_parents(p, p.forest, xp), to_parents(q, p.forest, xp)
     parents = p.forest.parents
     residual = (
         (ratio * q_rho - rho * ratio[parents]) ** 2
         + ratio**2 * q_left
         + (shift - rho * shift[parents]) ** 2
     )
-    own = ratio**2 * _to_parents(q, q.forest, xp)[1]
+    own = ratio**2 * to_parents(q, q.forest, xp)[1]
     excess, logs = residual / left - 1, xp.log(own / left)
     value = (excess - logs).sum() / 2
     if is_symbolic(xp):
         return Rounded(value)
     if xp is np and min(left.min(), own.min()) < NEAR_UNDERFLOW:
         return LOST
-    magnified = xp.sqrt(residual) * _operand_sizes(p, ratio, shift, xp) / left
+    magnified = xp.sqrt(residual) * operand_sizes(p, ratio, shift, xp) / left
     # The errors of single nodes are independent, so they add in squares.
     return Rounded(value, rounding(xp) * _norm(1 + np.abs(excess) + np.abs(logs) + magnified, xp))
 
 
-def _to_parents(model: AlignedModel, forest: Forest, xp: Namespace) -> tuple[Array, Array]:
+def to_parents(model: AlignedModel, forest: Forest, xp: Namespace) -> tuple[Array, Array]:
     """Each node's correlation with its parent in ``forest`` (0 at a root), and ``1 - rho^2``."""
     tree, positions = model.model.as_gaussian_tree(), np.array(model.positions)
     rho = tree.rho.values(xp)
@@ -80,7 +80,7 @@ def _in_series(
     return first[0] * second[0], first[1] + first[0] ** 2 * second[1]
 
 
-def _in_units_of_second(q: AlignedModel, p: AlignedModel, xp: Namespace) -> tuple[Array, Array]:
+def in_units_of_second(q: AlignedModel, p: AlignedModel, xp: Namespace) -> tuple[Array, Array]:
     """The scales and means of Q, where P has unit scales and zero means."""
     scales = p.model.as_gaussian().scales_at(p.positions, xp)
     shift = _means(q, xp) - _means(p, xp)
@@ -92,7 +92,7 @@ def _means(model: AlignedModel, xp: Namespace) -> Array:
     return xp.number(means) if means.dtype == object else Numbers(means).values(xp)
 
 
-def _operand_sizes(p: AlignedModel, ratio: Array, shift: Array, xp: Namespace) -> Array:
+def operand_sizes(p: AlignedModel, ratio: Array, shift: Array, xp: Namespace) -> Array:
     """The size of the numbers whose rounding enters each node's residual."""
     scales = p.model.as_gaussian().scales_at(p.positions, xp)
     return ratio + np.abs(shift) + np.abs(_means(p, xp)) / scales
@@ -107,11 +107,11 @@ class CovariancePair:
 
     def __init__(self, q: AlignedModel, p: AlignedModel, xp: Namespace) -> None:
         within_limit(len(q), MAX_MATRIX_NODES, "nodes for a comparison of full covariances")
-        ratio, shift = _in_units_of_second(q, p, xp)
+        ratio, shift = in_units_of_second(q, p, xp)
         self.xp = xp
         self.first = q.model.joint_at(q.positions, xp) * np.outer(ratio, ratio)
         self.second, self.shift = p.model.joint_at(p.positions, xp), shift
-        self.operand_size = 0 if is_symbolic(xp) else _operand_sizes(p, ratio, shift, xp).max()
+        self.operand_size = 0 if is_symbolic(xp) else operand_sizes(p, ratio, shift, xp).max()
 
     def divergence(self) -> Rounded:
         """``(tr(P^-1 Q) - d + m' P^-1 m - log det(P^-1 Q)) / 2``."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Scalar, precise
 from exponents.formulas.elimination import Factor, Scope
+from exponents.models.ising.model import IsingModel
 from exponents.models.parameters import Numbers
 from exponents.topics.divergences.aligned_models import AlignedModel, summed_out
 from exponents.topics.divergences.rounding import LOST, Rounded, rounding
@@ -95,16 +96,23 @@ def _sizes(factors: list[Factor]) -> set[tuple[int, int]]:
 def differing_nodes(q: AlignedModel, p: AlignedModel) -> set[int] | None:
     """Compared nodes whose values decide ``Q / P``, as far as the parameters show it.
 
-    None means that they show nothing. That is so except for equal models, and for two trees that
-    are written alike and have no hidden node.
+    None means that they show nothing. That is so except for equal models, for two Ising models,
+    and for two trees that are written alike and have no hidden node.
     """
     if q.positions != p.positions or q.codes:
         return None
+    if (
+        q.ising is not None
+        and p.ising is not None
+        and len(q) == len(q.ising.nodes) == len(p.ising.nodes)
+    ):
+        changes = _ising_terms(q.ising) ^ _ising_terms(p.ising)
+        return {node for nodes, _ in changes for node in nodes}
     first, second = q.model.markov_tree, p.model.markov_tree
     if first is None or second is None or not len(q) == len(first.nodes) == len(second.nodes):
         return set() if q.model is p.model or q.model == p.model else None
     parents = first.forest.parents
-    if (parents != second.forest.parents).any():
+    if q.positions != list(range(len(q))) or (parents != second.forest.parents).any():
         return None
     if first.is_gaussian:
         one, other = first.as_gaussian_tree(), second.as_gaussian_tree()
@@ -118,6 +126,14 @@ def differing_nodes(q: AlignedModel, p: AlignedModel) -> set[int] | None:
         if len(changed) > len(parents):  # One number a cell, not one flip a node.
             changed = np.logical_or.reduceat(changed, ours.offsets[:-1])
     return {*np.flatnonzero(changed).tolist(), *parents[changed].tolist()} - {-1}
+
+
+def _ising_terms(model: IsingModel) -> set[tuple[Scope, Scalar]]:
+    """The nodes and the exact size of each field and coupling."""
+    scopes = [*((node,) for node in range(len(model.nodes))), *map(tuple, model.links.tolist())]
+    return set(
+        zip(scopes, [*model.node_fields.exact(), *model.link_couplings.exact()], strict=True)
+    )
 
 
 def _unequal(first: Numbers, second: Numbers) -> Array:

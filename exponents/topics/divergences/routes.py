@@ -10,6 +10,7 @@ from exponents.topics.divergences import discrete, gaussian
 from exponents.topics.divergences.aligned_models import AlignedModel
 from exponents.topics.divergences.chernoff import EVALUATIONS, PowerSum, peak, small_peak
 from exponents.topics.divergences.gaussian import CovariancePair, NearbyGaussians
+from exponents.topics.divergences.gaussian_trees import narrow_plan, sparse_chernoff_curve
 from exponents.topics.divergences.log_tables import (
     LogTables,
     divergence_log_terms,
@@ -46,7 +47,7 @@ def divergence_route(q: AlignedModel, p: AlignedModel) -> tuple[Evaluation, floa
 
 
 def _listing_work(q: AlignedModel, p: AlignedModel) -> float:
-    return math.inf if q.integrated or p.integrated else q.cells
+    return max(q.precise_work, p.precise_work)
 
 
 def exact_divergence(q: AlignedModel, p: AlignedModel) -> Rounded | None:
@@ -99,6 +100,9 @@ def exact_chernoff(q: AlignedModel, p: AlignedModel) -> Rounded | None:
 
     if (zero := _zero_if_equal(q, p)) is not None:
         return zero
+    if q.model.is_gaussian and (steps := narrow_plan(q, p)) is not None:
+        work = EVALUATIONS * sum(len(step.cluster) ** 2 for step in steps)
+        return _settled(q, p, lambda xp: peak(sparse_chernoff_curve(q, p, steps, xp)), work, True)
     if q.model.is_gaussian:
         work = EVALUATIONS * len(q) ** 3
         return _of_covariances(q, p, of_gaussians, work, lambda pair: peak(pair.chernoff_curve))
@@ -134,7 +138,7 @@ def _settled(
     *alternatives: Alternative,
 ) -> Rounded:
     if _symbolic(q, p):
-        within_limit(int(work), _MAX_SYMBOLIC_WORK, "terms for a formula")
+        within_limit(int(min(work, MAX_TABLE_CELLS)), _MAX_SYMBOLIC_WORK, "terms for a formula")
         return as_formula(evaluate)
     alternatives = (lambda: _zero_if_equal(q, p) or LOST, *alternatives)
     return settled(evaluate, work, alternatives, insist=insist)

@@ -20,10 +20,10 @@ from exponents.topics.salient.subset_divergences import Scorer
 #: The longest search that is started, by a guess that depends on the problem alone.
 MOST_SECONDS = 60.0
 #: Rounding of the tables alone can make a divergence of this size.
-ROUNDING_FLOOR = 1e-28
+ROUNDING_FLOOR = 1e-24
 _CHUNK_SECONDS = 0.05
 # What long sums of floats do to a divergence, relatively, and what rounded tables do to its root.
-_SUM_ROUNDING, _TABLE_ROUNDING = 1e-11, 1e-15
+_SUM_ROUNDING, _TABLE_ROUNDING = 1e-11, 1e-13
 
 Values = TypeVar("Values", float, Array)
 

@@ -22,7 +22,8 @@ from exponents.topics.salient.subset_divergences import Scorer, Smoothing, table
 from exponents.topics.salient.trials import FullTables
 
 # A node with less of its variance left than this magnifies rounding past what counts as a tie.
-_LEAST_VARIANCE = 1e-4
+# Down to the second share, a score is still right to the third, relatively or absolutely.
+_SAFE_VARIANCE, _LEAST_VARIANCE, _ROUGH_ERROR = 1e-4, 1e-12, 0.01
 
 
 def listing_scorer(p: AlignedModel, q: AlignedModel) -> Scorer:
@@ -90,8 +91,12 @@ def _normal_scorer(p: AlignedModel, q: AlignedModel, dense: bool) -> Scorer:
     first, second = _moments(p, dense), _moments(q, dense)
 
     def score(subsets: Array) -> Array:
-        scores = WhitenedPair(first(subsets), second(subsets), _LEAST_VARIANCE).divergences()
-        for index in np.flatnonzero(~np.isfinite(scores)):
+        pair = WhitenedPair(first(subsets), second(subsets), _LEAST_VARIANCE)
+        scores, rough = pair.divergences(), pair.least_variances() < _SAFE_VARIANCE
+        if dense and rough.any():  # An exhaustive search needs only its two best scores.
+            runner_up = np.sort(np.nan_to_num(scores, posinf=0))[-2:][0]
+            rough &= scores >= runner_up - _ROUGH_ERROR * (1 + runner_up)
+        for index in np.flatnonzero(rough | ~np.isfinite(scores)):
             subset = subsets[index].tolist()
             scores[index] = _as_score(exact_divergence(p.restricted(subset), q.restricted(subset)))
         return scores

@@ -128,7 +128,12 @@ class WhitenedPair:
                 whitened[:, row] -= np.einsum("sj,sjc->sc", second[:, row, :row], whitened[:, :row])
                 whitened[:, row] /= second[:, row, row, None]
         whitened[self.singular] = np.nan
+        self._factors = first, second
         self._whitened, self.factor, self.mean = whitened, whitened[..., :-1], whitened[..., -1]
+
+    def least_variances(self) -> Array:
+        """The least share of its variance that a node has left, in either distribution."""
+        return np.minimum(*(factor.diagonal(0, 1, 2) for factor in self._factors)).min(1) ** 2
 
     @np.errstate(all="ignore")
     def divergences(self) -> Array:

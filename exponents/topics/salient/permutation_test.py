@@ -21,7 +21,7 @@ from exponents.runtime.progress import progress
 from exponents.runtime.workers import ordered_map
 from exponents.topics.salient.exhaustive_decoder import SubsetSearch, tie_floor
 from exponents.topics.salient.normal_divergences import centred
-from exponents.topics.salient.subset_divergences import refine_cells
+from exponents.topics.salient.subset_divergences import place_rows
 from exponents.topics.salient.two_samples import Decoder, TwoSamples
 
 MOST_PERMUTATIONS = 10**6
@@ -131,12 +131,7 @@ def _g_statistics(
     cells_of, earlier = np.zeros((k + 1, rows), np.int32), np.empty(rows, np.int64)
     in_cell, in_table = np.zeros(lanes, np.uint32), np.zeros(lanes, np.uint32)
     for index in range(len(subsets)):
-        cells, shared = 1, index > 0
-        for j in range(k):
-            node = subsets[index, j]
-            cells, shared = cells * sizes[node], shared and node == subsets[index - 1, j]
-            if not shared:
-                refine_cells(cells_of[j], columns[node], np.int32(sizes[node]), cells_of[j + 1])
+        cells = place_rows(columns, sizes, subsets, index, cells_of)
         # Each cell's rows form a linked list: its last row, and each row's earlier one.
         last, used, out = np.zeros(cells, np.int64), 0, statistics[index]
         for row in range(rows):

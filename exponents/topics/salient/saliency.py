@@ -13,8 +13,9 @@ from exponents.topics.divergences.rounding import Rounded, settled
 from exponents.topics.divergences.routes import divergence_route
 from exponents.topics.salient.two_models import TwoModels
 
-# A difference that is truly 0 is worked out at every precision, so it costs this many sums.
-_SUMS = 8
+# A difference that is truly 0 is worked out at every precision, and salient subsets are the usual
+# case. Counting it as this many sums keeps the test of one to about a second.
+_SUMS = 64
 
 
 def divergence_outside(

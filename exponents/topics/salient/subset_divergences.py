@@ -79,12 +79,7 @@ def counted_divergences(
     for i in range(len(groups)):
         cells_of[0, i] = groups[i]
     for index in range(len(subsets)):
-        cells, shared = 1, index > 0
-        for j in range(k):
-            node = subsets[index, j]
-            cells, shared = cells * sizes[node], shared and node == subsets[index - 1, j]
-            if not shared:
-                refine_cells(cells_of[j], columns[node], np.int32(sizes[node]), cells_of[j + 1])
+        cells = place_rows(columns, sizes, subsets, index, cells_of)
         if len(counts) <= 2 * cells:
             counts = np.empty(2 * cells + 1)
         for trial in range(len(weights)):
@@ -95,8 +90,20 @@ def counted_divergences(
             _compare(counts[1:], cells, smoothing, out[trial, index])
 
 
+@inlined
+def place_rows(columns: Array, sizes: Array, subsets: Array, index: int, cells_of: Array) -> int:
+    """Update ``cells_of`` from the subset before ``index``, and return the size of the table."""
+    cells, shared = 1, index > 0
+    for j in range(subsets.shape[1]):
+        node = subsets[index, j]
+        cells, shared = cells * sizes[node], shared and node == subsets[index - 1, j]
+        if not shared:
+            _refine(cells_of[j], columns[node], np.int32(sizes[node]), cells_of[j + 1])
+    return cells
+
+
 @kernel
-def refine_cells(coarse: Array, column: Array, size: np.int32, fine: Array) -> None:
+def _refine(coarse: Array, column: Array, size: np.int32, fine: Array) -> None:
     """Each row's cell in a table with one more column; -1 after a gap."""
     for i in range(len(coarse)):
         fine[i] = -1 if (coarse[i] | column[i]) < 0 else coarse[i] * size + column[i]

@@ -1,11 +1,6 @@
-"""Pairs of models with rare states, too large for a table, whose divergences are known.
-
-``python -m tests.topics.divergences.rare_states RUNS`` prints how often the intervals hold them.
-"""
+"""Pairs of models with rare states, too large for a table, whose divergences are known."""
 
 import functools
-import itertools
-import sys
 
 import mpmath
 import numpy as np
@@ -126,9 +121,3 @@ def coverage(kind, runs):
         assert {result.kind for result in results} == {"estimate"}
         widths = [(result.high - result.low) / (2 * truth) for result in results]
         yield sum(result.low <= truth <= result.high for result in results), np.median(widths)
-
-
-if __name__ == "__main__":
-    for kind in KINDS:
-        held = itertools.starmap("{} held, ±{:.1%}".format, coverage(kind, int(sys.argv[1])))
-        print(f"{kind}: {'; '.join(held)}", flush=True)

@@ -186,3 +186,20 @@ def test_groups_that_were_binned_separately_are_refused_with_the_remedy():
         ex.divergence(one, ex.chow_liu(second, bins=3))
     states = ex.chow_liu(np.vstack([first, second]), bins=3).states
     assert 0 < ex.divergence(*(ex.chow_liu(x, states=states) for x in (first, second))).value < 0.5
+
+
+@pytest.mark.parametrize("rho", [1 - 1e-10, 1 - TINY])
+def test_long_gaussian_chains_with_correlations_near_one(rho):
+    def edges(correlation, count):
+        return ex.GaussianTree({(2 * i, 2 * i + 1): correlation for i in range(count)})
+
+    def curve(t):
+        mixed = (1 - t) * mp.mpf(0.5) + t * number(rho)
+        return (
+            mp.log(1 - mixed**2) - (1 - t) * mp.log(0.75) - t * mp.log(1 - number(rho) ** 2)
+        ) / 2
+
+    result = ex.chernoff_information(edges(0.5, 50), edges(rho, 50))
+    best = mp.mpf(result.weight)
+    assert curve(best) >= max(curve(best - 1e-6), curve(best + 1e-6))
+    assert_exactly(result, 50 * curve(best))

@@ -1,5 +1,6 @@
 """Salient subsets of models whose tables underflow, whose terms cancel, or which tie."""
 
+import itertools
 import math
 from fractions import Fraction
 
@@ -113,3 +114,12 @@ def test_the_order_in_which_labelled_states_are_listed_changes_no_bound():
     usual = ex.salient_necessary_samples(model(0.75, ["no", "yes"]), model(0.8, ["no", "yes"]), 1)
     turned = ex.salient_necessary_samples(model(0.25, ["yes", "no"]), model(0.8, ["no", "yes"]), 1)
     assert usual.value == turned.value > 100
+
+
+@pytest.mark.slow
+def test_dense_ising_models_need_no_sum_in_many_digits():
+    couplings = dict.fromkeys(itertools.combinations(range(18), 2), 0.05)
+    p, q = ex.IsingModel(couplings), ex.IsingModel(couplings | {(3, 7): 0.5})
+    outside = ex.saliency(p, q, [3, 7])
+    assert (outside.value, outside.kind, outside.salient) == (0, "exact", True)
+    assert ex.salient_subset(p, q, 1).high < 1e-23
