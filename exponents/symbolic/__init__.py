@@ -12,11 +12,17 @@ from exponents.symbolic.catalogue import (
     star_exponent,
     touching_rate,
 )
-from exponents.symbolic.gaussian import GaussianRate, gaussian_objective, gaussian_quartic
+from exponents.symbolic.gaussian import (
+    GaussianRate,
+    GaussianScale,
+    gaussian_objective,
+    gaussian_quartic,
+)
 from exponents.symbolic.moments import Moments
 
 __all__ = [
     "GaussianRate",
+    "GaussianScale",
     "Moments",
     "chain_exponent",
     "density_moments",

@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any
 
 import sympy
 from sympy import Expr
 
 from exponents.data.labels import Pair
-from exponents.formulas.arithmetic import precise, public_mpf
+from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.model import Model, checked_model
+from exponents.models.parameters import Parameter
 from exponents.models.tree import chain_edges, star_edges
-from exponents.runtime.checks import MAX_DIGITS, one_of, whole_number
+from exponents.runtime.checks import checked_digits, one_of, whole_number
 from exponents.symbolic.evaluation import compiled
 from exponents.symbolic.families import EDGE, FAMILIES, ONWARD, Family
 from exponents.symbolic.moments import Moments, moments_at
@@ -50,13 +50,13 @@ def density_moments(model: Model, edge: Pair, pair: Pair, *, method: str = "eucl
     >>> ex.symbolic.density_moments(ex.GaussianTree.chain([a, b]), (0, 1), (0, 2)).variance
     a**2*(1 - b**2)/(-a**2*b**2 + 1)
     """
-    gaussian = checked_model(model).family == "gaussian"
+    gaussian = checked_model(model).is_gaussian
     one_of(method, "method", ["euclidean", "unit-variance"] if gaussian else ["euclidean"])
     return moments_at(model, model.link(edge), model.link(pair), method)
 
 
 def touching_rate(
-    edge: Any, onward: Any, *, family: str = "gaussian", method: str = "exact"
+    edge: Parameter, onward: Parameter, *, family: str = "gaussian", method: str = "exact"
 ) -> Expr:
     """The rate at which ``(i, k)`` overtakes the edge ``(i, j)`` on the chain ``i - j - k``.
 
@@ -67,6 +67,10 @@ def touching_rate(
     family : {"gaussian", "binary"}
         Whether the parameters are correlations or flip probabilities.
     method : {"exact", "euclidean", "unit-variance"}
+
+    Returns
+    -------
+    sympy.Expr
 
     Examples
     --------
@@ -79,7 +83,7 @@ def touching_rate(
 
 
 def star_exponent(
-    parameters: Iterable[Any],
+    parameters: Iterable[Parameter],
     *,
     family: str = "gaussian",
     method: str = "exact",
@@ -94,6 +98,10 @@ def star_exponent(
     method : {"exact", "euclidean", "unit-variance"}
     ascending : bool
         Take the edges to run from the weakest to the strongest, which no SymPy assumption can say.
+
+    Returns
+    -------
+    sympy.Expr
 
     References
     ----------
@@ -110,7 +118,7 @@ def star_exponent(
 
 
 def chain_exponent(
-    parameters: Iterable[Any],
+    parameters: Iterable[Parameter],
     *,
     family: str = "gaussian",
     method: str = "exact",
@@ -118,7 +126,17 @@ def chain_exponent(
 ) -> Expr:
     """The error exponent of the chain: the least rate of two consecutive edges.
 
-    The parameters are those of `star_exponent`.
+    Parameters
+    ----------
+    parameters : sequence of numbers or expressions
+    family : {"gaussian", "binary"}
+    method : {"exact", "euclidean", "unit-variance"}
+    ascending : bool
+        Take the edges to run from the weakest to the strongest, which no SymPy assumption can say.
+
+    Returns
+    -------
+    sympy.Expr
 
     References
     ----------
@@ -134,7 +152,7 @@ def chain_exponent(
     return _exponent(chain_edges(parameters), _family(family, method), method, ascending)
 
 
-def _exponent(edges: dict[Pair, Any], family: Family, method: str, ascending: bool) -> Expr:
+def _exponent(edges: dict[Pair, Parameter], family: Family, method: str, ascending: bool) -> Expr:
     tree = family.tree(edges)
     if len(edges) == 1:
         return sympy.oo
@@ -150,7 +168,7 @@ def _exponent(edges: dict[Pair, Any], family: Family, method: str, ascending: bo
     return symbolic_exponent(tree, method, ascending=ascending)[0]
 
 
-def rho_crit(digits: int | None = None) -> Any:
+def rho_crit(digits: int | None = None) -> Scalar:
     """The correlation at which the unit-variance rate peaks when the onward edge is weak.
 
     Below it that rate rises with the edge's correlation, so the sorted chain is the easiest tree.
@@ -159,6 +177,10 @@ def rho_crit(digits: int | None = None) -> Any:
     ----------
     digits : int, optional
         Return an ``mpmath.mpf`` with this many correct digits, instead of a float.
+
+    Returns
+    -------
+    float or mpmath.mpf
 
     References
     ----------
@@ -170,7 +192,7 @@ def rho_crit(digits: int | None = None) -> Any:
     >>> round(ex.symbolic.rho_crit(), 5)
     0.63055
     """
-    xp = precise(10 + (17 if digits is None else whole_number(digits, "digits", 1, MAX_DIGITS)))
+    xp = precise(10 + (checked_digits(digits) or 17))
     rate = touching_rate(EDGE, 0, method="unit-variance")
     slope = compiled(sympy.log(rate).diff(EDGE), (EDGE,), xp)
     root = xp.library.findroot(slope, (0.6, 0.7), solver="secant", maxsteps=100)
@@ -178,8 +200,8 @@ def rho_crit(digits: int | None = None) -> Any:
 
 
 def ratio_series(
-    edge: Any,
-    onward: Any,
+    edge: Parameter,
+    onward: Parameter,
     small: Expr,
     *,
     family: str = "gaussian",
@@ -200,6 +222,10 @@ def ratio_series(
     method : {"euclidean", "unit-variance"}
     order : int
         The power of ``small`` in the remainder, from 1 to 8.
+
+    Returns
+    -------
+    sympy.Expr
 
     Examples
     --------

@@ -4,7 +4,7 @@ import abc
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import sympy
 from sympy import Expr
@@ -14,6 +14,7 @@ from exponents.formulas.arithmetic import Array, symbols
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import Model
+from exponents.models.parameters import Parameter
 from exponents.models.tree import Tree, chain_edges
 from exponents.symbolic.gaussian import GaussianRate
 from exponents.symbolic.moments import moments_at
@@ -30,12 +31,14 @@ class Family(abc.ABC):
     limits: ClassVar[tuple[int, int]]
 
     @abc.abstractmethod
-    def tree(self, edges: Mapping[Pair, Any]) -> Tree:
+    def tree(self, edges: Mapping[Pair, Parameter]) -> Tree:
         """The model with these edges and parameters."""
 
-    @abc.abstractmethod
-    def parameters(self, tree: Any) -> Array:
+    def parameters(self, tree: Model) -> Array:
         """The parameter of each edge of a model, in the order of its edges."""
+        edges = tree.one_parameter_edges
+        assert edges is not None
+        return edges.values[tree.as_forest_model().forest.children].values(symbols())
 
     @abc.abstractmethod
     def correlation(self, parameter: Expr) -> Expr:
@@ -75,7 +78,7 @@ class Family(abc.ABC):
             return _derive(self, edge, onward, method)  # Empty cells have no logarithm.
         return self.template(method).xreplace({EDGE: edge, ONWARD: onward})
 
-    def chain(self, parameters: Sequence[Any]) -> Tree:
+    def chain(self, parameters: Sequence[Parameter]) -> Tree:
         return self.tree(chain_edges(parameters))
 
 
@@ -93,11 +96,8 @@ class Normal(Family):
     methods = ("exact", "euclidean", "unit-variance")
     limits = (-1, 1)
 
-    def tree(self, edges: Mapping[Pair, Any]) -> Tree:
+    def tree(self, edges: Mapping[Pair, Parameter]) -> Tree:
         return GaussianTree(edges)
-
-    def parameters(self, tree: Any) -> Array:
-        return tree.rho[tree.forest.children].values(symbols())
 
     def correlation(self, parameter: Expr) -> Expr:
         return parameter
@@ -106,8 +106,7 @@ class Normal(Family):
         return correlation
 
     def unsigned(self, parameter: Expr, ranges: Ranges) -> Expr:
-        sign = ranges.sign(parameter)
-        return abs(parameter) if sign is None else sign * parameter
+        return ranges.size(parameter)
 
     def extreme(self, unsigned: Sequence[Expr], *, strongest: bool) -> Expr:
         return (sympy.Max if strongest else sympy.Min)(*unsigned, evaluate=False)
@@ -126,11 +125,8 @@ class Symmetric(Family):
     methods = ("exact", "euclidean")
     limits = (0, 1)
 
-    def tree(self, edges: Mapping[Pair, Any]) -> Tree:
+    def tree(self, edges: Mapping[Pair, Parameter]) -> Tree:
         return DiscreteTree.symmetric(edges, self.n_states)
-
-    def parameters(self, tree: Any) -> Array:
-        return tree.flips[tree.forest.children].values(symbols())
 
     def correlation(self, parameter: Expr) -> Expr:
         return 1 - parameter * self.n_states / (self.n_states - 1)
@@ -166,6 +162,6 @@ FAMILIES = {"gaussian": Normal(), "binary": Symmetric()}
 
 def family_of(model: Model) -> Family | None:
     """The family of a tree that has one parameter an edge."""
-    if isinstance(model, DiscreteTree) and model.flips is not None:
-        return Symmetric(int(model.sizes[0]))
-    return Normal() if isinstance(model, GaussianTree) else None
+    if (edges := model.one_parameter_edges) is None:
+        return None
+    return Normal() if edges.kind == "correlation" else Symmetric(edges.states)

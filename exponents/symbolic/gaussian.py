@@ -7,20 +7,22 @@ divergence is known; what remains is a minimum over ``s``.
 """
 
 import functools
-from typing import Any
 
 import sympy
 from mpmath.libmp import prec_to_dps
 from sympy import Expr
 from sympy.core.symbol import uniquely_named_symbol
+from sympy.printing.printer import Printer
 
-from exponents.formulas.arithmetic import precise, public_mpf, symbols
+from exponents.formulas.arithmetic import Scalar, precise, public_mpf, symbols
 from exponents.models.gaussian_tree import GaussianTree
 from exponents.symbolic.evaluation import compiled
 from exponents.symbolic.power_series import Expansion, PowerSeries, power_series
 from exponents.symbolic.shortening import factored
 
 _A, _B, _S = sympy.symbols("a b s", cls=sympy.Dummy, real=True)
+# A leading term is sought up to this power.
+_MOST_ORDERS = 12
 
 
 @functools.cache
@@ -41,7 +43,7 @@ def _quartic() -> sympy.Poly:
     return sympy.Poly(slope, _S).primitive()[1]
 
 
-def gaussian_objective(edge: Any, onward: Any, s: Any) -> Expr:
+def gaussian_objective(edge: Scalar, onward: Scalar, s: Scalar) -> Expr:
     """The divergence whose minimum over ``s`` is the exact Gaussian crossover rate.
 
     Parameters
@@ -49,6 +51,10 @@ def gaussian_objective(edge: Any, onward: Any, s: Any) -> Expr:
     edge, onward : expression
         The correlations ``a`` of the edge and ``b`` of the next edge.
     s : expression
+
+    Returns
+    -------
+    sympy.Expr
 
     Examples
     --------
@@ -60,10 +66,19 @@ def gaussian_objective(edge: Any, onward: Any, s: Any) -> Expr:
     return sympy.log(_at(_determinant_ratio(), edge, onward, s)) / 2
 
 
-def gaussian_quartic(edge: Any, onward: Any, s: Any) -> Expr:
+def gaussian_quartic(edge: Scalar, onward: Scalar, s: Scalar) -> Expr:
     """The quartic in ``s`` at whose root `gaussian_objective` is least.
 
     For ``b >= 0`` its coefficients change sign once, so it has one positive root: the minimiser.
+
+    Parameters
+    ----------
+    edge, onward, s : expression
+        As in `gaussian_objective`.
+
+    Returns
+    -------
+    sympy.Expr
 
     Examples
     --------
@@ -77,7 +92,7 @@ def gaussian_quartic(edge: Any, onward: Any, s: Any) -> Expr:
     return _at(sympy.Add(*terms), edge, onward, s)
 
 
-def _at(template: Expr, edge: Any, onward: Any, s: Any = _S) -> Expr:
+def _at(template: Expr, edge: Scalar, onward: Scalar, s: Scalar = _S) -> Expr:
     values = symbols().number([edge, onward, s])
     return template.xreplace(dict(zip((_A, _B, _S), values, strict=True)))
 
@@ -93,16 +108,128 @@ def _root() -> Expr:
     return 2 / (sympy.sqrt(2 * sympy.sqrt(m**2 + 4 * q) - m) - sympy.sqrt(m))
 
 
-@functools.cache
-def _explicit() -> Expr:
-    return gaussian_objective(_A, _B, _root())
+class _FromQuartic(sympy.Function):
+    """A function of the two correlations that is explicit in the root of the quartic."""
+
+    nargs = 2
+    is_real = True
+
+    @staticmethod
+    def _in_scale(edge: Expr, onward: Expr, s: Expr) -> Expr:
+        """The function, given the minimiser ``s``."""
+        raise NotImplementedError
+
+    def _eval_rewrite_as_sqrt(self, edge: Expr, onward: Expr, **hints: object) -> Expr:
+        return self._in_scale(edge, onward, _sign(onward) * _at(_root(), edge, onward))
+
+    def _eval_evalf(self, prec: int) -> Expr | None:
+        if not self.is_number:
+            return None
+        exact = {value: sympy.Rational(value) for value in self.atoms(sympy.Float)}
+        edge, onward = (argument.xreplace(exact) for argument in self.args)
+        if not (abs(edge) < 1 and abs(onward) < 1):
+            return sympy.nan
+        # The formula cancels by a few powers of each argument's distance from its limits.
+        distance = (abs(edge) * (1 - abs(edge)) * (1 - abs(onward))).evalf()
+        digits = prec_to_dps(prec) + 10 - 4 * int(sympy.log(distance, 10))
+        xp = precise(1 << digits.bit_length())
+        a, b = xp.number(edge), xp.number(onward)
+        s = compiled(_root(), (_A, _B), xp)(a, b) * _sign(onward).p
+        value = compiled(self._in_scale(_A, _B, _S), (_A, _B, _S), xp)(a, b, s)
+        return sympy.Float(public_mpf(value), precision=prec)
+
+    def _eval_nseries(self, x: Expr, n: int, logx: Expr | None, cdir: int = 0) -> Expr:
+        return self._series(x, int(sympy.ceiling(n)), logx, cdir)
+
+    def _series(self, x: Expr, order: int, logx: Expr | None, cdir: int) -> Expr:
+        """About 0 from below if ``cdir < 0``, with ``logx`` for ``log x`` as SymPy has it."""
+        sign = -1 if cdir < 0 else 1
+        series = power_series(self.subs(x, sign * x), x, order).subs(x, sign * x)
+        logarithm = sympy.log(sign * x)
+        return series.subs(logarithm, logarithm.as_leading_term(x, logx=logx, cdir=cdir))
+
+    def _pythoncode(self, printer: Printer) -> str:
+        return f"({printer._print(self._eval_rewrite_as_sqrt(*self.args))})"
+
+    _mpmathcode = _numpycode = _lambdacode = _pythoncode
 
 
-class GaussianRate(sympy.Function):
+def _sign(onward: Expr) -> Expr:
+    """The sign of the minimiser. At 0 both signs serve, and the positive one is taken."""
+    return sympy.Piecewise((-1, onward < 0), (1, True))
+
+
+class GaussianScale(_FromQuartic):
+    """The ``s`` at which `gaussian_objective` is least: the quartic's root of the sign of ``b``.
+
+    Derivatives of `GaussianRate` are written in it. It works with the same SymPy calls, and prints
+    as ``s_min(a, b)``.
+
+    Parameters
+    ----------
+    edge, onward : expression
+        The correlations ``a`` of the edge and ``b`` of the next edge.
+
+    Examples
+    --------
+    >>> from exponents.symbolic import GaussianScale
+    >>> GaussianScale(0.9, 0.9).evalf(4)
+    0.9835
+    """
+
+    @classmethod
+    def eval(cls, edge: Expr, onward: Expr) -> Expr | None:
+        if edge.is_zero:
+            return _sign(onward)
+        if edge.is_number and abs(edge) == 1:
+            return onward
+        if onward.is_number and abs(onward) == 1:
+            return onward
+        return cls(-edge, onward) if edge.could_extract_minus_sign() else None
+
+    @staticmethod
+    def _in_scale(edge: Expr, onward: Expr, s: Expr) -> Expr:
+        return s
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        quartic = _quartic().as_expr()
+        slope = -factored(quartic.diff((_A, _B)[argindex - 1])) / factored(quartic.diff(_S))
+        return _at(slope, *self.args, self)
+
+    def power_series(self, expansion: Expansion) -> PowerSeries:
+        """The root, found one power of ``x`` at a time."""
+        x, (edge, onward), s = expansion.x, self.args, sympy.Dummy()
+        lead, (a, b) = onward.leadterm(x)[0], (each.subs(x, 0) for each in self.args)
+        roots = [b if abs(a) == 1 else lead / abs(lead) * _at(_root(), a, b)]
+        quartic = gaussian_quartic(edge, onward, s)
+        slope = quartic.diff(s).subs(s, roots[0]).subs(x, 0)
+        if slope == 0:
+            raise sympy.PoleError("the rate has no power series where the quartic's root is double")
+        for power in range(1, expansion.terms):
+            so_far = sum(value * x**k for k, value in enumerate(roots))
+            residual = quartic.subs(s, so_far).diff(x, power).subs(x, 0) / sympy.factorial(power)
+            roots.append(sympy.cancel(-residual / slope))
+        return PowerSeries(0, roots)
+
+    def _sympystr(self, printer: Printer) -> str:
+        return f"s_min({', '.join(map(printer._print, self.args))})"
+
+    def _latex(self, printer: Printer, exp: str | None = None) -> str:
+        power = "" if exp is None else f"^{{{exp}}}"
+        return rf"s_{{\min}}{power}({', '.join(map(printer._print, self.args))})"
+
+
+class GaussianRate(_FromQuartic):
     """``min over s`` of `gaussian_objective`, as a SymPy function of the two correlations.
 
-    It prints as that minimum, and works with ``subs``, ``evalf``, ``diff``, ``series`` and
-    ``lambdify``. ``rewrite(sympy.sqrt)`` writes out the root of the quartic.
+    It works with ``subs``, ``evalf``, ``diff``, ``series``, ``limit`` and ``lambdify``. As text it
+    prints as that minimum, and in LaTeX as ``J_G(a, b)``. ``rewrite(sympy.sqrt)`` writes out the
+    root of the quartic.
+
+    Parameters
+    ----------
+    edge, onward : expression
+        The correlations ``a`` of the edge and ``b`` of the next edge.
 
     Examples
     --------
@@ -112,74 +239,54 @@ class GaussianRate(sympy.Function):
     0.09588
     """
 
-    nargs = 2
-    is_real = True
     is_nonnegative = True
 
     @classmethod
     def eval(cls, edge: Expr, onward: Expr) -> Expr | None:
-        if edge.is_zero:
-            return sympy.S.Zero
+        certain = [each.is_number and abs(each) == 1 for each in (edge, onward)]
+        if all(certain):
+            return sympy.nan
+        if edge.is_zero or any(certain):
+            return sympy.oo if certain[0] else sympy.S.Zero
         if edge.could_extract_minus_sign():
             return cls(-edge, onward)
         return cls(edge, -onward) if onward.could_extract_minus_sign() else None
 
-    def _eval_rewrite_as_sqrt(self, edge: Expr, onward: Expr, **hints: Any) -> Expr:
-        return _at(_explicit(), edge, abs(onward))
+    _in_scale = staticmethod(gaussian_objective)
 
-    def _eval_evalf(self, prec: int) -> Expr | None:
-        if not self.is_number:
-            return None
-        exact = {value: sympy.Rational(value) for value in self.atoms(sympy.Float)}
-        edge, onward = (abs(argument.xreplace(exact)) for argument in self.args)
-        if not (edge < 1 and onward < 1):
-            return sympy.nan
-        # The formula cancels by a few powers of each argument's distance from its limits.
-        distance = (edge * (1 - edge) * (1 - onward)).evalf()
-        digits = prec_to_dps(prec) + 10 - 4 * int(sympy.log(distance, 10))
-        xp = precise(1 << digits.bit_length())
-        value = compiled(_explicit(), (_A, _B), xp)(xp.number(edge), xp.number(onward))
-        return sympy.Float(public_mpf(value), precision=prec)
+    def _eval_rewrite_as_sqrt(self, edge: Expr, onward: Expr, **hints: object) -> Expr:
+        return gaussian_objective(edge, abs(onward), _at(_root(), edge, onward))
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        # At the minimum, the movement of s does not count.
-        edge, onward = self.args
-        slope = factored(gaussian_objective(_A, _B, _S).diff((_A, _B)[argindex - 1]))
-        slope = slope.xreplace({_S: _root()})
-        return _at(slope, edge, abs(onward)) * (1 if argindex == 1 else sympy.sign(onward))
+        # The envelope theorem: at the minimum, the movement of s does not count.
+        variable = (_A, _B)[argindex - 1]
+        factors = (factor.as_base_exp() for factor in sympy.Mul.make_args(_determinant_ratio()))
+        slope = sum(factored(power * base.diff(variable) / 2) / base for base, power in factors)
+        return _at(slope, *self.args, GaussianScale(*self.args))
 
     def power_series(self, expansion: Expansion) -> PowerSeries:
-        """The objective along the root, which is found one power of ``x`` at a time."""
-        x, (edge, onward), s = expansion.x, self.args, sympy.Dummy()
-        lead = onward.leadterm(x)[0]
+        """The objective along its minimiser. Where ``a`` tends to 1 it has a term in ``log x``."""
+        s = sympy.Dummy()
+        edge, onward = self.args
+        lead = onward.leadterm(expansion.x)[0]
         onward = onward / lead * abs(lead)
-        roots = [_at(_root(), edge.subs(x, 0), onward.subs(x, 0))]
-        if roots[0].has(sympy.nan, sympy.zoo):
-            raise sympy.PoleError("the rate has no power series where the edge's correlation is 1")
-        quartic = gaussian_quartic(edge, onward, s)
-        slope = quartic.diff(s).subs(s, roots[0]).subs(x, 0)
-        for power in range(1, expansion.terms):
-            so_far = sum(value * x**k for k, value in enumerate(roots))
-            residual = quartic.subs(s, so_far).diff(x, power).subs(x, 0) / sympy.factorial(power)
-            roots.append(sympy.cancel(-residual / slope))
-        expansion.known[s] = PowerSeries(0, roots)
+        expansion.known[s] = GaussianScale(edge, onward, evaluate=False).power_series(expansion)
         return expansion(gaussian_objective(edge, onward, s))
 
-    def _eval_nseries(self, x: Expr, n: int, logx: Any, cdir: int = 0) -> Expr:
-        return power_series(self, x, int(sympy.ceiling(n)))
+    def _eval_as_leading_term(self, x: Expr, logx: Expr | None = None, cdir: int = 0) -> Expr:
+        value = self.func(*(each.subs(x, 0) for each in self.args))
+        if value not in (0, sympy.oo):
+            return value
+        for order in range(1, _MOST_ORDERS):
+            if (series := self._series(x, order, logx, cdir).removeO()) != 0:
+                return series.as_leading_term(x, logx=logx, cdir=cdir)
+        raise sympy.PoleError("the rate has no leading power")
 
-    def _minimum(self, printer: Any) -> tuple[str, str]:
+    def _sympystr(self, printer: Printer) -> str:
         (edge, onward), s = self.args, uniquely_named_symbol("s", self)
-        return printer._print(s), printer._print(gaussian_objective(edge, onward, s))
+        return f"min_{printer._print(s)}({printer._print(gaussian_objective(edge, onward, s))})"
 
-    def _sympystr(self, printer: Any) -> str:
-        return "min_{}({})".format(*self._minimum(printer))
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = r"\left[\min_{{{}}} {}\right]".format(*self._minimum(printer))
-        return text if exp is None else f"{text}^{{{exp}}}"
-
-    def _pythoncode(self, printer: Any) -> str:
-        return f"({printer._print(self._eval_rewrite_as_sqrt(*self.args))})"
-
-    _mpmathcode = _numpycode = _lambdacode = _pythoncode
+    def _latex(self, printer: Printer, exp: str | None = None) -> str:
+        # Written out, the minimum is wider than a column of a paper.
+        power = "" if exp is None else f"^{{{exp}}}"
+        return rf"J_{{\mathrm{{G}}}}{power}({', '.join(map(printer._print, self.args))})"

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import sympy
 from sympy import Expr
@@ -11,7 +11,7 @@ from exponents.models.forest import Forest, Link, ordered
 from exponents.symbolic.families import Family
 from exponents.symbolic.ranges import Ranges
 
-Crossover: TypeAlias = tuple[Link, Link]
+Swap: TypeAlias = tuple[Link, Link]
 Item = TypeVar("Item")
 
 # Just below `rho_crit`: up to here the unit-variance rate rises with the edge's correlation.
@@ -24,7 +24,7 @@ class Min(sympy.Min):
     SymPy's own tries every pair again after each substitution: many seconds for a ten-node tree.
     """
 
-    def __new__(cls, *terms: Expr, **options: Any) -> Expr:
+    def __new__(cls, *terms: Expr, **options: object) -> Expr:
         if all(sympy.sympify(term).is_number for term in terms):
             return sympy.Min(*terms, **options)
         if len(terms) <= 3:
@@ -32,9 +32,9 @@ class Min(sympy.Min):
         return super().__new__(cls, *terms, evaluate=False)
 
 
-def least(rates: Iterable[tuple[Expr, Crossover | None]]) -> tuple[Expr, Crossover | None]:
+def least(rates: Iterable[tuple[Expr, Swap | None]]) -> tuple[Expr, Swap | None]:
     """The minimum, and the crossover that attains it whatever the symbols, if there is one."""
-    distinct: dict[Expr, Crossover | None] = {}
+    distinct: dict[Expr, Swap | None] = {}
     for rate, crossover in rates:
         if rate == 0:
             return rate, crossover
@@ -54,7 +54,7 @@ def undominated(items: Iterable[Item], beats: Callable[[Item, Item], bool]) -> l
     return kept
 
 
-class _Contest(NamedTuple):
+class _EdgeGroups(NamedTuple):
     """The weakest of ``edges`` is overtaken through the strongest of ``onward``."""
 
     edges: list[Link]
@@ -85,16 +85,16 @@ class TouchingEdges:
             ranges.at_most(strength, _RISES_UP_TO**2) for strength in self.strengths.values()
         )
 
-    def exponent(self, forest: Forest) -> tuple[Expr, Crossover | None]:
+    def exponent(self, forest: Forest) -> tuple[Expr, Swap | None]:
         hubs = [
             [ordered(node, other) for other in neighbours]
             for node, neighbours in enumerate(forest.neighbours)
         ]
         if self.rising:
-            contests = [contest for hub in hubs if len(hub) > 1 for contest in self._at_node(hub)]
+            groups = [group for hub in hubs if len(hub) > 1 for group in self._at_node(hub)]
         else:
-            contests = [self._of_edge(link, hubs) for link in self.parameters]
-        return least(map(self._rate, undominated(contests, self._beats)))
+            groups = [self._of_edge(link, hubs) for link in self.parameters]
+        return least(map(self._rate, undominated(groups, self._beats)))
 
     def _weaker(self, first: Link, second: Link) -> bool:
         if self.ranks is not None and self.ranks[first] <= self.ranks[second]:
@@ -104,18 +104,18 @@ class TouchingEdges:
     def _strongest(self, links: Iterable[Link]) -> list[Link]:
         return undominated(links, lambda first, second: self._weaker(second, first))
 
-    def _at_node(self, hub: Sequence[Link]) -> list[_Contest]:
+    def _at_node(self, hub: Sequence[Link]) -> list[_EdgeGroups]:
         # Searching from opposite ends picks two different edges where all are equal.
         weakest, strongest = undominated(hub, self._weaker), self._strongest(reversed(hub))
         if len(weakest) == 2 and set(weakest) == set(strongest):
-            return [_Contest([one], [other]) for one, other in itertools.permutations(weakest)]
-        return [_Contest(weakest, strongest)]
+            return [_EdgeGroups([one], [other]) for one, other in itertools.permutations(weakest)]
+        return [_EdgeGroups(weakest, strongest)]
 
-    def _of_edge(self, link: Link, hubs: Sequence[Sequence[Link]]) -> _Contest:
+    def _of_edge(self, link: Link, hubs: Sequence[Sequence[Link]]) -> _EdgeGroups:
         touching = (other for node in link for other in hubs[node] if other != link)
-        return _Contest([link], self._strongest(touching))
+        return _EdgeGroups([link], self._strongest(touching))
 
-    def _beats(self, first: _Contest, second: _Contest) -> bool:
+    def _beats(self, first: _EdgeGroups, second: _EdgeGroups) -> bool:
         def no_easier(own: Link, other: Link) -> bool:
             return self._weaker(own, other) and (self.rising or self._weaker(other, own))
 
@@ -123,15 +123,15 @@ class TouchingEdges:
             any(self._weaker(other, e) for e in first.onward) for other in second.onward
         )
 
-    def _rate(self, contest: _Contest) -> tuple[Expr, Crossover | None]:
-        edge = self._extreme(contest.edges, strongest=False, signed=True)
+    def _rate(self, group: _EdgeGroups) -> tuple[Expr, Swap | None]:
+        edge = self._extreme(group.edges, strongest=False, signed=True)
         signed = self.family.signed_onward(self.method)
-        onward = self._extreme(contest.onward, strongest=True, signed=signed)
+        onward = self._extreme(group.onward, strongest=True, signed=signed)
         rate = self.family.rate(edge, onward, self.method)
-        if len(contest.edges) > 1 or len(contest.onward) > 1:
+        if len(group.edges) > 1 or len(group.onward) > 1:
             return rate, None
-        u, v = sorted(set(contest.edges[0]) ^ set(contest.onward[0]))
-        return rate, (contest.edges[0], (u, v))
+        u, v = sorted(set(group.edges[0]) ^ set(group.onward[0]))
+        return rate, (group.edges[0], (u, v))
 
     def _extreme(self, links: Sequence[Link], *, strongest: bool, signed: bool) -> Expr:
         if signed and len(links) == 1:

@@ -1,7 +1,6 @@
 """The mean and variance of ``S_e - S_f``, from the definition of the information density."""
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from sympy import Expr
 from exponents.formulas.arithmetic import Array, symbols
 from exponents.formulas.information import independent_part
 from exponents.models.forest import Link
-from exponents.models.model import DiscreteModel, Model
+from exponents.models.model import Model
 from exponents.runtime.checks import within_limit
 from exponents.symbolic.shortening import factored, short
 
@@ -42,8 +41,8 @@ def moments_at(model: Model, edge: Link, pair: Link, method: str = "euclidean") 
     """The moments for two pairs of positions."""
     positions = list(dict.fromkeys([*edge, *pair]))
     rival = positions.index(pair[0]), positions.index(pair[1])
-    if isinstance(model, DiscreteModel):
-        cells = math.prod(model.sizes[positions].tolist())
+    if model.is_discrete:
+        cells = model.as_discrete().table_cells(positions)
         within_limit(cells, MAX_SYMBOLIC_CELLS, "table cells in a formula")
         tables = [
             sympy.Array(model.joint_at(nodes, symbols()).tolist())
@@ -146,7 +145,9 @@ def _masses(cells: Iterable[tuple[Expr, Expr]]) -> dict[Expr, Expr]:
     return {value: short(sympy.Add(*parts)) for value, parts in chances.items()}
 
 
-def _two_level_variance(own: dict, other: dict, both: dict) -> Expr:
+def _two_level_variance(
+    own: dict[Expr, Expr], other: dict[Expr, Expr], both: dict[Expr, Expr]
+) -> Expr:
     """The variance where each density is a constant plus a step times an indicator."""
     (e0, p0), (e1, p1) = own.items()
     (f0, q0), (f1, q1) = other.items()

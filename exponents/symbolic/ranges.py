@@ -1,27 +1,26 @@
 """Deciding inequalities between parameters, each symbol lying in its valid range."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Self, TypeAlias
 
 import numpy as np
 import sympy
 from sympy import Expr
 
 from exponents.formulas.arithmetic import Array, symbols
-from exponents.models.discrete_tree import DiscreteTree
-from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import Model
-from exponents.models.noisy import NoisyTree
 
 #: A parameter, with the least and the greatest value that it may take.
-Limits: TypeAlias = tuple[Expr, Any, Any]
+Limits: TypeAlias = tuple[Expr, float | Expr, float | Expr]
 
 _TRIAL_POINTS = 12
 
 
 class Ranges:
     """What is known of the symbols: their assumptions, and the limits of the parameters.
+
+    Inequalities in force under ``sympy.assuming`` count as further limits.
 
     A parameter that is linear in one symbol confines that symbol to an interval. The interval is
     mapped onto the positive numbers, where SymPy can read the sign of a factored polynomial.
@@ -33,7 +32,7 @@ class Ranges:
         self._trials: dict[Expr, Array] = {}
         self._points: list[dict[Expr, Expr]] = [{} for _ in range(_TRIAL_POINTS)]
         self._rng = np.random.default_rng(0)
-        for parameter, least, most in limits:
+        for parameter, least, most in (*limits, *_assumed_limits()):
             if len(parameter.free_symbols) == 1:
                 (symbol,) = parameter.free_symbols
                 offset, term = parameter.as_independent(symbol, as_Add=True)
@@ -45,7 +44,11 @@ class Ranges:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls(_limits(model))
+        return cls(
+            (parameter, sympy.nsimplify(least), sympy.nsimplify(most))
+            for numbers, least, most in model.parameter_ranges()
+            for parameter in set(numbers.values(symbols()))
+        )
 
     def at_most(self, small: Expr, large: Expr) -> bool:
         """Whether ``small <= large`` is proven for every valid value of the symbols."""
@@ -62,6 +65,11 @@ class Ranges:
         if self.at_most(expression, sympy.S.Zero):
             return -1
         return 1 if self.at_most(sympy.S.Zero, expression) else None
+
+    def size(self, expression: Expr) -> Expr:
+        """The absolute value, without ``Abs`` where the sign is known."""
+        sign = self.sign(expression)
+        return abs(expression) if sign is None else sign * expression
 
     def _interval(self, symbol: Expr) -> tuple[Expr, Expr]:
         low = sympy.S.Zero if symbol.is_nonnegative else -sympy.oo
@@ -93,12 +101,9 @@ class Ranges:
             point[symbol] = stand_in.xreplace({free: sympy.Float(value)})
 
 
-def _limits(model: Model) -> list[Limits]:
-    if isinstance(model, NoisyTree):
-        most = 1 if model.family == "discrete" else sympy.oo
-        return _limits(model.clean) + [(level, 0, most) for level in model.levels.values(symbols())]
-    if isinstance(model, GaussianTree):
-        return [(rho, -1, 1) for rho in model.rho.values(symbols())]
-    if isinstance(model, DiscreteTree):
-        return [(chance, 0, 1) for chance in set(model.given_numbers.values(symbols()))]
-    return []
+def _assumed_limits() -> Iterator[Limits]:
+    """The inequalities of ``with sympy.assuming(...)``, each as a difference that is positive."""
+    for assumed in sympy.assumptions.global_assumptions:
+        for fact in sympy.And.make_args(assumed):
+            if isinstance(fact, sympy.Lt | sympy.Le | sympy.Gt | sympy.Ge):
+                yield fact.gts - fact.lts, 0, sympy.oo

@@ -2,21 +2,20 @@
 
 import itertools
 import sys
-from typing import Any
 
 import sympy
 from sympy import Expr
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, symbols
-from exponents.models.forest import Link, ordered
+from exponents.models.forest import Forest, Link, ordered
 from exponents.models.model import Model
-from exponents.models.tree import Tree
 from exponents.runtime.checks import within_limit
 from exponents.symbolic.families import Family, Normal, Symmetric, family_of
-from exponents.symbolic.least import Crossover, TouchingEdges, least
+from exponents.symbolic.least import Swap, TouchingEdges, least
 from exponents.symbolic.moments import Moments, moments_at
 from exponents.symbolic.ranges import Ranges
 from exponents.symbolic.shortening import short
+from exponents.symbolic.symmetric import binary_triple_rate
 
 MAX_SYMBOLIC_NODES = 300
 MAX_SYMBOLIC_CROSSOVERS = 500
@@ -40,7 +39,7 @@ def symbolic_exponent(
 
 
 class _Derivation:
-    def __init__(self, model: Any, method: str) -> None:
+    def __init__(self, model: Model, method: str) -> None:
         self.model, self.method, self.ranges = model, method, Ranges.of(model)
         self.family = family_of(model)
         self.parameters: dict[Link, Expr] = {}
@@ -53,20 +52,20 @@ class _Derivation:
             return sympy.S.Zero  # The data-processing inequality puts the pair ahead.
         rest = self._rest_of_path(edge, pair)
         if rest and self.family is not None and self._acts_as_one_edge(rest):
-            own = self._along(self.family, self.model.forest.path(*edge))
+            own = self._along(self.family, self._forest.path(*edge) or [])
             onward = self.family.along([self._along(self.family, piece) for piece in rest])
             if not self.family.signed_onward(self.method):
                 onward = self.family.unsigned(onward, self.ranges)
             return self.family.rate(own, onward, self.method)
         if self.method == "exact":
-            raise self._no_closed_form()
+            return self._of_binary_triple(edge, pair)
         mean, variance = moments_at(self.model, edge, pair, self.method)
         return Moments(mean if rest else self._lead(mean, edge, pair), variance).half_snr
 
-    def exponent(self, ascending: bool) -> tuple[Expr, Crossover | None]:
-        if self.method == "exact" and self.family is None:
+    def exponent(self, ascending: bool) -> tuple[Expr, Swap | None]:
+        if self.method == "exact" and self.family is None and not self._is_symmetric_binary:
             raise self._no_closed_form()
-        forest, many_states = self.model.forest, self.family not in (Normal(), Symmetric(2))
+        forest, many_states = self._forest, self.family not in (Normal(), Symmetric(2))
         if self.family is None or (many_states and self.method != "exact"):
             crossovers = list(itertools.islice(forest.swaps(), MAX_SYMBOLIC_CROSSOVERS + 1))
             within_limit(len(crossovers), MAX_SYMBOLIC_CROSSOVERS, "terms in a symbolic exponent")
@@ -79,9 +78,38 @@ class _Derivation:
         )
         return touching.exponent(forest)
 
+    @property
+    def _forest(self) -> Forest:
+        return self.model.as_forest_model().forest
+
+    @property
+    def _is_symmetric_binary(self) -> bool:
+        """Whether the model is a symmetric binary tree, with or without noise."""
+        noisy = self.model.noisy_tree
+        return family_of(self.model if noisy is None else noisy.clean) == Symmetric(2)
+
+    def _of_binary_triple(self, edge: Link, pair: Link) -> Expr:
+        if not self._is_symmetric_binary or len(ends := set(edge) ^ set(pair)) != 2:
+            raise self._no_closed_form()
+        own, other, third = (
+            sympy.factor(4 * self.model.joint_at(link, symbols())[0, 0] - 1)
+            for link in (edge, pair, sorted(ends))
+        )
+        if (sign := self.ranges.sign(own**2 - other**2)) == -1:
+            return sympy.S.Zero
+        return binary_triple_rate(*map(self._size, (own, other, third)), edge_leads=sign == 1)
+
+    def _size(self, correlation: Expr) -> Expr:
+        """The absolute value of a product, factor by factor, so that known signs drop out."""
+        sizes = []
+        for base, power in (each.as_base_exp() for each in sympy.Mul.make_args(correlation)):
+            base = -base if base.as_coeff_Add()[0] < 0 else base
+            sizes.append(base**power if power.is_even else self.ranges.size(base) ** power)
+        return sympy.Mul(*sizes)
+
     def _rest_of_path(self, inner: Link, outer: Link) -> list[list[int]] | None:
         """If ``inner`` lies on the path of ``outer`` in a Markov tree, the pieces beyond it."""
-        path = self.model.forest.path(*outer) if isinstance(self.model, Tree) else None
+        path = None if self.model.markov_tree is None else self._forest.path(*outer)
         if path is None or not set(inner) <= set(path):
             return None
         start, stop = sorted(map(path.index, inner))
@@ -109,17 +137,17 @@ class _Derivation:
     def _strength(self, link: Link) -> Expr | None:
         """The squared correlation of a pair, where that alone fixes its information."""
         joint = symbols().number(self.model.joint_at(link, symbols()))
-        if self.model.family == "gaussian":
+        if self.model.is_gaussian:
             return joint[0, 1] ** 2
         if joint.shape == (2, 2) and not any(map(sympy.expand, (joint - joint[::-1, ::-1])[0])):
             return short(4 * joint[0, 0] - 1) ** 2
         return None
 
     def _no_closed_form(self) -> ValueError:
-        gaussian = self.model.family == "gaussian"
+        methods = "'euclidean' or 'unit-variance'" if self.model.is_gaussian else "'euclidean'"
         return ValueError(
             "the exact rate has a closed form only on a Gaussian or symmetric tree, where the pair "
-            "shares a node with the edge and continues its path; use method='euclidean'"
-            f"{' or ' + repr('unit-variance') if gaussian else ''} for a formula, "
+            "shares a node with the edge and continues its path, and for any three nodes of a "
+            f"symmetric binary tree, noisy or not; use method={methods} for a formula, "
             "or method='exact' with numbers in place of the symbols"
         )

@@ -92,7 +92,7 @@ def test_equal_noise_keeps_the_order_and_unequal_noise_may_not():
     "model",
     [
         ex.DiscreteTree.chain([a, b], n_states=3),
-        ex.DiscreteTree.chain([a, a]).with_noise(0.1),
+        ex.DiscreteTree.chain([a, a], n_states=3).with_noise(0.1),
         ex.GaussianTree.chain([0.5, 0.5]).with_noise(a),
         ex.DiscreteTree({0: [a, 1 - a]}, dict.fromkeys([(0, 1), (1, 2)], ((0.9, 0.1), (0.2, 0.8)))),
     ],

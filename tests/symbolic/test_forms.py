@@ -7,6 +7,8 @@ from sympy import Rational, log, sqrt
 
 import exponents as ex
 from exponents import symbolic
+from exponents.rates.crossovers import Solver
+from exponents.rates.solutions import Effort
 
 a, b, c, s, u = sympy.symbols("a b c s u", positive=True)
 x, y = (a * b) ** 2, a**2
@@ -58,7 +60,49 @@ def test_the_gaussian_rate_has_derivatives():
 def test_the_gaussian_rate_prints_as_a_minimum_over_a_free_name():
     assert str(symbolic.GaussianRate(a, b)).startswith("min_s(log(")
     assert str(symbolic.GaussianRate(a, s)).startswith("min_s0(log(")
-    assert sympy.latex(symbolic.GaussianRate(a, b) ** 2).startswith(r"\left[\min_{s} \frac{\log")
+    assert sympy.latex(symbolic.GaussianRate(a, b) ** 2) == r"J_{\mathrm{G}}^{2}(a, b)"
+
+
+def test_the_envelope_theorem_keeps_derivatives_short():
+    slope, half = symbolic.GaussianRate(a, b).diff(a), Rational(1, 2)
+    assert len(str(slope)) < 150
+    point, step = {a: half, b: half}, Rational(1, 10**10)
+    ahead, behind = (slope.subs(a, a + h).subs(point).evalf(40) for h in (step, -step))
+    curvature = slope.diff(a).subs(point).evalf(20)
+    assert float(curvature) == pytest.approx(float((ahead - behind) / (2 * step)), rel=1e-12)
+
+
+def test_the_gaussian_rate_has_limits_at_the_ends_of_its_range():
+    rate = symbolic.GaussianRate(a, Rational(1, 2))
+    assert sympy.limit(rate, a, 1, "-") == sympy.oo
+    assert sympy.limit(symbolic.GaussianRate(Rational(1, 2), b), b, 1, "-") == 0
+    rest, near = rate + sympy.log(1 - a) / 2, 1 - Rational(1, 10**20)
+    limit = sympy.limit(rest, a, 1, "-")
+    assert complex(limit) == pytest.approx(float(rest.subs(a, near).evalf(30)), rel=1e-14)
+
+
+def test_an_assumed_range_gives_the_published_form():
+    model = ex.DiscreteTree.chain([u, u])
+    assert ex.error_exponent(model).value.has(sympy.Min)
+    with sympy.assuming(u < Rational(1, 2)):
+        assert (
+            str(ex.Formula(ex.error_exponent(model).value)) == "-log(1 - u*(1 - 2*sqrt(u*(1 - u))))"
+        )
+
+
+@pytest.mark.parametrize("values", [(1, 2, 1), (8, 3, 1), (2, 7, 9), (1, 1, 4)])
+@pytest.mark.parametrize(("edge", "pair"), [((0, 1), (0, 2)), ((1, 2), (0, 1)), ((0, 2), (1, 2))])
+def test_a_noisy_binary_triple_has_the_rate_of_the_general_solver(values, edge, pair):
+    def model(first, second, noise):
+        return ex.DiscreteTree.chain([first, second]).with_noise([Rational(1, 20), noise, 0])
+
+    numbers = [Rational(value, 10) for value in values]
+    formula = ex.crossover_rate(model(u, a, b), edge, pair).value
+    solver = Solver(model(*numbers), closed_forms=False)
+    general = solver.solve(edge, pair, Effort(30)).solution
+    assert general.low == general.high
+    derived = formula.subs(dict(zip((u, a, b), numbers, strict=True))).evalf(40)
+    assert abs(derived - general.high) <= 1e-29 * general.high
 
 
 def test_symmetric_binary_rate():
