@@ -4,10 +4,14 @@
 forms are rearranged so that no digits cancel; `exponents.symbolic` derives the plain ones.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.strength import Strength
+
+Sizes = TypeVar("Sizes", bound="Scalar | Array")
 
 # The rate is flat in the scale s: for floats, a smaller one changes it by less than 1e-14.
 _LEAST_FLOAT_SCALE = 1e-7
@@ -61,13 +65,13 @@ def _scale_shortfall(lost: Array, slack: Array, xp: Namespace) -> Array:
     return np.minimum(shortfall, 1 - _LEAST_FLOAT_SCALE) if xp is np else shortfall
 
 
-def separation_bound(edge: Array, pair: Array, xp: Namespace = np) -> Array:
+def separation_bound(edge: Sizes, pair: Sizes, xp: Namespace = np) -> Sizes:
     """The least divergence of the edge's or the pair's margin, whichever is larger, at a tie.
 
     Moving a correlation by ``z`` on Fisher's scale costs ``log cosh z``, and the two meet halfway.
     It holds for any two pairs with these correlations.
     """
-    edge, pair = abs(edge), abs(pair)
+    edge, pair = np.abs(edge), np.abs(pair)
     # exp(z) - 1, where z is half the distance between the two.
     excess = xp.expm1(xp.log1p(2 * np.maximum(edge - pair, 0) / ((1 - edge) * (1 + pair))) / 4)
     return xp.log1p(excess**2 / (2 + 2 * excess))

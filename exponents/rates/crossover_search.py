@@ -21,7 +21,7 @@ from exponents.models.model import Model
 from exponents.models.noisy import NoisyTree
 from exponents.rates.closed_forms import ClosedForm
 from exponents.rates.crossovers import Crossover, Solver
-from exponents.rates.noisy_search import NoisyCrossovers
+from exponents.rates.noisy_search import NoisyCrossovers, always_closes
 from exponents.rates.screens import Screen, closed_screen, discrete_screen
 from exponents.rates.solutions import FLOAT_DIGITS, Effort
 from exponents.runtime.checks import within_limit
@@ -62,9 +62,7 @@ class CrossoverSearch:
         self._highs: list[float] = []  # The least upper bounds, negated: a heap of the largest.
         self._waiting: list[tuple[float, Link, Link]] = []
         self._left_open = 0
-        model = solver.model
-        always_closes = model.is_gaussian or model.as_discrete().sizes.max() <= 2
-        self._distant_pairs = MAX_CROSSOVERS if always_closes else _DISTANT_PAIRS
+        self._distant_pairs = MAX_CROSSOVERS if always_closes(solver.model) else _DISTANT_PAIRS
 
     @property
     def ceiling(self) -> float:
@@ -130,7 +128,8 @@ class CrossoverSearch:
             starts = 1 if self._left_open < _SHORT_SEARCHES else 0
             starts = self.effort.starts if self._left_open < _FULL_SEARCHES else starts
             found = self._solve(low, edge, pair, starts)
-            self._left_open += self._keep(found) and found.solution.low < found.solution.high
+            if self._keep(found) and found.solution.low < found.solution.high:
+                self._left_open += 1
 
     def _solve(self, bound: float, edge: Link, pair: Link, starts: int) -> Crossover:
         effort = self.effort._replace(ceiling=self.ceiling, starts=starts)
@@ -158,7 +157,8 @@ class CrossoverSearch:
         # Only the search for the exponent can do with a bound for what is left.
         budget = _STEPS_PER_EDGE * len(model.nodes) + self._distant_pairs
         for bound, edge, pair in crossovers:
-            budget -= pair is None and least_only
+            if pair is None and least_only:
+                budget -= 1
             if budget < 0 and self.found and bound <= self.ceiling:
                 self.floor = bound
                 return
@@ -168,9 +168,9 @@ class CrossoverSearch:
         """Crossovers of a Markov tree, cheapest bound first, moving out from each edge.
 
         A pair's lower bound holds for every pair whose path contains its own. An entry of the heap
-        is a bound, an edge's arm, the node that the pair reached last and the one before, the arm
-        by which it goes on, and the bound that it inherits. An entry with no arm is a pair that
-        reaches out from both ends of the edge.
+        is a bound, a directed edge, the node that the pair reached last and the one before, the
+        directed edge by which it goes on, and the bound that it inherits. An entry that does not go
+        on is a pair that reaches out from both ends of the edge.
         """
         hubs, ends, starts = screen.hubs.tolist(), screen.ends.tolist(), screen.starts.tolist()
         edges, rivals = screen.first_rivals()
@@ -183,25 +183,31 @@ class CrossoverSearch:
         heapq.heapify(heap)
         reached: dict[Link, list[tuple[int, float]]] = collections.defaultdict(list)
 
-        def offer(edge: int, node: int, behind: int, arm: int, inherited: float) -> None:
-            arm += arm < starts[node + 1] and ends[arm] == behind
-            if arm < starts[node + 1]:
-                bound = max(inherited, screen.bound(np.array([edge]), np.array([arm]))[0])
-                heapq.heappush(heap, (bound, edge, node, behind, arm, inherited))
+        def offer(edge: int, node: int, behind: int, onward: int, inherited: float) -> None:
+            if onward < starts[node + 1] and ends[onward] == behind:
+                onward += 1
+            if onward < starts[node + 1]:
+                bound = max(inherited, screen.bound(np.array([edge]), np.array([onward]))[0])
+                heapq.heappush(heap, (bound, edge, node, behind, onward, inherited))
 
         distant = 0
         while heap:
-            bound, edge, node, behind, arm, inherited = heapq.heappop(heap)
+            bound, edge, node, behind, onward, inherited = heapq.heappop(heap)
             i, j = ends[edge], hubs[edge]
-            distant += node != j and not self.window
+            if node != j and not self.window:
+                distant += 1
             if distant > self._distant_pairs and node != j and bound <= self.ceiling:
                 self.floor = min(self.floor, bound)
                 continue
-            yield bound, ordered(i, j), ordered(node, behind) if arm < 0 else ordered(i, ends[arm])
-            if arm < 0:
+            yield (
+                bound,
+                ordered(i, j),
+                ordered(node, behind) if onward < 0 else ordered(i, ends[onward]),
+            )
+            if onward < 0:
                 continue
-            offer(edge, node, behind, arm + 1, inherited)
-            beyond, far = max(bound, self._latest.solution.beyond), ends[arm]
+            offer(edge, node, behind, onward + 1, inherited)
+            beyond, far = max(bound, self._latest.solution.beyond), ends[onward]
             if beyond <= self.ceiling:
                 offer(edge, far, node, starts[far], beyond)
                 reached[i, j].append((far, beyond))

@@ -55,9 +55,9 @@ class _TouchingPairs:
         optima = [self._optimum(margin, s) for s in self._minimising_ratios(margin)]
         best = min(optima, key=lambda optimum: optimum.rate)
         # Further out the rate itself holds only as a bound from the Lagrangian.
-        outward = None
+        outward, (edge, pair) = None, margin.matrix[0, 1:]
         if not 0 <= best.multiplier <= 1:
-            outward = max(separation_bound(*margin.matrix[0, 1:], margin.xp) - margin.noise, 0)
+            outward = max(separation_bound(edge, pair, margin.xp) - margin.noise, 0)
         if best.rate - margin.noise > self.effort.ceiling:
             return Solution(best.rate - margin.noise, outward=outward)
         if not within_digits(margin.noise, best.rate, self.effort.digits):
@@ -122,7 +122,8 @@ class _DisjointPairs:
 
     @property
     def _wants_proof(self) -> bool:
-        return self.effort.starts > 0 and not (self.effort.explore or self.effort.outward)
+        effort = self.effort
+        return effort.prove and effort.starts > 0 and not (effort.explore or effort.outward)
 
     def _raise_bound(self, bound: Scalar, margin: GaussianMargin) -> None:
         self._outward = max(self._outward, bound - margin.noise)
@@ -158,9 +159,9 @@ class _DisjointPairs:
         """The ``(c, s)`` found so far, or else those that meet halfway."""
         edge, pair = abs(margin.matrix[0, 1]), margin.matrix[2, 3]
         if self._shapes and not self.effort.explore:
-            return [(_converted(c, margin), _converted(s, margin)) for c, s in self._shapes]
+            return [_converted(shape, margin) for shape in self._shapes]
         signs = (1.0, -1.0) if self.effort.explore else (-1.0 if pair < 0 else 1.0,)
-        return [((edge + abs(pair)) / 2, _converted(sign, margin)) for sign in signs]
+        return [_converted(((edge + abs(pair)) / 2, sign), margin) for sign in signs]
 
     def _branch(
         self, margin: GaussianMargin, dual: PairsDual, minima: list[DualPoint], rate: Scalar
@@ -172,7 +173,7 @@ class _DisjointPairs:
         if effort.ceiling < _LARGEST_CEILING:
             ceiling = xp.exp(2 * (effort.ceiling + 2 * margin.noise))
         search = PairsBranchAndBound(dual, minima, tolerance, ceiling)
-        boxes = [ShapeBox(*_converted(np.array(box), margin)) for box in self._boxes]
+        boxes = [ShapeBox(_converted(c, margin), _converted(s, margin)) for c, s in self._boxes]
         if not search.prove(boxes):
             gave_up, self._gave_up = self._gave_up, True  # More digits get one more try.
             optima = _feasible(margin, dual, search.minima)
@@ -188,8 +189,8 @@ class _DisjointPairs:
         return solution if solution is not None and solution.low == solution.high else None
 
 
-def _converted(numbers: Scalar | Array, margin: GaussianMargin) -> Scalar:
-    return numbers if margin.xp is np else margin.xp.number(numbers)
+def _converted(two: tuple[Scalar, Scalar], margin: GaussianMargin) -> tuple[Scalar, Scalar]:
+    return two if margin.xp is np else (margin.xp.number(two[0]), margin.xp.number(two[1]))
 
 
 def _margins_bound(margin: GaussianMargin) -> Scalar:

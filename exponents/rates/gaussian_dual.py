@@ -18,7 +18,7 @@ Theorem 10 of the manual's proofs.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,8 +57,8 @@ def adjugate(matrix: Array) -> Array:
     return np.array([[matrix[1, 1], -matrix[0, 1]], [-matrix[0, 1], matrix[0, 0]]])
 
 
-def determinant(matrix: Array) -> Scalar:
-    """Of a 2 x 2 matrix."""
+def determinant(matrix: Array) -> Any:
+    """Of a 2 x 2 matrix of numbers or of polynomials."""
     return matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]
 
 

@@ -10,11 +10,13 @@ Gaussian and symmetric trees the strongest noisy node of the branch gives a shar
 import enum
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from exponents.formulas.gaussian import separation_bound
 from exponents.models.forest import Link, ordered
+from exponents.models.model import Model
 from exponents.models.noisy import NoisyTree
 from exponents.rates.crossovers import Solver
 from exponents.rates.noisy_strengths import NoisyStrengths
@@ -24,6 +26,13 @@ from exponents.rates.solutions import FULL_SEARCH, Effort
 _BOUND_DIGITS = 6
 # More than the rounding of a float correlation, as a share of it.
 _ROUNDING = 1e-15
+# In larger alphabets a global search is slow and seldom closes, so few may fail before they stop.
+_FAILED_SEARCHES = 2
+
+
+def always_closes(model: Model) -> bool:
+    """Whether a global search proves every crossover: the model is Gaussian or binary."""
+    return model.is_gaussian or bool(model.as_discrete().sizes.max() <= 2)
 
 
 class NodeSet(NamedTuple):
@@ -66,6 +75,7 @@ class NoisyCrossovers:
         self.strengths = NoisyStrengths.of(model, digits)
         self._heap: list[tuple[float, int, Known, Link, NodeSet, NodeSet]] = []
         self._turns = itertools.count()
+        self._searches_left = math.inf if always_closes(model) else _FAILED_SEARCHES
 
     def __iter__(self) -> Iterator[tuple[float, Link, Link | None]]:
         """By rising bound, each crossover, and with no pair each set before it is opened."""
@@ -130,9 +140,12 @@ class NoisyCrossovers:
         """The next better bound for the pairs beyond ``pair``; None if ``pair`` is the cheapest."""
         is_observed = max(pair) < len(self.neighbours)
         effort = Effort(self.digits if is_observed else _BOUND_DIGITS, self.ceiling(), starts=0)
-        if known == Known.CONVEX:
+        searches = known == Known.CONVEX and self._searches_left > 0
+        if searches:
             effort = effort._replace(starts=FULL_SEARCH, outward=True)
         solution = self.solver.solve(edge, pair, effort).solution
+        if searches and solution.beyond <= effort.ceiling:
+            self._searches_left -= 1
         is_exact = solution.low == solution.high and solution.outward in (None, solution.low)
         if is_exact and not is_observed:
             return solution.beyond * (1 - 10.0**-_BOUND_DIGITS)
@@ -146,6 +159,7 @@ class NoisyCrossovers:
         edge = pair = self.strengths.edges[self.model.forest.child(near.node, far.node)]
         for end in near, far:
             edge *= own[end.node].strength
-            pair *= (beyond(end.node, end.behind) if end.onward else own[end.node]).strength
+            strongest = beyond(end.node, end.behind) if end.onward else None
+            pair *= (strongest or own[end.node]).strength
         edge, pair = float(edge) * (1 - _ROUNDING), float(pair) * (1 + _ROUNDING)
         return float(separation_bound(edge, pair)) if pair < edge else 0.0

@@ -34,27 +34,32 @@ class GaussianCertificate(Certificate):
     def _lower_limit(self, iv: "MPIntervalContext") -> "ivmpf | None":
         p, u = self._model(iv), self._covariance(self.U, iv)
         share = 1 if len(p) == 3 else 2
-        if u is None or not 0 <= self.t < 1 / share or _log_determinant(p, iv) is None:
+        if u is None or not 0 <= self.t < 1 / share:
+            return None
+        log_p, log_u = _log_determinant(p, iv), _log_determinant(u, iv)
+        if log_p is None or log_u is None:
             return None
         t, m = iv.mpf(self.t), 1 - share * iv.mpf(self.t)
         form = _inverse(p) - _inverse(u)
-        constant = (_log_determinant(p, iv) - _log_determinant(u, iv)) / 2
+        constant = (log_p - log_u) / 2
         for sign, nodes in zip((1, -1), self._pairs, strict=True):
             pair = u[np.ix_(nodes, nodes)]
             form[np.ix_(nodes, nodes)] += (np.diag(1 / pair.diagonal()) - _inverse(pair)) * t * sign
             constant -= sign * t * iv.log(1 - _squared_correlation(pair)) / 2
         tilted = _log_determinant(_inverse(u) + form / m, iv)
-        return None if tilted is None else constant + m * (tilted + _log_determinant(u, iv)) / 2
+        return None if tilted is None else constant + m * (tilted + log_u) / 2
 
     def _upper_limit(self, iv: "MPIntervalContext") -> "ivmpf | None":
         p, q = self._model(iv), self._covariance(self.Q, iv)
-        if q is None or _log_determinant(p, iv) is None:
+        if q is None:
+            return None
+        log_p, log_q = _log_determinant(p, iv), _log_determinant(q, iv)
+        if log_p is None or log_q is None:
             return None
         edge, pair = (_squared_correlation(q[np.ix_(nodes, nodes)]) for nodes in self._pairs)
         if not edge.b <= pair.a:
             return None
-        logs = _log_determinant(p, iv) - _log_determinant(q, iv)
-        return ((_inverse(p) * q).sum() - len(q) + logs) / 2
+        return ((_inverse(p) * q).sum() - len(q) + log_p - log_q) / 2
 
     @property
     def _pairs(self) -> tuple[list[int], list[int]]:
@@ -65,15 +70,14 @@ class GaussianCertificate(Certificate):
         return np.frompyfunc(iv.mpf, 1, 1)(self.P) * (1 + iv.mpf([-1, 1]) / 10**self.digits)
 
     def _covariance(self, matrix: Array, iv: "MPIntervalContext") -> Array | None:
-        """The matrix as intervals, if it is symmetric and positive definite."""
+        """The matrix as intervals, if it is finite and symmetric."""
         matrix = np.asarray(matrix)
         if (
             matrix.shape != self.P.shape
             or not ((matrix == matrix.T) & (abs(matrix) < np.inf)).all()
         ):
             return None
-        intervals = np.frompyfunc(iv.mpf, 1, 1)(matrix)
-        return None if _log_determinant(intervals, iv) is None else intervals
+        return np.frompyfunc(iv.mpf, 1, 1)(matrix)
 
 
 def _squared_correlation(pair: Array) -> "ivmpf":

@@ -194,7 +194,7 @@ class GaussianScale(_FromQuartic):
     def fdiff(self, argindex: int = 1) -> Expr:
         quartic = _quartic().as_expr()
         slope = -factored(quartic.diff((_A, _B)[argindex - 1])) / factored(quartic.diff(_S))
-        return _at(slope, *self.args, self)
+        return _at(slope, self.args[0], self.args[1], self)
 
     def power_series(self, expansion: Expansion) -> PowerSeries:
         """The root, found one power of ``x`` at a time."""
@@ -262,7 +262,7 @@ class GaussianRate(_FromQuartic):
         variable = (_A, _B)[argindex - 1]
         factors = (factor.as_base_exp() for factor in sympy.Mul.make_args(_determinant_ratio()))
         slope = sum(factored(power * base.diff(variable) / 2) / base for base, power in factors)
-        return _at(slope, *self.args, GaussianScale(*self.args))
+        return _at(slope, self.args[0], self.args[1], GaussianScale(*self.args))
 
     def power_series(self, expansion: Expansion) -> PowerSeries:
         """The objective along its minimiser. Where ``a`` tends to 1 it has a term in ``log x``."""

@@ -117,11 +117,8 @@ def underestimation_exponent(model: Model) -> Underestimation:
     if model.is_gaussian:
         least, link = _least_information(model, links)
         edge = link and model.pair(link)
-        if (
-            not model.symbolic
-            and least < _LEAST_FLOAT
-            and not model.information_order.vanishes(link)
-        ):
+        is_tiny = not model.symbolic and least < _LEAST_FLOAT
+        if is_tiny and link and not model.information_order.vanishes(link):
             return Underestimation.bracket(0.0, _LEAST_FLOAT, "closed form", edge=edge, **shared)
         return Underestimation.point(least, "exact", "closed form", edge=edge, **shared)
     model.require_numeric("the underestimation exponent of a discrete model")

@@ -133,3 +133,29 @@ def test_terms_that_cannot_apply_are_left_out():
 def test_impossible_shapes_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_converse_gives_a_sample_size_and_a_probability():
+    needed = ex.forest_necessary_samples(10**6)
+    assert len(range(needed)) == 20
+    floors = [ex.forest_error_floor(n, 10**6) for n in (needed.value - 1, needed)]
+    assert [floor.n for floor in floors] == [19, 20]
+    assert floors[0].value > 0.05 >= floors[1].value
+    assert floors[1].log10 == -math.inf
+    assert ex.forest_error_floor(10**400, 5).value == 0
+    assert ex.forest_error_floor(1, 4, 3).value == 0  # As many data sets as trees.
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_tree_is_projected_as_if_all_pairs_were_ranked(seed):
+    rng = np.random.default_rng(seed)
+    edges = {(int(rng.integers(child)), child): rng.uniform(-0.99, 0.99) for child in range(1, 30)}
+    noisy = ex.GaussianTree(edges).with_noise(rng.exponential(2, 30) * rng.integers(0, 2, 30))
+    projection = ex.forest_projection(noisy)
+    assert projection.edges == ex.Gaussian(noisy.covariance).edges != noisy.edges
+
+
+def test_a_long_noisy_chain_is_projected_without_a_matrix():
+    noisy = ex.GaussianTree.chain([0.5] * 1499).with_noise(0.1)
+    assert ex.forest_projection(noisy).edges == noisy.edges
+    assert "weights" not in vars(noisy.information_order)

@@ -130,3 +130,20 @@ def test_refusals_name_the_cause():
         ex.underestimation_exponent(ex.GaussianTree({("h", "a"): 0.5}, hidden=["h"]))
     with pytest.raises(TypeError, match="expected a model"):
         ex.underestimation_exponent([[0.5, 0.5]])
+
+
+@pytest.mark.parametrize("concentration", [0.3, 3])
+def test_bounding_all_edges_at_once_finds_the_edge_that_each_alone_gives(concentration):
+    rng = np.random.default_rng(1)
+    sizes = rng.integers(2, 4, 25)
+    parents = [int(rng.integers(child)) for child in range(1, 25)]
+    tables = {
+        (parent, child): rng.dirichlet([concentration] * sizes[child], sizes[parent])
+        for child, parent in enumerate(parents, 1)
+    }
+    model = ex.DiscreteTree({0: np.ones(sizes[0]) / sizes[0]}, tables, nodes=range(24, -1, -1))
+    alone = [ex.underestimation_exponent(ex.JointTable(model.joint(edge))) for edge in model.edges]
+    exponent = ex.underestimation_exponent(model)
+    assert exponent.certified
+    assert exponent.value == pytest.approx(min(alone).value, rel=1e-9)
+    assert exponent.edge == model.edges[alone.index(min(alone))]
