@@ -36,6 +36,17 @@ def learner_ratios(d, n, target):
         yield Ratio(f"{learner.__name__}, d={d}, n={n}", "pyAgrum PC", ours, theirs, target)
 
 
+def gap_ratios(d, n, share):
+    """The rival has no use for rows with gaps, so it is given the table before they were made."""
+    frame = as_frame(ex.IsingModel.erdos_renyi(d, 2, 0.3, rng=0).sample(n, rng=0))
+    gappy = frame.mask(np.random.default_rng(0).random(frame.shape) < share)
+    theirs = best_time(lambda: pc_edges(frame))
+    for learner in ex.cmit, ex.corr_thres:
+        ours = best_time(lambda: learner(gappy))  # noqa: B023
+        job = f"{learner.__name__}, d={d}, n={n}, {share:.0%} gaps"
+        yield Ratio(job, "pyAgrum PC, without gaps", ours, theirs, 2)
+
+
 def dwave_time(model, rows, sweeps):
     energies = {edge: -coupling for edge, coupling in model.couplings.items()}
 
@@ -77,6 +88,8 @@ def sample_ratio(d, mean_degree, coupling, rows=1000, burn_in=100):
 def ratios():
     yield from learner_ratios(100, 5000, 4)
     yield from learner_ratios(1000, 2000, 1)
+    yield from gap_ratios(57, 2000, 0.03)
+    yield from gap_ratios(100, 5000, 0.03)
     yield sweep_ratio(1000, 2, 0.3)
     yield sweep_ratio(1000, 10, 0.05)
     yield sample_ratio(1000, 2, 0.3)

@@ -45,10 +45,15 @@ class LatentShape:
         return degrees + (np.arange(self.size) < self.observed)
 
     @property
+    def crowded(self) -> Array:
+        """Which nodes have enough branches to give two of them a new hidden parent."""
+        return self.branches > np.where(np.arange(self.size) < self.observed, 2, 3)
+
+    @property
     def groupings(self) -> int:
         """In about how many ways two branches of a node could be given a hidden parent."""
-        crowded = self.branches > np.where(np.arange(self.size) < self.observed, 2, 3)
-        return 1 + int(self.branches[crowded] @ (self.branches[crowded] - 1)) // 2
+        branches = self.branches[self.crowded]
+        return 1 + int(branches @ (branches - 1)) // 2
 
     def hidden_names(self, nodes: Iterable[Hashable]) -> tuple[str, ...]:
         """The names h1, h2 and so on, passing over those of the observed ``nodes``."""

@@ -89,11 +89,11 @@ def _regrouped(
     degrees, by_node = np.bincount(ends, minlength=shape.size), np.lexsort((beyond, ends))
     stops, fresh = np.cumsum(degrees), shape.size
     added: list[Array] = []
-    for node in np.flatnonzero(shape.branches > 2).tolist():
+    for node in np.flatnonzero(shape.crowded).tolist():
         slots = by_node[stops[node] - degrees[node] : stops[node]]
         members = np.append(beyond[slots], node) if node < shape.observed else beyond[slots]
         count, key = len(members), np.sort(members).tobytes()
-        if key in seen or (count == 3 and node >= shape.observed):
+        if key in seen:
             continue
         seen.add(key)
         parents = join(members) - count

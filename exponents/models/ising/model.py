@@ -9,7 +9,7 @@ import numpy as np
 
 from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
-from exponents.display.text import pair_text
+from exponents.display.text import joined, name_text, pair_text
 from exponents.formulas.arithmetic import Array, Scalar
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.ising.equal_tree import equal_tree
@@ -239,7 +239,8 @@ class IsingModel(IsingSums):
         (1,)
         """
         given = self.separator(u, v)
-        legend = f"{pair_text((u, v))}, separated by {', '.join(map(str, given)) or 'no nodes'}"
+        names = joined(map(name_text, given), ", ") or "no nodes"
+        legend = joined([pair_text((u, v)), ", separated by ", names])
         return replace(self.picture(marks=[Mark((u, v), "rival", legend)]), hidden=given)
 
     def to_tree(self, digits: int | None = None) -> DiscreteTree:

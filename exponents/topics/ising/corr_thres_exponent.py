@@ -14,7 +14,7 @@ import numpy as np
 
 from exponents.data.labels import Node, Pair
 from exponents.display.pictures import Mark, Picture
-from exponents.display.text import pair_text
+from exponents.display.text import joined, pair_text
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Arithmetic, Namespace, Scalar, precise
 from exponents.formulas.information import table_divergence
 from exponents.formulas.precision import FIRST_DIGITS, precisions
@@ -40,10 +40,10 @@ class ThresholdExponent(Result):
     @property
     def fault(self) -> str:
         wrong = "loses edge" if self.pair in self.model.edges else "adds non-edge"
-        return f"{wrong} {pair_text(self.pair)}"
+        return joined([wrong, pair_text(self.pair)], " ")
 
     def details(self) -> list[str]:
-        return [f"threshold {self.threshold:.6g}", f"likeliest error {self.fault}"]
+        return [f"threshold {self.threshold:.6g}", joined(["likeliest error ", self.fault])]
 
     def columns(self) -> dict[str, object]:
         return {"threshold": self.threshold, "likeliest error": self.fault}

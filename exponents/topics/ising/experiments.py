@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from exponents.display.curves import Curve, plot_curves
+from exponents.display.text import joined
 from exponents.learning.ising.cmit import cmit
 from exponents.learning.ising.corr_thres import corr_thres
 from exponents.learning.protocol import LearnerLike, Sample, as_learner
@@ -150,15 +151,29 @@ class PhaseDiagram(Table):
 
     mean_degree: float
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw one curve and its converse for each ``d``; ``options`` go to `plot_curves`."""
+    def plot(self, ax: "Axes | None" = None, *, label: str = "", **options: Any) -> "Axes":
+        """Draw one curve and its converse for each ``d``.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        label : str, optional
+            A name for these curves in the legend.
+        **options
+            ``xlabel``, ``ylabel``, ``logx``, ``logy`` and ``title``.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         curves, widest = [], max(self["n / log d"])
         for number, d in enumerate(dict.fromkeys(self["d"])):
             rows, color = [row for row in self if row["d"] == d], f"C{number}"
             rates = [row["recovery"] for row in rows]
             y, low, high = zip(*((rate.value, rate.low, rate.high) for rate in rates), strict=True)
             x = [row["n / log d"] for row in rows]
-            curves.append(Curve(x, y, low, high, label=f"d = {d}", color=color))
+            name = joined(filter(None, [label, f"d = {d}"]), ", ")
+            curves.append(Curve(x, y, low, high, label=name, color=color))
             ample = ising_strong_converse(d, self.mean_degree, _LEAST_DRAWN_FLOOR).value + 1
             sizes = np.append(np.linspace(1, ample, _CONVERSE_POINTS), widest * math.log(d))
             sizes = np.unique(sizes.round())

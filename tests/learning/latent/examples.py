@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 
 import exponents as ex
-from exponents.models.hidden import RecoveryJudge
+from exponents.models.hidden import SplitDistance
 
 METHODS = ["clnj", "clrg", "nj", "rg"]
 # Two hidden nodes, of degrees 3 and 4, and two observed inner nodes.
@@ -27,7 +27,7 @@ def symmetric(edges, flip, n_states=2):
 def recovered(model, fitted):
     """Whether the shapes agree, and the fitted one has no hidden node to spare."""
     same_size = len(model.hidden) == len(fitted.hidden)
-    return same_size and RecoveryJudge(model)(fitted.edges) == (0, 0)
+    return same_size and SplitDistance(model)(fitted.edges) == (0, 0)
 
 
 def random_minimal_edges(size, rng, hidden_share=0.7):
