@@ -78,9 +78,6 @@ class SplitDistance:
         return len(lost) - paired, len(added) - paired
 
 
-RecoveryJudge = SplitDistance
-
-
 def _pairs_across_trees(first: set[tuple[int, int]], second: set[tuple[int, int]]) -> int:
     """How many splits pair off with one that divides alike the nodes that both their trees hold.
 

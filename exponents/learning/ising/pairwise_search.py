@@ -24,12 +24,12 @@ from exponents.learning.ising.complete_search import (
 )
 from exponents.learning.ising.separator_kernels import FEW_CANDIDATES, likely_separators
 from exponents.learning.ising.spins import Spins
-from exponents.runtime.kernels import kernel
+from exponents.runtime.kernels import inlined, kernel
 from exponents.runtime.progress import progress
 from exponents.runtime.workers import ordered_map
 
 #: Tests on different rows share no bound, so sets are drawn from this many likely nodes.
-MOST_CANDIDATES = 100
+MOST_CANDIDATES = 64
 # A chance fall is a product of two chance correlations, times sqrt(n). Such products have
 # exponential tails, so the best of d^2 sets gives about 2 log(d) / sqrt(n).
 _CHANCE_FALL = 2.0
@@ -118,87 +118,109 @@ def _lower_scores(
     sets: Array,
 ) -> None:
     """For these ``rows`` of ``pairs``, try each row of ``places`` among the likely separators."""
-    nodes = np.empty(places.shape[1] + 2, dtype=np.int64)
-    masks = np.empty((2 << sets.shape[1], planes.shape[1]), dtype=np.uint64)
+    n, most = len(k_log_k) - 1, sets.shape[1]
+    nodes, table = np.empty(most + 2, dtype=np.int64), np.empty(4 << most, dtype=np.int64)
+    masks = np.empty((2, 2 << most, planes.shape[1]), dtype=np.uint64)
+    shared_masks, spare_masks = masks[0], masks[1]
     for row in rows:
-        nodes[0], nodes[1] = pairs[row, 0], pairs[row, 1]
+        nodes[0], nodes[1], width = pairs[row, 0], pairs[row, 1], 0
         pool = likely_separators(evidence, nodes[0], nodes[1], candidates)
         for subset in range(len(places)):
-            size = 0
-            while places[subset, size] >= 0:
-                nodes[size + 2] = pool[places[subset, size]]
-                size += 1
+            # Sets in a run differ only in their last node, and share the masks of the others.
+            last_width, width, changed = width, 2, False
+            while places[subset, width - 2] >= 0:
+                node = pool[places[subset, width - 2]]
+                changed |= nodes[width] != node and places[subset, width - 1] >= 0
+                nodes[width], width = node, width + 1
+            if changed or width != last_width:
+                _fill_masks(planes, nodes, (1 << width) - 1, shared_masks)
+            _count_cells(planes, nodes[width - 1], shared_masks, 1 << width, table)
+            score, held = _score(table, 1 << width, k_log_k)
+            if held == 0 or (score * math.sqrt(n / held) if in_nats else score) >= scores[row]:
+                continue
             score = _effective_score(
-                planes, k_log_k, masks, nodes[: size + 2], in_nats, scores[row]
+                planes, k_log_k, spare_masks, nodes[:width], table, in_nats, scores[row]
             )
             if score < scores[row]:
                 scores[row] = score
-                for place in range(size):
-                    sets[row, place] = nodes[place + 2]
+                for place in range(2, width):
+                    sets[row, place - 2] = nodes[place]
                 if score <= level:
                     break
 
 
 @kernel
 def _effective_score(
-    planes: Array, k_log_k: Array, masks: Array, nodes: Array, in_nats: bool, enough: float
+    planes: Array,
+    k_log_k: Array,
+    masks: Array,
+    nodes: Array,
+    table: Array,
+    in_nats: bool,
+    enough: float,
 ) -> float:
     """The effective score of the set ``nodes[2:]``; it may stop once that reaches ``enough``."""
-    n, everything = len(k_log_k) - 1, (1 << len(nodes)) - 1
-    table = _cell_counts(planes, masks, nodes, everything)
-    own, rows = _score(table, k_log_k)
-    if rows == 0:
-        return np.inf
-    effective = own * math.sqrt(n / rows) if in_nats else own
+    n, cells = len(k_log_k) - 1, 1 << len(nodes)
+    own, rows = _score(table, cells, k_log_k)
+    effective, smaller = own * math.sqrt(n / rows) if in_nats else own, np.empty(cells, np.int64)
     # A choice of nodes is a mask of bits. These hold the pair, and a proper subset of the set.
-    for chosen in range(3, everything, 4):
+    for chosen in range(3, cells - 1, 4):
         if effective >= enough:
             break
-        before, more_rows = _score(_cell_counts(planes, masks, nodes, chosen), k_log_k)
+        last, fewer_cells = _fill_masks(planes, nodes, chosen, masks)
+        _count_cells(planes, last, masks, fewer_cells, smaller)
+        before, more_rows = _score(smaller, fewer_cells, k_log_k)
         kept = rows / more_rows
         if kept < (_ROWS_TRUSTED_IN_NATS if in_nats else 1.0):
-            margin = np.zeros(len(table), dtype=np.int64)
-            for cell in range(len(table)):
-                margin[cell & chosen] += table[cell]
+            smaller[:] = 0
+            for cell in range(cells):
+                smaller[cell & chosen] += table[cell]
             chance = _CHANCE_FALL * math.log(len(planes) / 2) * math.sqrt((1 - kept) / rows)
-            fall = (_score(margin, k_log_k)[0] - own - chance) / math.sqrt(kept)
+            fall = (_score(smaller, cells, k_log_k)[0] - own - chance) / math.sqrt(kept)
             left = before - fall / (1 - kept / 2)
             effective = max(effective, left * math.sqrt(n / more_rows) if in_nats else left)
     return effective
 
 
 @kernel
-def _cell_counts(planes: Array, masks: Array, nodes: Array, chosen: int) -> Array:
-    """The table of the ``chosen`` nodes on the rows that hold them; the first is the lowest bit."""
-    words, cells, waiting = planes.shape[1], 1, chosen
+def _fill_masks(planes: Array, nodes: Array, chosen: int, masks: Array) -> tuple[int, int]:
+    """Mark the rows in each cell of the ``chosen`` nodes but the last; the first is the lowest bit.
+
+    Returns that last node, and the number of cells with it.
+    """
+    cells, place = 1, 0
     masks[0] = ~np.uint64(0)
-    for node in nodes:
-        is_chosen, waiting = waiting & 1, waiting >> 1
-        down, up = planes[2 * node], planes[2 * node + 1]
-        if not waiting:
-            break
-        for cell in range(cells if is_chosen else 0):
-            lower, upper = masks[cell], masks[cells + cell]
-            for word in range(words):
-                upper[word] = lower[word] & up[word]
-            for word in range(words):
-                lower[word] &= down[word]
-        cells += cells * is_chosen
-    table = np.empty(2 * cells, dtype=np.int64)
-    for cell in range(cells):
-        mask, downs, ups = masks[cell], 0, 0
-        for word in range(words):
-            downs += popcount(mask[word] & down[word])
-            ups += popcount(mask[word] & up[word])
-        table[cell], table[cells + cell] = downs, ups
-    return table
+    while chosen >> place > 1:
+        if chosen >> place & 1:
+            down, up = planes[2 * nodes[place]], planes[2 * nodes[place] + 1]
+            for cell in range(cells):
+                lower, upper = masks[cell], masks[cells + cell]
+                for word in range(len(up)):
+                    upper[word] = lower[word] & up[word]
+                for word in range(len(up)):
+                    lower[word] &= down[word]
+            cells *= 2
+        place += 1
+    return nodes[place], 2 * cells
+
+
+@inlined
+def _count_cells(planes: Array, last: int, masks: Array, cells: int, table: Array) -> None:
+    """Split the rows of each mask by the spin of ``last``, and count them."""
+    down, up = np.uint64(2 * last), np.uint64(2 * last + 1)
+    for cell in range(cells // 2):
+        downs, ups = 0, 0
+        for word in range(planes.shape[1]):
+            downs += popcount(masks[cell, word] & planes[down, word])
+            ups += popcount(masks[cell, word] & planes[up, word])
+        table[cell], table[cells // 2 + cell] = downs, ups
 
 
 @kernel
-def _score(table: Array, k_log_k: Array) -> tuple[float, int]:
+def _score(table: Array, cells: int, k_log_k: Array) -> tuple[float, int]:
     """``sqrt(2 n I)`` of a table's two lowest bits given the others, and its ``n``."""
     total, rows = 0.0, 0
-    for first in range(0, len(table), 4):
+    for first in range(0, cells, 4):
         a, b, c, e = table[first], table[first + 1], table[first + 2], table[first + 3]
         total += k_log_k[a] + k_log_k[b] + k_log_k[c] + k_log_k[e] + k_log_k[a + b + c + e]
         total -= k_log_k[a + b] + k_log_k[c + e] + k_log_k[a + c] + k_log_k[b + e]
