@@ -21,8 +21,8 @@ FALSE_ALARMS = 1e-5
 _LEAST_SKEWNESS, _LEAST_EXCESS_KURTOSIS = 0.5, 1.0
 # The laws of skewness and kurtosis below hold from about this many rows.
 _FEWEST_FOR_MOMENTS = 20
-# Sorting a cell and taking its quantile cost about this many compiled steps.
-_STEPS_A_SCORE = 64
+# So many cells stay in the cache through all the steps.
+_CACHED_CELLS = 2**15
 
 
 def plainly_not_gaussian(dataset: Dataset) -> bool:
@@ -36,7 +36,7 @@ def plainly_not_gaussian(dataset: Dataset) -> bool:
     if not large.any():
         return False
     suspects, farthest = np.flatnonzero(large), []
-    for some in pieces(len(suspects), _STEPS_A_SCORE * dataset.rows):
+    for some in pieces(len(suspects), dataset.rows, _CACHED_CELLS):
         deviations = dataset.columns[suspects[some]] - mean[suspects[some], None]
         farthest.append(np.fmax.reduce(np.abs(deviations), 1))
     chances = [_outlier_chance(n[large], np.concatenate(farthest) / spread[large])]
@@ -79,9 +79,15 @@ def with_normal_scores(dataset: Dataset) -> Dataset:
     """
     raw, weights = dataset.columns, dataset.row_weights
     scores, samples = np.empty_like(raw), weights * dataset.sample_worth
-    for some in pieces(len(raw), _STEPS_A_SCORE * dataset.rows):
+    # Without gaps or weights all columns share their quantiles, one for each half of a rank.
+    halves, shared = 2 * dataset.rows + 2, dataset.weights is None and not dataset.has_gaps
+    quantiles = ndtri(np.arange(halves) / halves) if shared else None
+    for some in pieces(len(raw), dataset.rows, _CACHED_CELLS):
         _rank_shares(raw[some], np.argsort(raw[some]), samples, scores[some])
-        ndtri(scores[some], out=scores[some])
+        if quantiles is None:
+            ndtri(scores[some], out=scores[some])
+        else:
+            scores[some] = quantiles[(scores[some] * halves + 0.5).astype(np.int64)]
         mean, scale = _moments(raw[some], weights)[3:, :, None]
         centre, spread = _moments(scores[some], weights)[3:, :, None]
         scores[some] = (scores[some] - centre) * (scale / np.where(spread > 0, spread, 1)) + mean

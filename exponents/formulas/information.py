@@ -34,7 +34,7 @@ def _divergence_series(excess: Values) -> Values:
     series = 0.0 * excess
     for power in range(9, 1, -1):
         series = 1.0 / (power * (power - 1)) - excess * series
-    return series * excess * excess
+    return series * excess * excess  # type: ignore[return-value]
 
 
 def divergence_terms(excess: Array, xp: Namespace) -> Array:

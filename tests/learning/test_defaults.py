@@ -129,6 +129,14 @@ def test_other_laws_are_noticed(law):
     assert plainly_not_gaussian(read_data(law.rvs(size=(1000, 3), random_state=0)))
 
 
+def test_normal_scores_of_complete_rows():
+    rows = np.random.default_rng(0).exponential(size=(101, 3)).round(1)
+    scores = stats.zscore(stats.norm.ppf(stats.rankdata(rows, axis=0) / 102))
+    read = read_data(rows, family="rank", allow_ranks=True)
+    assert read.values == pytest.approx(scores * rows.std(0) + rows.mean(0))
+    assert np.array_equal(read.take(np.arange(9)).select([2]).raw.values, rows[:9, [2]])
+
+
 def test_the_tests_of_shape_agree_with_scipy():
     columns, n = stats.gamma(9).rvs(size=(300, 4), random_state=0) ** 2, np.full(4, 300.0)
     skewed = normal_scores._skewness_chance(n, stats.skew(columns))
