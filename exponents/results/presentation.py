@@ -4,6 +4,7 @@ import math
 import numbers
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from exponents.display.cells import KIND_PHRASES, Quantity
@@ -116,7 +117,7 @@ class ResultDisplay(ValueOperators):
         digits : int, optional
             Show at most this many digits.
         bare : bool
-            Give the number alone, with the digits that its interval allows. A bound keeps its sign.
+            Give the number alone, with the digits that its interval allows.
         standalone : bool
             Give a whole document.
 
@@ -137,7 +138,7 @@ class ResultDisplay(ValueOperators):
         elif is_formula(self.value):
             text = self._amount(digits, running=True)
         else:
-            text = self.quantity().rounded(digits).number
+            text = replace(self.quantity().rounded(digits), sign="").number
         return wrapped("", [latex_text(text)], "", "", standalone)
 
     def _amount(self, digits: int | None = None, *, running: bool = False) -> str:

@@ -25,6 +25,12 @@ def test_main_includes_every_exhibit(files):
     assert included == [file.stem for file in others if file.suffix == ".tex"]
 
 
+def test_no_figure_embeds_a_type_3_font(files):
+    figures = [file.read_bytes() for file in files if file.suffix == ".pdf"]
+    assert figures
+    assert all(b"/FontFile2" in figure and b"/Type3" not in figure for figure in figures)
+
+
 def test_tables_hold_the_reference_values(files):
     star = pd.read_csv(files[0].with_name("star-rates-table.csv"))
     expected = [float(case["rate"]) for case in REFERENCE["disjoint_pairs"]]

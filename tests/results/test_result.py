@@ -54,7 +54,7 @@ def test_a_bound_too_small_for_any_digit_prints_as_a_power(ax):
     bound = ex.Probability.from_logs(log, -math.inf, log, "bound", "types", n=10**21)
     assert repr(bound).startswith("<= 10^(-1.38e19), proven bound")
     assert f"{bound:.2e}" == "<= 10^(-1.38e19)"
-    assert bound.to_latex(bare=True) == r"${\le}\,$$10^{-1.38\times10^{19}}$"
+    assert bound.to_latex(bare=True) == r"$10^{-1.38\times10^{19}}$"
     table = ex.Table({"n": [10**21], "p": [bound]})
     assert table.to_csv().splitlines()[1].split(",")[1].startswith("1e-138974")
     assert table.plot(ax).lines[0].get_ydata()[0] == pytest.approx(log / math.log(10))
