@@ -22,6 +22,7 @@ from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
 from exponents.learning.correlations import Correlations
+from exponents.learning.counts import Counts
 from exponents.learning.fitting import conditional_tables, family_tables
 from exponents.learning.pairs import pair_statistics
 from exponents.learning.thresholds import chance_information
@@ -157,6 +158,7 @@ class ClassDistribution(abc.ABC):
 
 class DiscreteClass(ClassDistribution):
     background: DiscreteBackground
+    pairs: Counts
 
     @cached_property
     def state_counts(self) -> Array:
@@ -194,6 +196,7 @@ class DiscreteClass(ClassDistribution):
 
 class GaussianClass(ClassDistribution):
     background: GaussianBackground
+    pairs: Correlations
 
     def __init__(self, rows: Dataset, background: GaussianBackground, typical: float) -> None:
         super().__init__(rows, background, typical)

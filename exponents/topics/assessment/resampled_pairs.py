@@ -8,16 +8,20 @@ from typing import Protocol
 import numpy as np
 
 from exponents.data.dataset import Dataset
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import flat_informations, gaussian_information
 from exponents.learning.correlations import NEARLY_ONE
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
 from exponents.runtime.kernels import kernel
+from exponents.runtime.workers import ordered_map
 
 # Products are formed in blocks that stay in the processor's cache.
 _PRODUCT_CELLS = 2**17
 # Tables are counted in pieces of at most this many cells and additions, so that Ctrl-C is heard.
-_CELLS_AT_ONCE, _ADDITIONS_AT_ONCE = 2**19, 2**31
+_CELLS_AT_ONCE, _ADDITIONS_AT_ONCE = 2**19, 2**30
+# With fewer pieces, it is whole batches that share out the cores.
+_FEWEST_THREADED = 8
 # A variance below this share of the mean square is rounding.
 _CONSTANT = 1e-13
 # Among this many samples, fewer than three distinct rows are too unlikely to look for.
@@ -63,10 +67,12 @@ class ResampledTables:
         counts = np.ascontiguousarray(counts, np.int32 if n < 2**31 else np.int64)
         codes, cells = np.ascontiguousarray(self._codes[:, rows]), self._sizes[links].prod(1)
         margins = np.zeros((len(codes), self._sizes.max() + 1, trials), counts.dtype)
-        _count_states(codes, counts, margins)
+        for some in pieces(len(codes), counts.size, _ADDITIONS_AT_ONCE):
+            _count_states(codes[some], counts, margins[some])
         work = np.maximum(cells * trials / _CELLS_AT_ONCE, counts.size / _ADDITIONS_AT_ONCE)
-        pieces = np.split(links, np.flatnonzero(np.diff(work.cumsum().astype(int))) + 1)
-        parts = [self._piece(piece, codes, counts, margins, n) for piece in pieces]
+        groups = np.split(links, np.flatnonzero(np.diff(work.cumsum().astype(int))) + 1)
+        run = ordered_map if len(groups) >= _FEWEST_THREADED else map
+        parts = run(lambda group: self._piece(group, codes, counts, margins, n), groups)
         informations, samples = map(np.concatenate, zip(*parts, strict=True))
         return informations, samples
 
@@ -220,7 +226,8 @@ class ResampledMoments:
             """The sums of ``power`` at each link's two ends, over the rows that hold both."""
             if present is not None:
                 return over_pairs(power, present), over_pairs(present, power)
-            sums = power @ weights
+            blocks = pieces(len(power), weights.size, _ADDITIONS_AT_ONCE)
+            sums = np.vstack([power[some] @ weights for some in blocks])
             return sums[u], sums[v]
 
         def held(weights: Array) -> Array:

@@ -28,7 +28,9 @@ _BOOTSTRAP_SECONDS = 1.0
 _FEWEST_TRIALS, _MOST_TRIALS = 200, 2000
 # The guessed cost of drawing a row's count, and of a spanning tree for each pair of columns.
 _ROW_SECONDS, _PAIR_SECONDS = 5e-8, 4e-9
+# A batch fills the processor's vector lanes, within this many counts.
 _BATCH, _BATCH_CELLS = 64, 2**23
+_LONGEST_THREADED_SECONDS = 1.0
 # The bootstrap has too few trials for a rarer error. Ratios of sizes hardly depend on the level.
 _RAREST_LEVEL = 0.05
 
@@ -60,7 +62,7 @@ class Resampler:
         self.affordable_trials = min(max(trials, _FEWEST_TRIALS), _MOST_TRIALS)
         most_states = 0 if dataset.is_gaussian else int(dataset.sizes.max())
         cells = max(len(rows.shares), most_states * (most_states + candidates.size))
-        self.batch = max(1, min(_BATCH, _BATCH_CELLS // cells))
+        self.batch = min(_BATCH, 1 << max(0, (_BATCH_CELLS // cells).bit_length() - 1))
 
     def resamples(
         self, size: int, pairs: OpenPairs, trials: int, rng: np.random.Generator
@@ -80,10 +82,10 @@ class Resampler:
             return ResampledTrees(scores, pairs.held(scores, rng))
 
         count = math.ceil(trials / self.batch)
-        with (
-            progress(count * self.batch, "resamples") as advance,
-            contextlib.closing(ordered_map(batch, range(count))) as batches,
-        ):
+        # Ctrl-C waits for the batches on other threads, so long ones stay on this one.
+        threaded = self.seconds * self.batch < _LONGEST_THREADED_SECONDS
+        batches = ordered_map(batch, range(count)) if threaded else (batch(i) for i in range(count))
+        with progress(count * self.batch, "resamples") as advance, contextlib.closing(batches):
             for drawn in batches:
                 advance(self.batch)
                 yield drawn
