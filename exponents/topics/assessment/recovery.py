@@ -23,8 +23,9 @@ from exponents.topics.assessment.resampler import Resampler
 
 # A mean share needs fewer resamples than a rare error: about this many edges in all.
 _EDGES_DRAWN, _FEWEST_TRIALS = 8000, 256
-# Gaps move by this share of their 95% margins, and by the rest over the root of the number of
-# edges. Their errors partly cancel in a mean, but not their bias: the fitted edges were selected.
+# Gaps narrow by this share of their 95% margins, and by the rest over the root of the number of
+# edges, since their errors partly cancel in a mean. They widen by whole margins: noise in the rows
+# brings some rival of every edge closer, so the estimate tends to be low.
 _UNAVERAGED_SHARE = 0.6
 
 
@@ -49,7 +50,8 @@ class TreeRecovery:
             rng = np.random.default_rng([seed, size])
             lost = resampler.lost_edges(bootstrap, size, trials, rng)
             own, narrow, wide = (bootstrap.lost(s, size, rng).mean() / edges for s in populations)
-            shares.append(share_found(lost, edges, narrow - own, own - wide))
+            spared = lost.mean() / edges * (1 - wide / own if own else 1)
+            shares.append(share_found(lost, edges, narrow - own, spared))
         return shares
 
 
@@ -57,9 +59,9 @@ def _limiting_strengths(bootstrap: Bootstrap) -> tuple[Array, Array]:
     """The strengths with the narrowest and the widest gaps that the rows allow on average."""
     candidates = bootstrap.candidates
     share = _UNAVERAGED_SHARE + (1 - _UNAVERAGED_SHARE) / math.sqrt(len(candidates.edges))
-    margins = share * bootstrap.margins
     tied = strength(candidates.scores[candidates.bottlenecks] + candidates.penalties)
-    return np.minimum(candidates.strengths + margins, tied), candidates.strengths - margins
+    narrow = np.minimum(candidates.strengths + share * bootstrap.margins, tied)
+    return narrow, candidates.strengths - bootstrap.margins
 
 
 def share_found(lost: Array, edges: int, below: float, above: float) -> Result:
@@ -71,8 +73,8 @@ def share_found(lost: Array, edges: int, below: float, above: float) -> Result:
     total = len(lost) * edges
     value, (low, high) = 1 - lost.sum() / total, binomial_interval(total - lost.sum(), total)
     error = Z95 * lost.std() / edges / math.sqrt(len(lost))
-    below = math.hypot(max(below, 0), max(error, value - low))
-    above = math.hypot(max(above, 0), max(error, high - value))
+    below = max(below, 0) + max(error, value - low)
+    above = max(above, 0) + max(error, high - value)
     return Result.estimate(
         float(value), float(max(0, value - below)), float(min(1, value + above)), METHOD
     )

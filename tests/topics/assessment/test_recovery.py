@@ -57,7 +57,7 @@ def test_the_intervals_of_recovery_cover_the_truth(name, n):
     truth = set(ex.chow_liu(draw(10**6, rng)).edges)
     shares = np.array([fresh_share(draw, size, truth, rng, trials=300) for size in sizes])
     found = [
-        ex.assess(draw(n, rng), error=0.4, rng=rng).recovery(sizes)["share found"]
+        ex.assess(draw(n, rng), error=0.5, wrong_edges=99, rng=rng).recovery(sizes)["share found"]
         for _ in range(20)
     ]
     value, low, high = (
