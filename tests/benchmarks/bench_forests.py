@@ -10,6 +10,7 @@ from exponents.topics.assessment.resampler import Resampler
 from tests.benchmarks import baselines
 from tests.benchmarks.bench_chow_liu import random_tree
 from tests.benchmarks.timing import Ratio, best_time
+from tests.topics.assessment import studies
 from tests.topics.forests.examples import star_among
 
 
@@ -44,6 +45,17 @@ def resample_ratio(states, d, n):
     return Ratio(job, learn.__name__, ours, theirs, 2)
 
 
+def report_ratio(name, frame):
+    """A whole report, against a plain loop over only its bootstrap's resamples."""
+    rng, dataset = np.random.default_rng(0), read_data(frame)
+    learn = baselines.chow_liu_gaussian if dataset.is_gaussian else baselines.chow_liu_discrete
+    rows = dataset.values if dataset.is_gaussian else np.maximum(dataset.values, 0).astype(int)
+    theirs = best_time(lambda: learn(rows[rng.integers(len(rows), size=len(rows))]))
+    count = ex.assess(frame, rng=0).resamples
+    ours = best_time(lambda: ex.assess(frame, rng=0), 1)
+    return Ratio(f"assess, {name}", f"{count} x {learn.__name__}", ours, count * theirs, 2)
+
+
 def ratios():
     yield learner_ratio(1000, 10_000)
     yield learner_ratio(1000, 10_000, beta="cv")
@@ -51,3 +63,6 @@ def ratios():
     yield resample_ratio(2, 16, 10_000)
     yield resample_ratio(4, 50, 5000)
     yield resample_ratio(None, 50, 5000)
+    rng = np.random.default_rng(1)
+    yield report_ratio("1,500 rows of 57 mixed columns", studies.case_control(1500, rng))
+    yield report_ratio("1,250 rows of 452 measurements", studies.returns(1250, rng))
