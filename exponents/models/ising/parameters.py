@@ -56,7 +56,10 @@ def _matrix_entries(
     weights: "ArrayLike | pd.DataFrame", nodes: Iterable[Node] | None
 ) -> tuple[dict[Pair, object], Iterable[Node]]:
     """A symmetric or triangular matrix as a dict of edges, and the model's nodes."""
-    matrix = np.asarray(weights)
+    try:
+        matrix = np.asarray(weights)
+    except ValueError:
+        raise ValueError("the rows of a weights matrix must all have the same length") from None
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
         found = f"shape {matrix.shape}" if matrix.ndim else type(weights).__name__
         raise (ValueError if matrix.ndim else TypeError)(

@@ -177,9 +177,14 @@ def _crossing_rate(critical: _CriticalPair, threshold: Scalar, xp: Arithmetic) -
     return table_divergence(at_threshold, true, xp)
 
 
-def _constant_column(model: IsingModel) -> tuple[float, Pair, Node]:
+def _constant_column(model: IsingModel) -> tuple[Scalar, Pair, Node]:
     """The least rate at which a joined node shows one spin only, an edge of it, and the node."""
-    rarer = model.marginals().min(1)[model.links]
-    row, end = divmod(rarer.argmin(), 2)
-    pair = model.pair(model.links[row])
-    return -math.log1p(-rarer[row, end]), pair, pair[end]
+    rarer = model.marginals().min(1)
+    joined_nodes = np.unique(model.links)
+    node = joined_nodes[rarer[joined_nodes].argmin()]
+    rate = -math.log1p(-rarer[node])
+    if rate < sys.float_info.min:
+        tiny = joined_nodes[rarer[joined_nodes] < sys.float_info.min].tolist()
+        log_rate, node = min((model.log_joint_at([each]).min(), each) for each in tiny)
+        rate = float_unless_tiny(precise(FIRST_DIGITS).exp(log_rate))
+    return rate, model.pair((node, min(model.neighbours[node]))), model.nodes[node]

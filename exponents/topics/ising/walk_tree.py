@@ -8,22 +8,23 @@ decay.
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from exponents.data.labels import Node
 from exponents.display.pictures import Picture
 from exponents.display.text import counted
-from exponents.formulas.arithmetic import Namespace, Scalar
-from exponents.formulas.precision import precisions, roundoff
+from exponents.formulas.arithmetic import BEYOND_FLOATS, Namespace, Scalar, precise
+from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
+from exponents.formulas.resolution import float_unless_tiny
 from exponents.models.arguments import require_mapping
 from exponents.models.ising.model import IsingModel, checked_ising
 from exponents.results.result import Result, assumptions
-from exponents.runtime.checks import whole_number
+from exponents.runtime.checks import MAX_DIGITS, whole_number
 
 _MAX_WALKS = 10**6
 _DRAWN_WALKS = 100
@@ -124,7 +125,8 @@ def walk_tree(
         if spin not in (-1, 1):
             raise ValueError(f"the spin given for node {node!r} must be -1 or +1, not {spin!r}")
     walks = tuple(_walks(model, start, dict(zip(fixed, given.values(), strict=True)), depth))
-    low, high = (float(expit(2 * field)) for field in _root_fields(model, walks, np))
+    exp = precise(FIRST_DIGITS).exp
+    low, high = (float_unless_tiny(1 / (1 + exp(-2 * h))) for h in _root_fields(model, walks, np))
     found = {"model": model, "walks": walks, "notes": assumptions(model)}
     return WalkTree.bracket(low, high, _METHOD, value=(low + high) / 2, **found)
 
@@ -157,7 +159,7 @@ def walk_correlation(model: IsingModel, u: Node, v: Node, *, depth: int | None =
     is_cut = any(walk.spin is None for walks in trees for walk in walks)
     if not is_cut and model.uncorrelated_at(first, second):
         return Result.point(0.0, "exact", _METHOD, notes=assumptions(model))
-    for xp in precisions():
+    for xp in precisions(last=_most_digits(model, trees[1])):
         means = [xp.tanh(np.array(_root_fields(model, walks, xp))) for walks in trees]
         values = [
             ((1 + mean) * if_up - (1 - mean) * if_down) / 2
@@ -165,12 +167,21 @@ def walk_correlation(model: IsingModel, u: Node, v: Node, *, depth: int | None =
         ]
         if max(map(abs, values)) >= model.least_resolved(xp):
             break
+    else:
+        values = [0.0]
     low, high = min(values), max(values)
     if low < high:  # One limit may be far nearer to 0 than the other, and so mostly rounding.
         rounding = _ROUNDINGS * roundoff(xp) * (1 + model.largest_parameter)
         low, high = max(-1, low - rounding), min(1, high + rounding)
-    low, high = float(low) + 0, float(high) + 0  # The sums clear -0.0.
+    low, high = float_unless_tiny(low), float_unless_tiny(high)
     return Result.bracket(low, high, _METHOD, value=(low + high) / 2, notes=assumptions(model))
+
+
+def _most_digits(model: IsingModel, walks: tuple[Walk, ...]) -> int:
+    """Digits that resolve what the longest walk passes on; a value that they do not is 0."""
+    weakest = max(np.abs(model.link_couplings.floats).min(initial=1), sys.float_info.min)
+    lost = -math.log10(math.tanh(weakest)) * max(walk.length for walk in walks)
+    return min(MAX_DIGITS, BEYOND_FLOATS + math.ceil(lost))
 
 
 def _walks(

@@ -29,6 +29,20 @@ def test_small_correlations_along_chains_and_rings(coupling, steps):
     assert cut.low < t**steps < cut.high
 
 
+def test_results_below_the_floats_are_not_called_zero():
+    def log(result):
+        return float(mpmath.log(result.value))
+
+    chain = on_graph(nx.path_graph(4), 1e-200)
+    assert log(ex.walk_correlation(chain, 0, 3)) == close(-600 * math.log(10))
+    biased = ex.IsingModel({(0, 1): 0.3}, fields=[0, -500])
+    rare = -1000
+    assert log(ex.walk_tree(biased, 1)) == close(rare)
+    assert log(ex.corr_thres_exponent(biased)) == close(rare)
+    frustrated = ex.IsingModel({(0, 1): 0.3, (1, 2): 0.3, (2, 3): 0.3, (3, 0): -0.3})
+    assert ex.walk_correlation(frustrated, 0, 2).value == frustrated.correlation(0, 2) == 0
+
+
 def test_small_fields_give_small_mean_products():
     model = ex.IsingModel(
         {(0, 1): 1e-30, (3, 4): 1}, nodes=range(5), fields=[1e-20, 0, 1e-20, 0, 0]
