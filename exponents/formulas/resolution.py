@@ -2,7 +2,7 @@
 
 import sys
 
-from exponents.formulas.arithmetic import Namespace, Scalar, public_mpf
+from exponents.formulas.arithmetic import Namespace, Scalar, precise, public_mpf
 from exponents.formulas.precision import roundoff
 
 
@@ -12,5 +12,7 @@ def least_resolved(xp: Namespace) -> Scalar:
 
 
 def float_unless_tiny(value: Scalar) -> Scalar:
-    """A many-digit number as a float, or as an ``mpmath.mpf`` where a float would lose it."""
-    return public_mpf(value) if 0 < abs(value) < sys.float_info.min else float(value)
+    """A many-digit number as a float, or below their range as an ``mpmath.mpf`` of 15 digits."""
+    if 0 < abs(value) < sys.float_info.min:
+        return public_mpf(precise(sys.float_info.dig).number(value))
+    return float(value)
