@@ -9,7 +9,7 @@ the value of a bracket is only an upper limit.
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -38,11 +38,22 @@ __all__ = [
 _STEPS = 1000
 _MOST_STATES = 30
 
+Built = TypeVar("Built", GaussianTree, DiscreteTree)
+Row: TypeAlias = tuple[float, ...]
+
 
 def tree_shapes(*, min_nodes: int = 3, max_nodes: int = 7) -> st.SearchStrategy[tuple[Link, ...]]:
     """Trees on the nodes 0 to ``d - 1``, as tuples of ``(parent, child)`` with parents first.
 
     Every shape can occur, and stars and chains are drawn more often than chance would give them.
+
+    Parameters
+    ----------
+    min_nodes, max_nodes : int
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
     """
     least = whole_number(min_nodes, "min_nodes", 2, MAX_NODES)
     most = whole_number(max_nodes, "max_nodes", least, MAX_NODES)
@@ -59,13 +70,32 @@ def tree_shapes(*, min_nodes: int = 3, max_nodes: int = 7) -> st.SearchStrategy[
 def correlations(
     *, min_correlation: float = 0.01, max_correlation: float = 0.99, signed: bool = True
 ) -> st.SearchStrategy[float]:
-    """Correlations whose size lies between the limits; with ``signed``, of either sign."""
+    """Correlations whose size lies between the limits; with ``signed``, of either sign.
+
+    Parameters
+    ----------
+    min_correlation, max_correlation : float
+    signed : bool
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+    """
     sizes = _decimals(min_correlation, max_correlation, "correlation")
     return st.builds(math.copysign, sizes, st.sampled_from([1, -1])) if signed else sizes
 
 
 def flips(*, min_flip: float = 0.01, max_flip: float = 0.49) -> st.SearchStrategy[float]:
-    """Flip probabilities between the limits."""
+    """Flip probabilities between the limits.
+
+    Parameters
+    ----------
+    min_flip, max_flip : float
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+    """
     return _decimals(min_flip, max_flip, "flip")
 
 
@@ -86,6 +116,16 @@ def gaussian_trees(
     signed: bool = True,
 ) -> st.SearchStrategy[GaussianTree]:
     """Gaussian trees of any shape, with `correlations` on their edges.
+
+    Parameters
+    ----------
+    min_nodes, max_nodes : int
+    min_correlation, max_correlation : float
+    signed : bool
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
 
     Examples
     --------
@@ -112,7 +152,18 @@ def symmetric_trees(
     min_flip: float = 0.01,
     max_flip: float = 0.49,
 ) -> st.SearchStrategy[DiscreteTree]:
-    """Symmetric discrete trees of any shape, with `flips` on their edges."""
+    """Symmetric discrete trees of any shape, with `flips` on their edges.
+
+    Parameters
+    ----------
+    min_nodes, max_nodes : int
+    n_states : int
+    min_flip, max_flip : float
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+    """
     size = whole_number(n_states, "n_states", 2, _MOST_STATES)
     values = flips(min_flip=min_flip, max_flip=max_flip).filter(lambda u: u != (size - 1) / size)
     return _on_shapes(
@@ -121,10 +172,13 @@ def symmetric_trees(
 
 
 def _on_shapes(
-    build: Callable[[Any], Any], values: st.SearchStrategy[float], min_nodes: int, max_nodes: int
-) -> st.SearchStrategy[Any]:
+    build: Callable[[dict[Pair, float]], Built],
+    values: st.SearchStrategy[float],
+    min_nodes: int,
+    max_nodes: int,
+) -> st.SearchStrategy[Built]:
     # Not ``st.fixed_dictionaries``, which shuffles its keys and so the order of the nodes.
-    def on(shape: tuple[Link, ...]) -> st.SearchStrategy[Any]:
+    def on(shape: tuple[Link, ...]) -> st.SearchStrategy[Built]:
         drawn = st.tuples(*[values] * len(shape))
         return drawn.map(lambda parameters: build(dict(zip(shape, parameters, strict=True))))
 
@@ -147,6 +201,10 @@ def discrete_trees(
         The states of every node, or the least and the most that a node may have.
     min_probability : float
         The least entry of any row. With 0, cells may be empty and a node may copy its parent.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
     """
     fewest, most = n_states if isinstance(n_states, tuple | list) else (n_states, n_states)
     fewest = whole_number(fewest, "n_states", 2, _MOST_STATES)
@@ -164,7 +222,7 @@ def discrete_trees(
         sizes = [draw(st.integers(fewest, most)) for _ in range(len(shape) + 1)]
         root = draw(_distributions(sizes[0], floor).filter(lambda row: max(row) < 1))
         margins = [np.array(root)]
-        transitions: dict[Pair, Any] = {}
+        transitions: dict[Pair, list[Row]] = {}
         for parent, child in shape:
             matrices = _dependent_matrices(margins[parent], _distributions(sizes[child], floor))
             transitions[parent, child] = draw(matrices)
@@ -174,7 +232,7 @@ def discrete_trees(
     return trees()
 
 
-def _distributions(size: int, floor: int) -> st.SearchStrategy[tuple[float, ...]]:
+def _distributions(size: int, floor: int) -> st.SearchStrategy[Row]:
     """The gaps between random cuts of the unit interval, each at least ``floor`` steps."""
     spare = _STEPS - size * floor
 
@@ -185,7 +243,9 @@ def _distributions(size: int, floor: int) -> st.SearchStrategy[tuple[float, ...]
     return st.lists(st.integers(0, spare), min_size=size - 1, max_size=size - 1).map(gaps)
 
 
-def _dependent_matrices(margin: Any, rows: st.SearchStrategy[Any]) -> st.SearchStrategy[Any]:
+def _dependent_matrices(
+    margin: np.ndarray, rows: st.SearchStrategy[Row]
+) -> st.SearchStrategy[list[Row]]:
     """Transition matrices in which two parent states that can occur have different rows."""
     matrices = st.lists(rows, min_size=len(margin), max_size=len(margin))
     return matrices.filter(lambda matrix: len(set(itertools.compress(matrix, margin))) > 1)
@@ -197,6 +257,16 @@ def certainly_less(first: Result | float, second: Result | float, *, rtol: float
     To test ``a <= b``, assert ``not certainly_less(b, a)``: overlapping brackets then pass, and a
     failure is a true counterexample. Estimates are compared by their 95% intervals.
 
+    Parameters
+    ----------
+    first, second : Result or float
+    rtol : float
+        The relative gap below which two limits count as equal.
+
+    Returns
+    -------
+    bool
+
     Examples
     --------
     >>> import exponents as ex
@@ -207,4 +277,4 @@ def certainly_less(first: Result | float, second: Result | float, *, rtol: float
     """
     high = first.high if isinstance(first, Result) else first
     low = second.low if isinstance(second, Result) else second
-    return bool(high < low) and not math.isclose(high, low, rel_tol=rtol)
+    return bool(high < low) and (low == math.inf or low - high > rtol * max(abs(low), abs(high)))

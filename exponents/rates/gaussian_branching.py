@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Scalar
+from exponents.formulas.precision import roundoff
 from exponents.rates.gaussian_dual import DualPoint, PairsDual, adjugate, determinant, pair_form
 from exponents.rates.gaussian_polynomials import Polynomial, X, Y, is_positive, shortfall
 
@@ -66,6 +67,8 @@ class PairsBranchAndBound:
     ) -> None:
         self.dual, self.tolerance, self.ceiling = dual, tolerance, ceiling
         self.minima = list(minima)
+        # A narrower box has no differences to give its tangents.
+        self._resolution = 4 * roundoff(dual.xp) / _TANGENT_STEP
         #: The boxes that may hold a point within the tolerance of the best, by their anchors.
         self.close_boxes: dict[DualPoint, ShapeBox] = {}
         self._precision, self._near_tie = _exact(dual.precision), _NEAR_TIE
@@ -75,13 +78,15 @@ class PairsBranchAndBound:
         return min(self.minima, key=lambda point: point.growth)
 
     def prove(self, boxes: Sequence[ShapeBox] | None = None) -> bool:
-        """Split the boxes, by default all of the plane, until each is proven; False if too many."""
+        """Split the boxes, by default the whole plane, until each is proven; False if not."""
         turns = itertools.count()
         heap = [(0.0, next(turns), box, math.inf, 0) for box in boxes or self._first_boxes()]
         for _ in range(_MOST_BOXES):
             if not heap:
                 return True
             *_, box, last_depth, last_axis = heapq.heappop(heap)
+            if any(abs(last - first) <= abs(last) * self._resolution for first, last in box):
+                return False
             if self._margin_rules_out(box):
                 continue
             anchor = self._anchor(box)

@@ -26,14 +26,13 @@ from exponents.formulas.arithmetic import Array, Scalar
 from exponents.formulas.linear_algebra import invert
 from exponents.rates.gaussian_margin import GaussianMargin
 
-_MOST_STEPS = 200
+# Far more than convergence takes: Newton's steps, and the trials of one multiplier.
+_MOST_STEPS, _MOST_TRIALS = 200, 500
 # A Newton step moves neither coordinate by more than the inverse tanh of this.
 _LONGEST_STEP = 0.5
 _MOST_HALVINGS = 30
 # Newton's Hessian is a difference of gradients, so the multipliers must be right to the noise.
 _SECANT_SPARE = 2.0**-20
-# Secant steps converge within so many near the root; further away they only creep.
-_SECANT_RUN = 6
 
 
 class DualPoint(NamedTuple):
@@ -90,7 +89,8 @@ class PairsDual:
         if slope <= 0:
             return point
         trial, widest = guess if low < guess < high else high / 2, high
-        for turn in range(1, _MOST_STEPS):
+        moves = widest, widest
+        for _ in range(_MOST_TRIALS):
             new_slope, new_point = self._at(c, s, trial, block, explained)
             low, high = (trial, high) if new_slope > 0 else (low, trial)
             # The bracket may span many orders of magnitude, so it is halved in the logarithm.
@@ -102,11 +102,12 @@ class PairsDual:
                 slope, point = new_slope, new_point
                 if abs(slope * step) <= self.noise**2 * _SECANT_SPARE:
                     break
-                if low < trial + step < high and (turn % _SECANT_RUN or high < 4 * low):
+                # Brent's rule: a secant step must be under half the move before the last.
+                if low < trial + step < high and abs(step) < moves[0] / 2:
                     following = trial + step
             if following == trial:
                 break
-            trial = following
+            trial, moves = following, (moves[1], abs(following - trial))
         return point
 
     def _at(

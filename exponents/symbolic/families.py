@@ -1,4 +1,4 @@
-"""Trees with one parameter an edge: their touching rates, and how their edges compare."""
+"""Trees with one parameter per edge: their touching rates, and how their edges compare."""
 
 import abc
 import functools
@@ -161,7 +161,7 @@ FAMILIES = {"gaussian": Normal(), "binary": Symmetric()}
 
 
 def family_of(model: Model) -> Family | None:
-    """The family of a tree that has one parameter an edge."""
+    """The family of a tree that has one parameter per edge."""
     if (edges := model.one_parameter_edges) is None:
         return None
     return Normal() if edges.kind == "correlation" else Symmetric(edges.states)

@@ -119,6 +119,15 @@ def test_four_nodes_tend_to_three_as_two_of_them_merge():
     assert disjoint.value == pytest.approx(touching.value, rel=1e-10)
 
 
+@pytest.mark.slow
+def test_a_nearly_singular_model_whose_multiplier_has_a_sharp_corner():
+    upper = [0.9458828478337363, -0.962353429340606, 0.8705195477981287]
+    upper += [-0.8223879320163118, 0.9830485686848723, -0.7042025659550842]
+    matrix = np.eye(4)
+    matrix[np.triu_indices(4, 1)] = matrix.T[np.triu_indices(4, 1)] = upper
+    assert ex.crossover_rate(ex.Gaussian(matrix), (0, 1), (2, 3)).certified
+
+
 def test_more_digits_extend_fewer():
     model = ex.GaussianTree.chain([0.5, 0.6, 0.7])
     few, many = (ex.crossover_rate(model, (1, 2), (0, 3), digits=digits) for digits in (30, 300))

@@ -50,15 +50,15 @@ def forest_risk(model: Model, estimate: Tree) -> Result:
     >>> round(ex.forest_risk(ex.DiscreteTree.chain([0.25]), apart).value, 6)
     0.130812
     """
-    if observed_model(estimate).markov_tree is None:
+    if (tree := observed_model(estimate).simplest().markov_tree) is None:
         raise TypeError(f"the estimate must be a tree or forest, not {type(estimate).__name__}")
     if unmatched := set(observed_model(model).nodes) ^ set(estimate.nodes):
         raise ValueError(
             f"the estimate must have the model's nodes, but only one has {unmatched.pop()!r}; "
             "learn it from a data frame with those column names"
         )
-    best, chosen = set(projection_links(model)), set(map(model.link, estimate.edges))
-    misfit = divergence(project(model, sorted(chosen)), estimate)
+    best, chosen = set(projection_links(model)), set(map(model.link, tree.edges))
+    misfit = divergence(project(model, sorted(chosen)), tree)
     risk = _lost_information(model, best - chosen, chosen - best) + misfit.value
     # Only the truth, not the estimate, is taken on trust.
     notes = assumptions(model) + tuple(n for n in misfit.notes if n not in assumptions(estimate))

@@ -30,7 +30,7 @@ class EdgeSet:
         one_of(method, f"method for {family} trees", [m for f, m in FORMS if f == family])
         given = star_edges(parameters)
         if not given:
-            raise ValueError("parameters is empty; give one correlation or flip an edge")
+            raise ValueError("parameters is empty; give one correlation or flip per edge")
         self.star: Tree = self._build(given)
         self.star.require_numeric("ranking structures")
         closed = ClosedForm.of(self.star, method)
@@ -74,7 +74,7 @@ def extremal_trees(
     Parameters
     ----------
     parameters : sequence of numbers
-        One correlation or flip probability an edge.
+        One correlation or flip probability per edge.
     family : {"gaussian", "binary"}
     method : {"exact", "euclidean", "unit-variance"}
 

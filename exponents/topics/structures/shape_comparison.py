@@ -54,14 +54,14 @@ def compare_structures(
     Parameters
     ----------
     parameters : sequence of numbers
-        One correlation or flip probability an edge, at most 11.
+        One correlation or flip probability per edge, at most 11.
     family : {"gaussian", "binary"}
     method : {"exact", "euclidean", "unit-variance"}
 
     Returns
     -------
     Table
-        One row a shape, from the hardest to the easiest. ``worst`` and ``best`` are error
+        One row per shape, from the hardest to the easiest. ``worst`` and ``best`` are error
         exponents, and ``worst placement`` and ``best placement`` the models that have them.
         Shapes of equal ``best`` are ranked by their number of ``touching pairs`` of edges.
 
