@@ -4,7 +4,7 @@ Problem: ``J = min D(Q || P)`` subject to ``I(Q_f) >= I(Q_e)`` (thesis, theorem 
 
 Method: a descent inside the convex range gives ``J`` if its multiplier stays there, and otherwise a
 lower bound (Theorem 1 of the manual's proofs). Branch and bound then closes the gap where the
-alphabets are small (Theorem 5). Where they are not, descents from many starts give an upper limit.
+alphabets are small (Theorem 7). Where they are not, descents from many starts give an upper limit.
 """
 
 import math

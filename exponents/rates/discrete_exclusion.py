@@ -3,7 +3,7 @@
 Branch and bound would need more boxes for every digit near a minimum. With the region it stops
 after a few, and Newton's method supplies the rest. Near a stationary ``R``, each divergence in
 ``L_t(Q) - L_t(R)`` is close to its quadratic form, so the least curvature along the constraint
-says how far the minimum stays strict. Source: Theorem 6 of the manual's proofs, whose constants
+says how far the minimum stays strict. Source: Theorem 8 of the manual's proofs, whose constants
 these are.
 """
 

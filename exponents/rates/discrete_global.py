@@ -64,10 +64,10 @@ class CrossoverRelaxation:
 
     def examine(self, boxes: Boxes, precision: Precision) -> Boxes:
         cutoff = _rounded_up(self.cutoff, precision)
-        boxes, q = self.bound.raised(boxes, self._logarithms(precision), cutoff, precision)
+        boxes, q, values = self.bound.raised(boxes, self._logarithms(precision), cutoff, precision)
         q, kept = q.reshape(self.possible.size, -1), np.ones(boxes.size, dtype=bool)
         # A better point in a box is within this divergence of the box's own ``Q``.
-        reach = -(boxes.bounds - _rounded_up(2 * self.high - self.cutoff, precision))
+        reach = -(values - _rounded_up(2 * self.high - self.cutoff, precision))
         if self.cutoff < self.effort.ceiling:
             for region in self._regions:
                 region = ExclusionRegion(*map(precision.convert, region))

@@ -12,7 +12,7 @@ cross entropies with any ``U(i | j)`` and ``w(u)``. With ``c`` the chords plus `
     D(Q || P) + t (I_e - I_f) >= -log sum_j (sum_i A(i, j)^(1 / (1 + t)))^(1 + t)
 
 where ``A(i, j)`` is the sum of ``P exp(-t c)`` over the other nodes. The bound is concave in ``t``
-and ``t log w``, and Newton steps raise it. Source: Theorem 5 of the manual's proofs.
+and ``t log w``, and Newton steps raise it. Source: Theorem 7 of the manual's proofs.
 """
 
 import math
@@ -97,15 +97,15 @@ class ChordBound:
         lower = (np.maximum(entries - reach, 0) / (totals + reach)) ** 2
         upper = ((entries + reach) / np.maximum(totals - reach, reach)) ** 2
         return boxes._replace(
-            weights=np.minimum(boxes.weights, 2 * (totals[:, None] + reach) ** 2),
+            weights=np.where(boxes.noise > 0, boxes.weights, totals[:, None] ** 2),  # Unexamined.
             lower=np.maximum(boxes.lower, lower[:, None]),
             upper=np.minimum(boxes.upper, upper[:, None]),
         )
 
     def raised(
         self, boxes: Boxes, log_p: Array, cutoff: Scalar, precision: Precision
-    ) -> tuple[Boxes, Array]:
-        """The boxes whose bounds stay below ``cutoff``, and the ``Q`` that attains each bound."""
+    ) -> tuple[Boxes, Array, Array]:
+        """The boxes whose bounds stay below ``cutoff``, with each relaxed ``Q`` and its value."""
         xp, duals = precision.xp, boxes.duals.copy()
         best = self._ascend(log_p, boxes, duals, cutoff, xp)
         size = (1 + duals[0]) * (math.log(log_p.size) + abs(best.value))
@@ -115,15 +115,18 @@ class ChordBound:
         # The parts of a box start one step further on, if that step is small enough to trust.
         step = best.step[:, below]
         onward = self._moved(duals, step * _is_small(step, duals[0]), xp)
-        onward[0] = np.maximum(onward[0], _LEAST_START)
+        # At a large ``t`` the bound is almost piecewise linear, and Newton's steps can lose their
+        # way. It is concave and 0 at 0, so where it is negative a smaller ``t`` is better.
+        bounds, inherited = best.value[below] - noise, boxes.bounds[below]
+        onward[0] = np.maximum(np.where(bounds < 0, onward[0] / 4, onward[0]), _LEAST_START)
         return Boxes(
             boxes.lower[:, below],
             boxes.upper[:, below],
             onward,
             self._masses(q)[self._owners] * (1 + duals[0]),
-            best.value[below] - noise,
+            np.maximum(bounds, inherited),
             noise,
-        ), q
+        ), q, bounds
 
     def _ascend(
         self, log_p: Array, boxes: Boxes, duals: Array, cutoff: Scalar, xp: Namespace

@@ -13,7 +13,7 @@ The step ``V <- Q(i | k)`` never raises this upper limit. Anderson's extrapolati
 and is dropped whenever it would. For ``t <= 1`` each ``U`` gives a lower limit, which meets the
 upper one at the optimum. A step costs three sums of a `Triple`, and memory for a few pair tables.
 
-Source: Theorem 4 of the manual's proofs.
+Source: Theorem 6 of the manual's proofs.
 """
 
 import math

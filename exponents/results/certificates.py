@@ -1,6 +1,6 @@
 """Certificates: the few numbers from which a reader can check a rate without the solver.
 
-This module shares no formula with the solvers, on purpose. The proofs are Theorems 1 and 4 of the
+This module shares no formula with the solvers, on purpose. The proofs are Theorems 1 and 6 of the
 manual's proofs.
 """
 
