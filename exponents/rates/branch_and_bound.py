@@ -37,7 +37,7 @@ class Precision(NamedTuple):
 
 _FLOAT_BATCH = 400
 # Measured times of a box, against floats. mpmath's grows with the digits from about this many on.
-_LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 1000.0, 150
+_LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 2000.0, 150
 # Arrays over this many boxes stay in the processor's cache.
 _CHUNK = 2048
 # The square root of the probability of a rare state.

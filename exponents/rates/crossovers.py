@@ -118,7 +118,8 @@ class Solver:
         from exponents.rates.triple_products import triple_of
 
         if len(positions) == 3 and math.prod(shape := self._shape(positions)) > _SMALL_CELLS:
-            return solve_large(triple_of(self.model, positions), shape, joint, effort)
+            triple_in = functools.partial(triple_of, self.model, positions)
+            return solve_large(triple_in, shape, joint, effort)
         return solve_discrete(joint, effort)
 
     def _shape(self, positions: tuple[int, ...]) -> list[int]:

@@ -19,7 +19,7 @@ from exponents.rates.discrete_product import nearest_products, needs_independenc
 from exponents.rates.discrete_relaxation import ChordBound
 from exponents.rates.discrete_starts import many_starts
 from exponents.rates.discrete_table import CrossoverTable
-from exponents.rates.solutions import FULL_SEARCH, Effort, Solution, meets
+from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Solution, meets
 
 # The effort of branch and bound, in cells of all its boxes; thirty million take about a second.
 # Boxes multiply with their dimension, so each entry is for dimensions up to its key. Past the last,
@@ -75,6 +75,9 @@ def _outside_convex_range(
         if not meets(low, relaxation.high, effort.digits):
             low = max(low, relaxation.lower_limit(cells / table.table.size))
         optima += relaxation.optima
+        gave_up = low <= effort.ceiling and not meets(low, relaxation.high, FLOAT_DIGITS)
+        if gave_up and not (searched or effort.outward):
+            optima += many_starts(table, end, effort.starts)
     return Solution(low) if effort.outward else Solution.between(low, optima, effort.digits)
 
 

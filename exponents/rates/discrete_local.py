@@ -111,7 +111,7 @@ class LocalSolver:
         final = table_in(precise(self.digits + spare))
         if len(final.p) == len(table.p):
             # The value is flat around the optimum, which therefore needs half its digits.
-            ratio, t = refined_start(table_in, end, self.digits // 2 + 4, spare)
+            ratio, t = refined_start(table_in, end, self.digits // 2 + 9, spare)
         else:  # Some cells are below the range of floats.
             ratio, t = final.ratio_of(table.joint(end.point.q)), end.multiplier
         return final, final.descend(ratio, min(t, cap), cap, digits=self.digits)

@@ -119,14 +119,9 @@ class ChordBound:
         # way. It is concave and 0 at 0, so where it is negative a smaller ``t`` is better.
         bounds, inherited = best.value[below] - noise, boxes.bounds[below]
         onward[0] = np.maximum(np.where(bounds < 0, onward[0] / 4, onward[0]), _LEAST_START)
-        return Boxes(
-            boxes.lower[:, below],
-            boxes.upper[:, below],
-            onward,
-            self._masses(q)[self._owners] * (1 + duals[0]),
-            np.maximum(bounds, inherited),
-            noise,
-        ), q, bounds
+        weights = self._masses(q)[self._owners] * (1 + duals[0])
+        lower, upper = boxes.lower[:, below], boxes.upper[:, below]
+        return Boxes(lower, upper, onward, weights, np.maximum(bounds, inherited), noise), q, bounds
 
     def _ascend(
         self, log_p: Array, boxes: Boxes, duals: Array, cutoff: Scalar, xp: Namespace

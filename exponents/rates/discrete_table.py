@@ -71,7 +71,8 @@ class CrossoverTable:
         if self.xp is np:
             return self._descend_in_floats(start, float(multiplier), cap, enough)
         context = self.xp.library
-        tolerance = context.mpf(10) ** -max(digits + 4, 24)
+        # The error of the value is this squared distance over the curvature, which may be small.
+        tolerance = context.mpf(10) ** -(digits + 14)
         steps = MOST_STEPS + digits // 4
         limits = DescentLimits(self.convex, cap, enough, roundoff(self.xp), tolerance, steps)
         start, multiplier = self.xp.number(start), context.mpf(multiplier)

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Array
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.rates.triple_products import Triple
 
 # Stands for an impossible entry, so that logarithms and quotients stay finite.
@@ -42,7 +42,7 @@ class GallagerPoint(NamedTuple):
     log_v: Array
     t: float
     #: ``-log F``, and its first derivative and negated second derivative in ``t``.
-    value: float
+    value: Scalar
     slope: float
     bend: float
     log_u: Array
@@ -55,28 +55,31 @@ class GallagerPoint(NamedTuple):
         """What a Newton step of the multiplier would add to the value."""
         return self.slope**2 / (2 * self.bend)
 
-    def lower_limit(self) -> float:
+    def lower_limit(self, xp: Namespace = np) -> float:
         """``-log sum_k (sum_i B^(1/(1-t)))^(1-t)`` with ``B = sum_j P U^-t``, for ``t <= 1``."""
         norms = self.reply.max(axis=0)
         if self.t < 1:
             shares = np.maximum(self.reply / np.maximum(norms, _TINY), _TINY)
-            norms = norms * np.exp(np.log(shares) / (1 - self.t)).sum(axis=0) ** (1 - self.t)
-        return float(self.value - np.log(norms.sum()))
+            norms = norms * xp.exp(xp.log(shares) / (1 - self.t)).sum(axis=0) ** (1 - self.t)
+        return float(self.value - xp.log(norms.sum()))
 
     def tilt(self) -> Array:
         """``Q / P``, over ``(i, j, k)``."""
-        return np.exp(self.t * (self.log_v[:, None] - self.log_u[:, :, None]) + self.value)
+        log_v, log_u = self.log_v.astype(float), self.log_u.astype(float)
+        return np.exp(self.t * (log_v[:, None] - log_u[:, :, None]) + float(self.value))
 
 
-def gallager_point(triple: Triple, log_v: Array, t: float) -> GallagerPoint:
-    powers = np.exp(t * log_v)
+def gallager_point(triple: Triple, log_v: Array, t: float, xp: Namespace = np) -> GallagerPoint:
+    """The closed form, in the arithmetic of ``log_v``."""
+    one = log_v.flat[0] * 0 + 1  # ``1 + t`` must not be rounded to a float.
+    powers = xp.exp(log_v * t)
     sums = triple.over_k(powers)
     positive = np.maximum(sums, _TINY)
-    log_u = np.log(positive) / (1 + log_v.dtype.type(t))
-    u = np.exp(log_u) * (sums > 0)
+    log_u = xp.log(positive) / (one + t)
+    u = xp.exp(log_u) * (sums > 0)
     norms = np.maximum(u.sum(axis=0), _TINY)
     u /= norms
-    log_u -= np.log(norms)
+    log_u -= xp.log(norms)
     margin = norms * norms**t
     total = margin.sum()
     margin /= total
@@ -95,17 +98,17 @@ def gallager_point(triple: Triple, log_v: Array, t: float) -> GallagerPoint:
         + margin @ (given_j - slope) ** 2
     )
     return GallagerPoint(
-        log_v, t, -np.log(total), float(slope), max(float(bend), _TINY), log_u, reply, pair
+        log_v, t, -xp.log(total), float(slope), max(float(bend), _TINY), log_u, reply, pair
     )
 
 
 def with_best_multiplier(
-    triple: Triple, log_v: Array, t: float, cap: float, tolerance: float
+    triple: Triple, log_v: Array, t: float, cap: float, tolerance: float, xp: Namespace = np
 ) -> GallagerPoint:
     """Maximise over ``t <= cap`` by Newton's method, kept between points of opposite slope."""
     below, above = 0.0, math.inf
     for _ in range(_MOST_MULTIPLIER_STEPS):
-        point = gallager_point(triple, log_v, t)
+        point = gallager_point(triple, log_v, t, xp)
         if point.unsolved <= tolerance or (t == cap and point.slope > 0):
             break
         below, above = (t, above) if point.slope > 0 else (below, t)
@@ -114,10 +117,10 @@ def with_best_multiplier(
     return point
 
 
-def log_conditional(pair: Array) -> Array:
+def log_conditional(pair: Array, xp: Namespace = np) -> Array:
     """``log V`` for the ``V(i | k)`` of a table of weights."""
     conditional = pair / np.maximum(pair.sum(axis=0), _TINY)
-    return np.log(np.maximum(conditional, math.exp(_LEAST_LOG)))
+    return xp.log(np.maximum(conditional, math.exp(_LEAST_LOG)))
 
 
 def descending_points(

@@ -13,12 +13,13 @@ from dataclasses import replace
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.precision import FIRST_DIGITS
+from exponents.rates.branch_and_bound import Precision, bounding_precisions
 from exponents.rates.discrete_crossover import solve_discrete
 from exponents.rates.discrete_starts import constant_nodes
 from exponents.rates.gallager import (
     GallagerPoint,
     descending_points,
-    gallager_point,
     log_conditional,
     with_best_multiplier,
 )
@@ -38,6 +39,8 @@ _FEWEST_STEPS, _MOST_STEPS, _STEP_CELLS = 100, 600, 10**11
 _SEARCHED_CELLS, _RESCUED_CELLS = 30_000, 2_000_000
 # Limits that share this many digits are held apart by slow steps, not by the problem's shape.
 _NEARLY_CLOSED_DIGITS = 4
+# Steps that have grown by this factor from their least are only rounding.
+_LOST_GAIN = 1e4
 # ``V^t`` must stay within floats.
 _LARGEST_MULTIPLIER = 100.0
 # Random starts outside the convex range: this many, and fewer past 230 states.
@@ -46,19 +49,29 @@ _STARTS, _START_CELLS = 8, 10**8
 
 @np.errstate(all="ignore")
 def solve_large(
-    triple: Triple, shape: list[int], joint: Callable[[Namespace], Array], effort: Effort
+    triple_in: Callable[[Precision], Triple],
+    shape: list[int],
+    joint: Callable[[Namespace], Array],
+    effort: Effort,
 ) -> Solution:
     """Solve a crossover whose edge leads. ``joint(xp)`` builds the whole table, if it must be."""
-    cells = math.prod(shape)
+    cells, precisions = math.prod(shape), bounding_precisions(FIRST_DIGITS)
+    triple = triple_in(next(precisions))
     steps = min(max(_STEP_CELLS // cells, _FEWEST_STEPS), _MOST_STEPS)
     start = log_conditional(triple.over_j(np.ones(shape[:2])))
     low, point = _in_convex_range(triple, start, effort.ceiling, steps)
     if low > effort.ceiling:
         return Solution(low)
-    best = _feasible(triple, point, joint, _NOISE)
+    best = _feasible(triple, point, joint)
     only_rounding = best.rate - low < 8 * _NOISE
     if only_rounding and not meets(low, best.rate, FLOAT_DIGITS):
-        low, best = _in_long_floats(triple, point, joint, steps)
+        point = _settled(triple, point, steps)
+        for precision in precisions:
+            if meets(low, best.rate, FLOAT_DIGITS) or (
+                precision.xp is not np and cells > _RESCUED_CELLS
+            ):
+                break
+            low, best = _limits_in(precision, triple_in(precision), point, joint)
     closed = meets(low, best.rate, FLOAT_DIGITS)
     wants_more = effort.digits > FLOAT_DIGITS or (effort.explore and cells <= _SEARCHED_CELLS)
     if closed and not wants_more:
@@ -93,32 +106,42 @@ def _in_convex_range(
         log_v, t, room = point.log_v, point.t, max(room * (1 - _STAGE), 2.0**-50)
 
 
-def _feasible(
-    triple: Triple, point: GallagerPoint, joint: Callable[[Namespace], Array], noise: float
-) -> Optimum:
-    """The nearest ``Q`` that the point's ``V`` proves feasible; of infinite rate if none is."""
-    point = with_best_multiplier(triple, point.log_v, point.t, _LARGEST_MULTIPLIER, 1e-9 * noise)
-    rate = float(point.value + point.unsolved) if point.unsolved <= noise else math.inf
-    return Optimum(rate + noise, point.t, lambda: joint(np) * point.tilt().astype(float))
+def _feasible(triple: Triple, point: GallagerPoint, joint: Callable[[Namespace], Array]) -> Optimum:
+    """The nearest ``Q`` that the point's ``V`` proves feasible."""
+    point = with_best_multiplier(triple, point.log_v, point.t, _LARGEST_MULTIPLIER, 1e-9 * _NOISE)
+    return _as_optimum(point, joint, _NOISE)
 
 
-def _in_long_floats(
-    triple: Triple, point: GallagerPoint, joint: Callable[[Namespace], Array], steps: int
-) -> tuple[float, Optimum]:
-    """Both limits of a rate that is too small for the rounding of floats."""
-    # The steps still see what the value cannot, so they go on until they stop shrinking.
-    least = math.inf
-    for point, gain in itertools.islice(  # noqa: B020
-        descending_points(triple, point.log_v, point.t, 1.0, _NOISE), steps
-    ):
-        least = min(least, gain)
-        if gain < _CLOSURE * (1 - point.t) * point.value or gain > 1e4 * least:
+def _as_optimum(point: GallagerPoint, joint: Callable[[Namespace], Array], noise: float) -> Optimum:
+    """The point's ``Q``; of infinite rate unless its multiplier was solved."""
+    rate = float(point.value) + point.unsolved + noise if point.unsolved <= noise else math.inf
+    return Optimum(rate, point.t, lambda: joint(np) * point.tilt())
+
+
+def _settled(triple: Triple, point: GallagerPoint, steps: int) -> GallagerPoint:
+    """The steps see what the rounded value cannot, so they go on until they stop shrinking."""
+    best, least = point, math.inf
+    points = descending_points(triple, point.log_v, point.t, 1.0, _NOISE)
+    for point, gain in itertools.islice(points, steps):
+        if gain < least:
+            best, least = point, gain
+        if gain < _CLOSURE * (1 - point.t) * point.value or gain > _LOST_GAIN * least:
             break
-    triple, noise = triple.in_long_floats(), _ROUNDINGS * float(np.finfo(np.longdouble).eps)
-    point = gallager_point(
-        triple, log_conditional(np.exp(point.log_v, dtype=np.longdouble)), point.t
-    )
-    return point.lower_limit() - noise, _feasible(triple, point, joint, noise)
+    return best
+
+
+def _limits_in(
+    precision: Precision, triple: Triple, point: GallagerPoint, joint: Callable[[Namespace], Array]
+) -> tuple[float, Optimum]:
+    """Both limits at a point that floats found, for a rate too small for their rounding."""
+    xp, noise = precision.xp, _ROUNDINGS * float(precision.roundoff)
+    if xp is np:  # The table itself came in floats, which moves a rate by this much.
+        noise += _NOISE * math.sqrt(abs(point.value) + _NOISE) / 8
+    log_v = log_conditional(xp.exp(precision.convert(point.log_v)), xp)
+    tolerance = max(noise, _CLOSURE**2 * abs(point.value))
+    point = with_best_multiplier(triple, log_v, point.t, _LARGEST_MULTIPLIER, tolerance, xp)
+    low = point.lower_limit(xp) - noise if point.t <= 1 else 0.0
+    return low, _as_optimum(point, joint, tolerance)
 
 
 def _local_optima(
@@ -137,7 +160,7 @@ def _local_optima(
         for point, gain in itertools.islice(points, steps):
             if not gain > _CLOSURE * point.value:
                 break
-        yield _feasible(triple, point, joint, _NOISE)
+        yield _feasible(triple, point, joint)
 
 
 def _constant_node(

@@ -11,6 +11,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
 from exponents.models.model import Model
+from exponents.rates.branch_and_bound import Precision
 
 
 class Triple(Protocol):
@@ -19,9 +20,6 @@ class Triple(Protocol):
 
     def over_j(self, weights: Array) -> Array:
         """``sum over j of P(i, j, k) weights(i, j)``."""
-
-    def in_long_floats(self) -> "Triple":
-        """The same table, adding up to 1 in the processor's long floats."""
 
 
 class DenseTriple(NamedTuple):
@@ -32,10 +30,6 @@ class DenseTriple(NamedTuple):
 
     def over_j(self, weights: Array) -> Array:
         return (weights[:, None, :] @ self.table)[:, 0]
-
-    def in_long_floats(self) -> Triple:
-        table = self.table.astype(np.longdouble)
-        return DenseTriple(table / table.sum())
 
 
 class MarkovTriple(NamedTuple):
@@ -51,14 +45,6 @@ class MarkovTriple(NamedTuple):
     def over_j(self, weights: Array) -> Array:
         return _through(self.core * _back_through(weights, self.to_j), self.to_k)
 
-    def in_long_floats(self) -> Triple:
-        core = self.core.astype(np.longdouble)
-        to_j, to_k = (
-            None if rows is None else normalised_rows(rows.astype(np.longdouble))
-            for rows in (self.to_j, self.to_k)
-        )
-        return MarkovTriple(core / core.sum(), to_j, to_k)
-
 
 def _through(table: Array, channel: Array | None) -> Array:
     if channel is None:
@@ -73,16 +59,18 @@ def _back_through(table: Array, channel: Array | None) -> Array:
     return _through(table, None if channel is None else channel.T)
 
 
-def triple_of(model: Model, positions: tuple[int, ...]) -> Triple:
-    """The table of a discrete model at ``(i, j, k)``."""
+def triple_of(model: Model, positions: tuple[int, ...], precision: Precision) -> Triple:
+    """The table of a discrete model at ``(i, j, k)``, adding up to 1 in the given arithmetic."""
+
+    def joint(*nodes: int) -> Array:
+        table = np.ascontiguousarray(precision.convert(model.joint_at(nodes, precision.xp)))
+        return table / table.sum()
+
     if (tree := model.markov_tree) is None:
-        return DenseTriple(np.ascontiguousarray(model.joint_at(positions)))
+        return DenseTriple(joint(*positions))
     i, j, k = positions
     to_j, to_k = tree.forest.path(i, j), tree.forest.path(i, k)
     meeting = j if to_j is None or to_k is None else [*filter(set(to_k).__contains__, to_j)][-1]
-    core = np.diag(model.joint_at([i])) if meeting == i else model.joint_at([i, meeting])
-    channels = (
-        None if end == meeting else normalised_rows(model.joint_at([meeting, end]))
-        for end in (j, k)
-    )
-    return MarkovTriple(np.ascontiguousarray(core), *channels)
+    core = np.diag(joint(i)) if meeting == i else joint(i, meeting)
+    channels = (None if end == meeting else normalised_rows(joint(meeting, end)) for end in (j, k))
+    return MarkovTriple(core, *channels)

@@ -10,9 +10,12 @@ import mpmath
 import numpy as np
 
 import exponents as ex
+from exponents.rates.discrete_crossover import solve_discrete
+from exponents.rates.solutions import Effort
 from tests.benchmarks.baselines import exponent_slsqp
 from tests.benchmarks.timing import Ratio, best_time
-from tests.references import REFERENCE, discrete_model
+from tests.rates.test_large_alphabets import random_chain
+from tests.references import FRONTIER, REFERENCE, discrete_model
 
 
 def random_tree(rng, size, states=2, star=False):
@@ -63,6 +66,43 @@ def many_digits():
     return Ratio("`digits=50`, three states", "`mpmath.findroot`", ours, best_time(solve), 10)
 
 
+def by_descent(model):
+    """The descent on all the cells of the table, which is how small alphabets are solved."""
+    return solve_discrete(functools.partial(model.joint_at, (0, 1, 2)), Effort())
+
+
+def large_alphabets():
+    for states in 40, 60:
+        model = random_chain(states + 1, states)
+        ours = best_time(functools.partial(ex.crossover_rate, model, (0, 1), (0, 2)))
+        theirs = best_time(functools.partial(by_descent, model), 1)
+        yield Ratio(f"one crossover, {states} states", "the descent on all cells", ours, theirs, 25)
+    tree = random_tree(np.random.default_rng(1), 10, 40)
+    ours = fresh_time(functools.partial(as_model, *tree))
+    one = best_time(functools.partial(by_descent, random_chain(41, 40)), 1)
+    yield Ratio("`error_exponent`, 40 states, d=10", "one such descent", ours, one, 2)
+    for states, seconds in (200, 2.0), (1000, 60.0):
+        model, start = random_chain(states + 1, states), time.process_time()
+        assert ex.crossover_rate(model, (0, 1), (0, 2)).certified
+        ours = time.process_time() - start
+        yield Ratio(f"one crossover, {states:,} states", f"{seconds:g} s", ours, seconds, 1)
+
+
+def branch_and_bound():
+    for group, name, seconds in ("crossovers", "binary", 0.05), ("three_states", "three states", 5):
+        jobs = [
+            functools.partial(ex.crossover_rate, discrete_model(case), case["edge"], case["pair"])
+            for case in FRONTIER[group]
+        ]
+        ours = max(map(best_time, jobs))
+        yield Ratio(
+            f"branch and bound, {name}, slowest reference", f"{seconds:g} s", ours, seconds, 1
+        )
+    case = next(case for case in REFERENCE["discrete"] if case["name"] == "three states")
+    ours = best_time(lambda: ex.error_exponent(discrete_model(case), digits=5000), 1)
+    yield Ratio("`digits=5000`, three states", "4 s", ours, 4.0, 1)
+
+
 def import_time(module):
     command = [sys.executable, "-c", f"import {module}"]
     return best_time(lambda: subprocess.run(command, check=True), clock=time.perf_counter)
@@ -93,5 +133,7 @@ def ratios():
     for name, build in large.items():
         yield Ratio(f"`error_exponent`, {name}", f"{rival}, d=20", fresh_time(build, 1), twenty, 1)
     yield many_digits()
+    yield from branch_and_bound()
+    yield from large_alphabets()
     ours, theirs = import_time("exponents"), import_time("scipy.optimize")
     yield Ratio("`import exponents`", "`import scipy.optimize`", ours, theirs, 1)

@@ -3,9 +3,11 @@
 from fractions import Fraction
 
 import mpmath
+import numpy as np
 import pytest
 
 import exponents as ex
+from exponents.runtime.kernels import Kernel
 
 
 def flips_as_tables(u, v):
@@ -93,3 +95,26 @@ def test_a_tiny_rate_has_a_minimizer_of_that_divergence():
     exponent = ex.error_exponent(model)
     divergence = ex.divergence(exponent.minimizer, model).value
     assert divergence == pytest.approx(exponent.value, rel=1e-9, abs=0)
+
+
+def test_digits_may_be_a_numpy_integer():
+    model = flips_as_tables(Fraction(1, 5), Fraction(1, 3))
+    plain, from_numpy = (ex.error_exponent(model, digits=d) for d in (20, np.int64(20)))
+    assert repr(from_numpy) == repr(plain)
+    assert type(from_numpy.digits) is int
+    assert from_numpy.multiplier == plain.multiplier
+
+
+def test_a_first_small_job_gives_the_same_uncompiled(monkeypatch):
+    model = ex.DiscreteTree.chain([0.3, 0.2, 0.4]).with_noise([0.1, 0, 0, 0.05])
+    rows = (0.9, 0.1), (0, 1)
+    tree = ex.DiscreteTree({0: [0.3, 0.7]}, {(0, 1): rows, (1, 2): rows})
+
+    def values():
+        return [ex.error_exponent(tree).value, ex.crossover_rate(model, (1, 2), (0, 3)).value]
+
+    compiled = values()
+    monkeypatch.setattr(Kernel, "_is_compiled", lambda kernel: False)
+    monkeypatch.setattr(Kernel, "seconds_uncompiled", -100.0)
+    assert values() == pytest.approx(compiled, rel=1e-12)
+    assert Kernel.seconds_uncompiled > -100

@@ -14,9 +14,9 @@ from tests.benchmarks.baselines import crossovers
 seeds = st.integers(0, 2**32)
 
 
-def skewed_tree(seed, size, concentration=0.4, zeros=0.0):
+def skewed_tree(seed, size, concentration=0.4, zeros=0.0, most_states=3):
     rng = np.random.default_rng(seed)
-    sizes = rng.integers(2, 4, size)
+    sizes = rng.integers(2, most_states + 1, size)
     parents = [0] + [int(rng.integers(node)) for node in range(1, size)]
 
     def rows(count, node):
@@ -38,16 +38,19 @@ def information(table, axes):
     return (pair * np.log(pair / np.outer(pair.sum(1), pair.sum(0)))).sum()
 
 
-def local_solves(measure, centre, seed, starts=3):
-    """Feasible costs reached by SLSQP, where ``measure`` gives a point's cost and slack."""
-    rng = np.random.default_rng(seed)
+def best_local_solve(measure, centre, seed, starts=3):
+    """The least feasible cost that SLSQP reaches; ``measure`` gives a point's cost and slack."""
+    rng, costs = np.random.default_rng(seed), []
     slack = {"type": "ineq", "fun": lambda point: measure(point)[1] - 1e-10}
-    for start in centre + rng.standard_normal((starts, len(centre))):
+    for start in centre + rng.standard_normal((10 * starts, len(centre))):
         with np.errstate(all="ignore"):
             point = minimize(lambda x: measure(x)[0], start, constraints=slack, tol=1e-10).x
             cost, room = measure(point)
-        if room >= 0:
-            yield cost
+        costs += [cost] if room >= 0 else []
+        if len(costs) == starts:
+            break
+    assert costs, "no start ended at a feasible point"
+    return min(costs)
 
 
 @settings(max_examples=8)
@@ -63,8 +66,8 @@ def test_no_local_solve_beats_a_discrete_rate(seed):
         return (q * np.log(q / table)).sum(), information(q, pair) - information(q, edge)
 
     rate = ex.crossover_rate(model, edge, pair)
-    for cost in local_solves(measure, np.log(table).ravel(), seed):
-        assert cost >= rate.value * (1 - 1e-9) >= rate.low * (1 - 1e-9)
+    assert rate.certified
+    assert best_local_solve(measure, np.log(table).ravel(), seed) >= rate.value * (1 - 1e-9)
 
 
 @settings(max_examples=10)
@@ -82,8 +85,8 @@ def test_no_local_solve_beats_a_gaussian_rate(seed, pair):
         return cost, squares[pair] - squares[0, 1]
 
     rate = ex.crossover_rate(model, (0, 1), pair)
-    for cost in local_solves(measure, np.eye(4)[lower], seed):
-        assert cost >= rate.value * (1 - 1e-9) >= rate.low * (1 - 1e-9)
+    assert rate.certified
+    assert best_local_solve(measure, np.eye(4)[lower], seed) >= rate.value * (1 - 1e-9)
 
 
 @given(seeds, st.sampled_from(["positive", "zeros", "gaussian"]), st.sampled_from([(0, 2), (2, 3)]))
@@ -97,9 +100,20 @@ def test_the_minimizer_is_feasible_and_its_divergence_is_the_value(seed, kind, p
 
 
 @settings(max_examples=15)
-@given(seeds, st.sampled_from(["exact", "euclidean"]), st.sampled_from([0.0, 0.2]))
-def test_the_search_finds_what_solving_every_crossover_finds(seed, method, zeros):
-    model, parents = skewed_tree(seed, 5, zeros=zeros)
+@given(seeds, st.sampled_from([("exact", 2), ("euclidean", 3)]), st.sampled_from([0.0, 0.2]))
+def test_the_search_finds_what_solving_every_crossover_finds(seed, kind, zeros):
+    check_search(seed, *kind, zeros)
+
+
+@pytest.mark.slow
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([0.0, 0.2]))
+def test_the_search_finds_it_with_three_states(seed, zeros):
+    check_search(seed, "exact", 3, zeros)
+
+
+def check_search(seed, method, most_states, zeros):
+    model, parents = skewed_tree(seed, 5, zeros=zeros, most_states=most_states)
     rates = [ex.crossover_rate(model, *swap, method=method) for swap in crossovers(parents)]
     values = sorted(rate.value for rate in rates)
     exponent = ex.error_exponent(model, method=method)

@@ -11,6 +11,11 @@ from scipy.special import logsumexp, rel_entr
 
 import exponents as ex
 from exponents.probabilities.bounds.prefactors import DivergenceMoments
+from exponents.rates.crossovers import Solver
+from exponents.rates.discrete_exclusion import exclusion_region
+from exponents.rates.discrete_relaxation import ChordBound
+from exponents.rates.solutions import Effort
+from tests.references import FRONTIER, discrete_model
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 shares = st.floats(0.01, 0.99)
@@ -85,6 +90,65 @@ def test_screening_bound_is_below_the_rate(rng):
     alpha = chain.transitions[1, 2].min(axis=0).sum()
     kappa = 1 - np.linalg.norm(np.sqrt(edge / middle) @ middle)
     assert 0 < alpha * kappa <= ex.crossover_rate(chain, (0, 1), (0, 2)).low
+
+
+def gallager_value(p, v, t):
+    return -np.log((((p * v**t).sum(2) ** (1 / (1 + t))).sum(0) ** (1 + t)).sum())
+
+
+@given(seeds, st.floats(0.05, 0.95))
+def test_every_v_is_above_the_rate_and_every_u_below(rng, t):
+    """Theorem 6."""
+    chain = random_chain(rng, rng.integers(2, 4, 3))
+    rate, p = ex.crossover_rate(chain, (0, 1), (0, 2)), chain.joint()
+    q = near(rng, rate.minimizer.joint() + 1e-6)
+    v, u = margin(q, 0, 2) / margin(q, 2), margin(q, 0, 1) / margin(q, 1)
+    best = optimize.minimize_scalar(lambda t: -gallager_value(p, v, t), bounds=(0, 40))
+    assert -best.fun >= rate.low * (1 - 1e-6) or best.x > 39
+    assert -np.log(np.linalg.norm((p * u**-t).sum(1), 1 / (1 - t), axis=0).sum()) <= rate.high
+
+
+@given(seeds, layouts, st.floats(0.01, 5), st.sampled_from([1e-3, 0.05, 0.5]))
+def test_the_chord_bound_is_below_the_lagrangian_in_its_box(rng, layout, t, width):
+    """Theorem 7, as the solver evaluates it."""
+    nodes, (u, v), _ = layout
+    p = table(rng, rng.integers(2, 4, nodes))
+    q, bound = near(rng, p), ChordBound(p > 0, math.inf)
+    confined = [(margin(q, u, v) / margin(q, v)).ravel(), margin(q, 0).ravel()]
+    inside = np.concatenate(confined[: nodes - 2])[:, None]
+    below, above = width * rng.random((2, *inside.shape))
+    box = bound.whole_space()._replace(
+        lower=np.maximum(inside - below, 0), upper=np.minimum(inside + above, 1)
+    )
+    duals = np.array([t, *np.log(table(rng, [p.shape[u]]))])[: len(box.duals), None]
+    log_p = np.log(p).reshape(*p.shape[:2], -1, 1)
+    least = bound.minimum(log_p, bound.simplices.chords(box, np), duals, np)
+    distance = rel_entr(q.ravel(), least.q.ravel()).sum()
+    assert lagrangian(q, p, t, (0, 1), (u, v)) >= least.value[0] + distance - 1e-12
+
+
+@pytest.mark.parametrize("case", FRONTIER["crossovers"][:2])
+def test_no_tie_in_an_exclusion_region_is_closer(case):
+    """Theorem 8."""
+    rng, model = np.random.default_rng(0), discrete_model(case)
+    found = Solver(model).solve(tuple(case["edge"]), tuple(case["pair"]), Effort())
+    p, best = model.joint(found.positions), found.solution.optima[0]
+    region = exclusion_region(p, best, np)
+    r, normal = best.joint, density(best.joint, 0, 1) - density(best.joint, 2, 3)
+
+    def moved(along, direction):
+        q = (region.roots + direction * region.radii / 2).reshape(p.shape) ** 2 + along * r * normal
+        return q / q.sum()
+
+    def lead(along, direction):
+        q = moved(along, direction)
+        return np.sum(q * (density(q, 0, 1) - density(q, 2, 3)))
+
+    costs = [
+        rel_entr(moved(optimize.brentq(lead, -0.1, 0.1, (direction,), 1e-16), direction), p).sum()
+        for direction in rng.uniform(-1, 1, (50, p.size))
+    ]
+    assert min(costs) > best.rate
 
 
 @given(st.floats(0.1, 0.95), st.floats(0.05, 0.95))
