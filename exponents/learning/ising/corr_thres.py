@@ -36,6 +36,9 @@ _TILE = 512
 _CANDIDATES_A_NODE = 100
 # Spins without fields seem to lean about this often.
 _FALSE_LEAN = 1e-4
+# Balanced spins score at least size * sqrt(n). Under this share of that, a size rests on a few
+# rows in which two rare items coincide.
+_RARE_SHARE = 0.6
 # Sizes that agree to this share are equal: the order of a sum must not decide.
 _TIE = 1e-12
 # One kernel call marks the pairs of so many nodes, so that Ctrl-C is heard soon.
@@ -59,8 +62,11 @@ def corr_thres_graph(
     if _leans(spins):
         name, statistic = "correlation", SpinPairCounts.correlations
     pairs, sizes, floor = _dependent_pairs(spins, statistic)
-    cut = best_cut(sizes, _direct(pairs, sizes, spins.d), floor)
-    return LearntGraph(pairs[sizes >= cut], name, cut)
+    direct, counts = _direct(pairs, sizes, spins.d), spins.counts(pairs)
+    # The sizes of rare items are too rough to raise the threshold, so their indirect pairs just go.
+    counted = direct | (counts.scores() >= _RARE_SHARE * sizes * np.sqrt(counts.rows))
+    cut = best_cut(sizes[counted], direct[counted], floor)
+    return LearntGraph(pairs[counted & (sizes >= cut)], name, cut)
 
 
 @simulated_as(functools.partial(SpinLearner, corr_thres_graph))

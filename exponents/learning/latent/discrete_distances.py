@@ -15,6 +15,7 @@ from exponents.learning.counts import Counts
 from exponents.learning.latent.distances import QUARTET_PAIRS, InformationDistances, noise_lengths
 from exponents.learning.ranking import AboveChance, Penalty, best_links, is_penalised
 from exponents.learning.spanning import maximum_spanning_links
+from exponents.learning.thresholds import chance_information
 from exponents.runtime.kernels import kernel
 
 # Singular values of this many cells of small tables take about a tenth of a second.
@@ -107,6 +108,14 @@ class DiscreteDistances(InformationDistances):
         if not self._penalty:
             return maximum_spanning_links(-self._matrix)
         return maximum_spanning_links(-self._lengthened_by_chance())
+
+    def dependent(self, links: Array) -> Array:
+        """Under the penalty the test allows for tables with few rows in each cell."""
+        if not self._penalty:
+            return super().dependent(links)
+        sizes = self.pairs.alphabets[links[:, 0]], self.pairs.alphabets[links[:, 1]]
+        chance = chance_information(self.pairs.rows(links), self._false_link_level, sizes)
+        return links[self.pairs.informations(links) > chance]
 
     def _lengthened_by_chance(self) -> Array:
         """The distances, had each pair lost its chance level from its information.

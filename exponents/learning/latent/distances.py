@@ -41,6 +41,11 @@ class InformationDistances(abc.ABC):
         return math.sqrt(math.log(max(self.rows, 1)) + 4 * math.log(d))
 
     @property
+    def _false_link_level(self) -> float:
+        """How often an independent pair passes the test of dependence."""
+        return chdtrc(1, self.critical(self.size) ** 2)
+
+    @property
     def least_correlation(self) -> float:
         """A correlation below this is noise, and is raised to it."""
         return min(0.5, 0.5 / math.sqrt(self.rows))
@@ -58,7 +63,7 @@ class InformationDistances(abc.ABC):
         if self.rows == math.inf:
             return links
         deviances, freedom = self._deviances(links)
-        return links[deviances > chdtri(freedom, chdtrc(1, self.critical(self.size) ** 2))]
+        return links[deviances > chdtri(freedom, self._false_link_level)]
 
     def significance(self, quartets: Array, lengths: Array) -> Array:
         """By how many standard errors each edge is longer than 0."""

@@ -92,6 +92,13 @@ def test_rare_items_cost_no_edge_elsewhere(learner, ticks):
     assert set(learner(spins).edges) - {(6, 7)} == {(0, 1)}
 
 
+def test_a_cluster_of_rare_items_does_not_raise_the_threshold():
+    model = on_graph(nx.path_graph(4), 0.6)
+    spins = np.column_stack([model.sample(300, rng=101), np.full((300, 4), -1)])
+    spins[:3, 4:] = [[1, 1, -1, -1], [-1, 1, 1, 1], [-1, -1, -1, 1]]
+    assert ex.corr_thres(spins).edges[:3] == model.edges
+
+
 @both_learners
 @pytest.mark.parametrize("share", [0, 0.3])
 def test_column_order_has_no_say(learner, share):
