@@ -21,6 +21,8 @@ from exponents.topics.assessment.spanning_forests import OpenPairs
 _REACH = 3.5
 # Sizes are bisected to this ratio, which is finer than the resamples can tell them.
 _SIZE_RATIO = 1.02
+# The resamples that are tried first, as a multiple of those that may fail.
+_FIRST_MULTIPLE = 2
 
 
 class Bootstrap:
@@ -57,24 +59,22 @@ class Bootstrap:
         limits = (_signed_squares(strengths + sign * reach) for sign in (-1, 1))
         return self.candidates.open_pairs(*(each - self.candidates.penalties for each in limits))
 
-    def lost(
-        self, strengths: Array, size: float, rng: np.random.Generator, trials: Array | None = None
+    def lost(self, strengths: Array, size: float, rng: np.random.Generator) -> Array:
+        """The edges that each resample would lose at ``size``, were these the true strengths."""
+        pairs = self.open_pairs(strengths, size)
+        return self._lost(pairs, strengths, size, np.arange(self.trials), rng)
+
+    def _lost(
+        self,
+        pairs: OpenPairs,
+        strengths: Array,
+        size: float,
+        trials: Array,
+        rng: np.random.Generator,
     ) -> Array:
-        """The edges that some resamples would lose at ``size``, were these the true strengths."""
-        pairs, trials = (
-            self.open_pairs(strengths, size),
-            np.arange(self.trials) if trials is None else trials,
-        )
         scores = np.empty((len(pairs.indices), len(trials)))
-        _rescale(
-            self.deviations,
-            pairs.indices,
-            trials,
-            math.sqrt(self.n / size),
-            strengths,
-            self.candidates.penalties,
-            scores,
-        )
+        factor, penalties = math.sqrt(self.n / size), self.candidates.penalties
+        _rescale(self.deviations, pairs.indices, trials, factor, strengths, penalties, scores)
         return pairs.lost(pairs.held(scores, rng))
 
     def size_for(
@@ -85,7 +85,13 @@ class Bootstrap:
         failing, passing, size = 1.0, math.inf, float(MOST_SAMPLES)
         # A resample that fails at one size fails at smaller ones, so each verdict settles some.
         while passing > _SIZE_RATIO * failing and len(undecided):
-            fails = self.lost(strengths, size, rng, undecided) > wrong_edges
+            # A size that is far too small shows it in the first few.
+            fails, pairs = np.ones(len(undecided), dtype=bool), self.open_pairs(strengths, size)
+            first = slice(math.floor(_FIRST_MULTIPLE * allowed) + 1)
+            for some in first, slice(first.stop, None):
+                fails[some] = self._lost(pairs, strengths, size, undecided[some], rng) > wrong_edges
+                if fails[first].sum() > allowed:
+                    break
             if fails.sum() > allowed:
                 if size == MOST_SAMPLES:
                     return math.inf

@@ -92,12 +92,14 @@ class Resampler:
 
     def bootstrap(self, trials: int, rng: np.random.Generator) -> tuple[Bootstrap, Array]:
         """Resamples of the data's own size, and the share of their trees that hold each pair."""
-        candidates, deviations, support = self.candidates, [], []
-        for drawn in self.resamples(self.n, candidates.open_pairs(), trials, rng):
+        candidates, support = self.candidates, []
+        deviations = np.empty((len(candidates.links), math.ceil(trials / self.batch), self.batch))
+        for index, drawn in enumerate(self.resamples(self.n, candidates.open_pairs(), trials, rng)):
             strengths = strength(drawn.scores + candidates.penalties[:, None])
-            deviations.append(strengths - candidates.strengths[:, None])
+            np.subtract(strengths, candidates.strengths[:, None], out=deviations[:, index])
             support.append(drawn.held.mean(1))
-        return Bootstrap(candidates, self.n, np.hstack(deviations)), np.mean(support, axis=0)
+        deviations = deviations.reshape(len(deviations), -1)
+        return Bootstrap(candidates, self.n, deviations), np.mean(support, axis=0)
 
     def lost_edges(
         self, bootstrap: Bootstrap, size: int, trials: int, rng: np.random.Generator
