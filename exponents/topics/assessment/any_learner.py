@@ -122,7 +122,7 @@ class GraphAssessment(EdgeSupport):
         rows = [(edge, share, "yes") for edge, share in self.support.items()]
         rows.sort(key=lambda row: row[1])
         rows += [(pair, s, "no") for pair, s in self.other_pairs.items() if s >= _LISTED_SUPPORT]
-        fit = self.model.fit if isinstance(self.model, Model) else None
+        fit = None if (model := _as_model(self.model)) is None else model.fit
         return Table(
             rows,
             columns=["edge", "support", "in the fitted graph"],
@@ -135,8 +135,8 @@ class GraphAssessment(EdgeSupport):
     def picture(self) -> Picture:
         """The graph with each edge's support."""
         weights = self._rounded_support()
-        if isinstance(self.model, Model):
-            return self.model.picture(weights=weights, title=TITLE)
+        if (model := _as_model(self.model)) is not None:
+            return model.picture(weights=weights, title=TITLE)
         return Picture(self._nodes, list(weights), weights, weights, title=TITLE)
 
 
@@ -219,13 +219,19 @@ def _resampled_edges(
 
 def _edge_keys(learnt: object, nodes: tuple[Node, ...]) -> dict[EdgeKey, Pair]:
     """Each edge under its two ends; or, if hidden nodes are named anew each time, its split."""
-    if isinstance(learnt, Model) and (tree := learnt.markov_tree) is not None and tree.hidden:
+    tree = None if (model := _as_model(learnt)) is None else model.markov_tree
+    if tree is not None and tree.hidden:
         return dict(zip(_splits(tree), tree.edges, strict=True))
     edges, known = list(_pairs(learnt)), set(nodes)
     for edge in edges:
         if len(set(edge) & known) < 2:
             raise ValueError(f"the learner's edge {edge!r} does not join two of the data's columns")
     return {frozenset(edge): edge for edge in edges}
+
+
+def _as_model(learnt: object) -> Model | None:
+    """A learner may return one of this package's models, or anything else that has edges."""
+    return learnt if isinstance(learnt, Model) else None
 
 
 def _splits(tree: Tree) -> Iterator[EdgeKey]:

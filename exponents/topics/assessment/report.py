@@ -248,13 +248,16 @@ class Assessment(EdgeSupport):
         """A row for each edge, the least supported first, with the figures under it."""
         rows = []
         assert self.model.fit is not None
+        informations = dict(
+            zip(self.model.edges, self.model.fit.informations.tolist(), strict=True)
+        )
         for edge in sorted(self.model.edges, key=self.support.__getitem__):
             rival = self.rivals.get(edge)
             rows.append(
                 {
                     "edge": edge,
                     "support": self.support[edge],
-                    "information": float(self.model.fit.informations[edge]),
+                    "information": informations[edge],
                     "closest rival": rival and rival.pair,
                     "its support": rival and round(rival.support, 3),
                     "gap": rival and rival.gap,

@@ -98,8 +98,8 @@ class Resampler:
             strengths = strength(drawn.scores + candidates.penalties[:, None])
             np.subtract(strengths, candidates.strengths[:, None], out=deviations[:, index])
             support.append(drawn.held.mean(1))
-        deviations = deviations.reshape(len(deviations), -1)
-        return Bootstrap(candidates, self.n, deviations), np.mean(support, axis=0)
+        bootstrap = Bootstrap(candidates, self.n, deviations.reshape(len(deviations), -1))
+        return bootstrap, np.mean(support, axis=0)
 
     def lost_edges(
         self, bootstrap: Bootstrap, size: int, trials: int, rng: np.random.Generator

@@ -63,6 +63,7 @@ def test_a_share_of_resamples_varies_like_one_of_independent_draws(size):
     assert (scores > 1.645).mean(1).var() == pytest.approx(0.05 * 0.95 / 64, rel=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("swaps", "start"), [(1, 300), (200, 40_000)])
 def test_the_search_for_a_size_covers_the_truth(swaps, start):
     rng = np.random.default_rng(0)
