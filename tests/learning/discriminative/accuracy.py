@@ -60,8 +60,8 @@ def naive_bayes(train, labels, test):
 
 def chow_liu_trees(train, labels, test):
     """One tree a class, with add-one smoothing."""
-    options = {} if measured(train) else {"pseudocount": 1}
-    train, test = quartiles(train, test) if options else (train, test)
+    options = {"family": "gaussian"} if measured(train) else {"pseudocount": 1}
+    train, test = (train, test) if measured(train) else quartiles(train, test)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ex.DataWarning)  # Some columns are constant in a class.
         trees = [ex.chow_liu(rows, **options) for _, rows in train.groupby(labels)]
