@@ -237,6 +237,3 @@ def by_bound(model: Model, method: str, rows: Array) -> Iterator[Candidate]:
     for index in np.lexsort((ahead - behind, bounds)).tolist():
         u, v, a, b = rows[index].tolist()
         yield bounds[index], (u, v), (a, b)
-
-
-Search = CrossoverSearch

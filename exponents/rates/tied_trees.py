@@ -25,6 +25,7 @@ from exponents.rates.crossover_search import (
 )
 from exponents.rates.crossovers import Crossover, Solver
 from exponents.rates.solutions import FLOAT_DIGITS, Effort, meets
+from exponents.runtime.checks import within_limit
 
 Edges: TypeAlias = frozenset[Link]
 
@@ -32,6 +33,8 @@ Edges: TypeAlias = frozenset[Link]
 _CHEAPEST_SWAPS = 8
 # A few seconds of swaps are solved; the rest keep their lower bounds.
 _MOST_SOLVED = 20_000
+# So many swaps and their bounds take under a gigabyte.
+_MOST_LISTED = 10**7
 # The relative error of a rate in floats. Two rates this close are images under a symmetry.
 _ROUNDING = 1e-9
 
@@ -127,6 +130,9 @@ def _losing_swaps(first: Forest, ranks: Array) -> Array:
         return np.unique(np.concatenate(losing), axis=0)
     # Too many to list. In any error, some edge of one optimal tree loses to a weaker pair.
     pairs = np.column_stack(np.triu_indices(size, 1))
-    weaker = (pairs[ranks[tuple(pairs.T)] < ranks[i, j]] for i, j in first.links)
+    pair_ranks, edge_ranks = ranks[tuple(pairs.T)], ranks[tuple(first.links.T)]
+    total = int(np.searchsorted(np.sort(pair_ranks), edge_ranks).sum())
+    within_limit(total, _MOST_LISTED, "crossovers in a model with many optimal trees")
+    weaker = (pairs[pair_ranks < rank] for rank in edge_ranks)
     edges_and_pairs = zip(first.links, weaker, strict=True)
     return np.concatenate([np.hstack([np.broadcast_to(e, f.shape), f]) for e, f in edges_and_pairs])

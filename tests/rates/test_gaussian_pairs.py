@@ -13,9 +13,7 @@ from scipy.optimize import minimize
 import exponents as ex
 from exponents.formulas.arithmetic import precise
 from exponents.rates import gaussian_crossover
-from exponents.rates.gaussian_certificate import gaussian_certificate
 from exponents.rates.gaussian_polynomials import Polynomial, X, Y, is_positive
-from exponents.rates.optimum_details import OptimumDetails
 
 
 def random_model(seed, size=4):
@@ -148,12 +146,6 @@ def test_a_dip_away_from_the_origin_is_not_called_positive():
     assert not is_positive((X - half) * (X - half) + Y * Y - Polynomial.constant(1e-9))
 
 
-def certificate_of(model, edge, pair, digits=None):
-    details = OptimumDetails(model, edge, pair, digits)
-    positions = (0, 1, 2) if 0 in pair else (*edge, *pair)
-    return gaussian_certificate(model, positions, digits, details._solved)
-
-
 @pytest.mark.parametrize(
     ("model", "pair", "digits"),
     [
@@ -166,7 +158,7 @@ def certificate_of(model, edge, pair, digits=None):
     ],
 )
 def test_a_certificate_proves_the_rate(model, pair, digits):
-    certificate = certificate_of(model, (0, 1), pair, digits)
+    certificate = ex.crossover_rate(model, (0, 1), pair, digits=digits).certificate
     assert certificate.check()
     low, high = map(precise(80).number, certificate.limits())
     value = ex.crossover_rate(model, (0, 1), pair, digits=70).value
@@ -175,7 +167,7 @@ def test_a_certificate_proves_the_rate(model, pair, digits):
 
 
 def test_a_tampered_certificate_fails():
-    good = certificate_of(ex.GaussianTree.chain([0.5, 0.6]), (0, 1), (0, 2))
+    good = ex.error_exponent(ex.GaussianTree.chain([0.5, 0.6])).certificate
     changes = [
         {"t": good.t * 0.99},
         {"t": 1.5},
