@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import xlogy
 
+from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
 from exponents.learning.ising.separator_kernels import (
     SpinCounts,
@@ -59,20 +60,20 @@ class CompleteSearch:
         return self._spins.n * (threshold + ENTROPY_ROUNDING * math.log(self._spins.n + 1))
 
     def _greedy_search(self, limit: float) -> Iterator[tuple[Array, Array, Array]]:
-        d, size = self._spins.d, self._size
-        width = max(1, WORDS_A_CALL // (_GREEDY_PASSES * self._table_cost))
-        for u in range(d):
-            for start in range(u, d, width):
-                later = np.arange(start + 1, min(start + 1 + width, d))
-                informations = np.full((len(later), size + 1), np.inf)
-                sets = np.full((len(later), size), -1)
-                greedy_separators(
-                    self._counts, self.correlations, u, later, limit, informations, sets
+        nodes, size = np.arange(self._spins.d), self._size
+        pair_cost = _GREEDY_PASSES * self._table_cost + len(nodes)
+        for rows in self._spins.row_blocks():
+            first, second = np.divmod(np.flatnonzero(nodes[rows, None] < nodes), len(nodes))
+            first += rows.start
+            for some in pieces(max(1, len(first)), pair_cost, WORDS_A_CALL):
+                u, v = first[some], second[some]
+                informations, sets = (
+                    np.full((len(u), size + 1), np.inf),
+                    np.full((len(u), size), -1),
                 )
+                greedy_separators(self._counts, self.correlations, u, v, limit, informations, sets)
                 (kept,) = np.nonzero(informations[:, 0] > limit)
-                pairs = np.empty((len(kept), 2), dtype=np.int64)
-                pairs[:, 0], pairs[:, 1] = u, later[kept]
-                yield pairs, sets[kept], informations[kept]
+                yield np.column_stack([u[kept], v[kept]]), sets[kept], informations[kept]
 
     def separate(self, threshold: float) -> tuple[Array, Array]:
         """Each pair's separator, padded with -1, and which pairs have none."""

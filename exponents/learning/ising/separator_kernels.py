@@ -20,7 +20,7 @@ class SpinCounts(NamedTuple):
     k_log_k: Array
 
 
-@kernel
+@inlined
 def _all_up_counts(counts: SpinCounts, nodes: Array, others: Array) -> Array:
     """Row ``T`` counts the samples where the subset ``T`` of ``nodes`` is all +1.
 
@@ -97,6 +97,25 @@ def likely_separators(correlations: Array, u: int, v: int, size: int) -> Array:
 def greedy_separators(
     counts: SpinCounts,
     correlations: Array,
+    first: Array,
+    second: Array,
+    floor: float,
+    informations: Array,
+    sets: Array,
+) -> None:
+    """`_greedy_from` for the pairs ``first, second``, in runs that share their first node."""
+    start = 0
+    for stop in range(1, len(first) + 1):
+        if stop == len(first) or first[stop] != first[start]:
+            later, found = second[start:stop], informations[start:stop]
+            _greedy_from(counts, correlations, first[start], later, floor, found, sets[start:stop])
+            start = stop
+
+
+@inlined
+def _greedy_from(
+    counts: SpinCounts,
+    correlations: Array,
     u: int,
     later: Array,
     floor: float,
@@ -163,7 +182,7 @@ def find_separators(
             paired[1] = v
             if sets[row, 0] >= 0:
                 continue
-            count = _not_ruled_out(paired[: size + 1], before, ceilings[row], limit, suspects)
+            count = _not_ruled_out(paired, size + 1, before, ceilings[row], limit, suspects)
             if not count:
                 continue
             for j, after in enumerate(_entropies(counts, paired[: size + 1], suspects[:count])):
@@ -176,21 +195,22 @@ def find_separators(
 
 @inlined
 def _not_ruled_out(
-    nodes: Array, entropies: Array, ceilings: Array, limit: float, suspects: Array
+    nodes: Array, width: int, entropies: Array, ceilings: Array, limit: float, suspects: Array
 ) -> int:
-    """List the last nodes that the bound lets complete a set; ``nodes`` is a pair and a prefix."""
+    """List the last nodes that the bound lets complete a set, after a pair and a prefix."""
     u, v, start = nodes[0], nodes[1], len(ceilings) - len(entropies)
-    shared, count = np.inf, 0
-    for place in range(2, len(nodes)):
+    shared, usable, passing, count = np.inf, True, 0, 0
+    for place in range(2, width):
         shared = min(shared, ceilings[nodes[place]])
-        if nodes[place] == u or nodes[place] == v:
-            start = len(ceilings)
-    for last in range(start, len(ceilings)):
-        if (
-            entropies[last - start] - min(shared, ceilings[last]) <= limit
-            and last != u
-            and last != v
-        ):
+        usable &= nodes[place] != u and nodes[place] != v
+    # Mostly none passes, and unlike listing them, counting them vectorises.
+    for j in range(len(entropies) if usable else 0):
+        last = start + j
+        bound = entropies[j] - min(shared, ceilings[np.uint64(last)])
+        passing += (bound <= limit) & (last != u) & (last != v)
+    for j in range(len(entropies) if passing else 0):
+        last = start + j
+        if entropies[j] - min(shared, ceilings[last]) <= limit and last != u and last != v:
             suspects[count] = last
             count += 1
     return count
