@@ -116,7 +116,10 @@ def _invert_lower(factor: Array, xp: Namespace) -> Array:
 
 
 def schur_complement(matrix: Array, kept: int) -> Array:
-    """The covariance of the first ``kept`` variables given the rest. It takes symbols too."""
+    """The covariance of the first ``kept`` variables given the rest.
+
+    It takes symbols too, and further axes for many matrices.
+    """
     while len(matrix) > kept:
-        matrix = matrix[:-1, :-1] - np.outer(matrix[:-1, -1], matrix[-1, :-1]) / matrix[-1, -1]
+        matrix = matrix[:-1, :-1] - matrix[:-1, -1:] * matrix[-1:, :-1] / matrix[-1, -1]
     return matrix

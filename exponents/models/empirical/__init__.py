@@ -1,0 +1,1 @@
+"""``Q``, the empirical distribution in which users write events and scores, and its quantities."""

@@ -1,0 +1,99 @@
+"""A parsed expression of ``Q``'s quantities, and its value on many samples at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.expressions import evaluate
+from exponents.models.empirical.quantities import Information, Mean, Quantity
+
+# Hundreds of roundings: a sum over the cells of a table stays well within this.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A function of a sample: an expression, and the quantity that each of its symbols means.
+
+    In the methods, ``positions`` lists the nodes that the arrays hold after their first axis.
+    """
+
+    expression: sympy.Expr
+    quantities: Mapping[sympy.Symbol, Quantity]
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """The nodes that it depends on, in increasing order."""
+        return tuple(sorted({node for each in self.quantities.values() for node in each.positions}))
+
+    @property
+    def parameters(self) -> set[sympy.Symbol]:
+        """The user's own symbols in it."""
+        tabulated = (each.values for each in self.quantities.values() if isinstance(each, Mean))
+        inside = {symbol for values in tabulated for x in values for symbol in x.free_symbols}
+        return (self.expression.free_symbols - self.quantities.keys()) | inside
+
+    def of_tables(self, tables: Array, positions: Sequence[int], xp: Namespace = np) -> Array:
+        """Its value for each table of counts or probabilities."""
+        values = table_quantities(self.quantities, tables, positions, xp)
+        return np.broadcast_to(evaluate(self.expression, values, xp), len(tables))
+
+    def of_moments(
+        self, covariances: Array, means: Array | None, positions: Sequence[int], xp: Namespace = np
+    ) -> Array:
+        """Its value for each Gaussian sample, in standard units. None stands for means of 0."""
+        values = moment_quantities(self.quantities, covariances, means, positions, xp)
+        return np.broadcast_to(evaluate(self.expression, values, xp), len(covariances))
+
+    def with_rounding(self, values: Mapping[sympy.Symbol, Array]) -> tuple[Array, Array]:
+        """Its value from floats of its quantities, and a generous limit on the rounding in it."""
+        value = np.asarray(evaluate(self.expression, values))
+        rounding = _ROUNDING * np.abs(value)
+        with np.errstate(invalid="ignore"):
+            for symbol, quantity in self.quantities.items():
+                step = _ROUNDING * _magnitude(quantity, values[symbol])
+                for moved in (values[symbol] + step, values[symbol] - step):
+                    other = evaluate(self.expression, {**values, symbol: moved})
+                    rounding = rounding + np.abs(other - value)
+        return value, np.nan_to_num(rounding, nan=np.inf, posinf=np.inf)
+
+
+def _magnitude(quantity: Quantity, values: Array) -> Array:
+    """The size of the terms that were added up to give these values."""
+    if isinstance(quantity, Information):
+        return np.sqrt(np.abs(values)) + np.abs(values) + _ROUNDING
+    return np.abs(values) + (quantity.largest if isinstance(quantity, Mean) else 1)
+
+
+def table_quantities(
+    quantities: Mapping[sympy.Symbol, Quantity],
+    tables: Array,
+    positions: Sequence[int],
+    xp: Namespace = np,
+) -> dict[sympy.Symbol, Array]:
+    """The value of each quantity for each table."""
+    tables, values = tables.astype(float) if xp is np else xp.number(tables.astype(object)), {}
+    for symbol, quantity in quantities.items():
+        axes = [1 + positions.index(node) for node in quantity.positions]
+        margins = np.einsum(tables, range(tables.ndim), [0, *axes])
+        values[symbol] = quantity.of_tables(margins, xp)
+    return values
+
+
+def moment_quantities(
+    quantities: Mapping[sympy.Symbol, Quantity],
+    covariances: Array,
+    means: Array | None,
+    positions: Sequence[int],
+    xp: Namespace = np,
+) -> dict[sympy.Symbol, Array]:
+    """The value of each quantity for each Gaussian sample."""
+    means, values = 0 * covariances[:, 0] if means is None else means, {}
+    with np.errstate(all="ignore"):
+        for symbol, quantity in quantities.items():
+            own = [positions.index(node) for node in quantity.positions]
+            values[symbol] = quantity.of_moments(covariances[:, own][:, :, own], means[:, own], xp)
+    return values
