@@ -20,7 +20,9 @@ from exponents.probabilities.trials.from_statistics import CrossoverTrials, Tree
 from exponents.probabilities.truth import Truth, edges_outside_optimal_trees
 
 if TYPE_CHECKING:
+    from exponents.probabilities.route import Route
     from exponents.probabilities.setting import Setting
+    from exponents.results.result import Result
 
 
 class Certainty(NamedTuple):
@@ -42,6 +44,18 @@ class Event(Protocol):
 
     def inconsistency(self, model: Model, rule: ChowLiuRule) -> str | None:
         """Why the probability tends to 1 as ``n`` grows, where that can be shown."""
+        return None
+
+    def least_samples(self, usual: int) -> int:
+        """The fewest samples that a trial may have, where a learner needs ``usual``."""
+        return usual
+
+    def routes(self) -> "tuple[type[Route], ...]":
+        """The event's own routes, which replace those of the same names."""
+        return ()
+
+    def rate(self) -> "Result | None":
+        """The rate at which the probability falls, where the event alone decides it."""
         return None
 
 

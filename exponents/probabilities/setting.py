@@ -88,6 +88,7 @@ class Setting:
         rng: Seed = None,
         executor: Executor | None = None,
         record: bool = False,
+        event: object = None,
     ) -> None:
         self.source = source
         self.model: Model | None = None
@@ -103,6 +104,13 @@ class Setting:
         self.rng, self.executor = np.random.default_rng(rng), executor
         self.ties = one_of(ties, "ties", TIE_RULES)
         self.event = self._event(whole_number(wrong_edges, "wrong_edges", 0), crossover, record)
+        if event is not None:
+            if (learner, crossover, ties) != (None, None, "random") or wrong_edges:
+                raise ValueError(
+                    "an event says by itself what counts, so it takes no learner, ties, "
+                    "wrong_edges or crossover"
+                )
+            self.event = self._user_event(event)
         self.learner = as_learner(self._default_learner() if learner is None else learner)
         rule = self.learner.rule(source)
         self.rule = self._simplified(rule) if rule is not None and self._pairs_decide else None
@@ -113,6 +121,13 @@ class Setting:
         if self.model is None or wrong_edges:
             raise ValueError("a crossover is watched in one model, and without wrong_edges")
         return PairOvertakesEdge.of(self.model, crossover)
+
+    def _user_event(self, event: object) -> Event:
+        from exponents.probabilities.empirical.event import UserEvent
+
+        if self.model is None:
+            raise ValueError("an event is watched in one model, not in an ensemble")
+        return UserEvent(self.model, event)
 
     @property
     def _pairs_decide(self) -> bool:

@@ -2,15 +2,17 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from typing import SupportsIndex, TypeAlias, TypeGuard, overload
+from typing import TYPE_CHECKING, SupportsIndex, TypeAlias, TypeGuard, overload
 
 import numpy as np
 
 from exponents.data.labels import Pair
 from exponents.learning.protocol import LearnerLike, Source
 from exponents.models.model import Seed
+from exponents.probabilities.events import Event
 from exponents.probabilities.routes import METHODS, Routes
 from exponents.probabilities.running import StoppingRule, run_trials
 from exponents.probabilities.setting import ChowLiuProblem, Setting
@@ -19,6 +21,9 @@ from exponents.results.result import Result
 from exponents.results.sequence import Results
 from exponents.runtime.checks import listed, one_of, real_number, whole_number
 from exponents.runtime.workers import limits_blas
+
+if TYPE_CHECKING:
+    from exponents.models.empirical.event import EventFunction
 
 #: A number of samples: an int, a `SampleSize`, or a whole float such as 1e6.
 Size: TypeAlias = SupportsIndex | float
@@ -38,6 +43,7 @@ def simulate(
     ties: str = ...,
     wrong_edges: int = ...,
     crossover: tuple[Pair, Pair] | None = ...,
+    event: "EventFunction | None" = ...,
     rng: Seed = ...,
     executor: Executor | None = ...,
 ) -> Probability: ...
@@ -51,6 +57,7 @@ def simulate(
     ties: str = ...,
     wrong_edges: int = ...,
     crossover: tuple[Pair, Pair] | None = ...,
+    event: "EventFunction | None" = ...,
     rng: Seed = ...,
     executor: Executor | None = ...,
 ) -> Results[Probability]: ...
@@ -64,6 +71,7 @@ def simulate(
     ties: str = "random",
     wrong_edges: int = 0,
     crossover: tuple[Pair, Pair] | None = None,
+    event: "EventFunction | None" = None,
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> Probability | Results[Probability]:
@@ -94,6 +102,9 @@ def simulate(
         A trial fails if it loses more true edges than this, or adds more false ones.
     crossover : (edge, pair), optional
         Count instead the trials in which ``pair`` looks more informative than ``edge``.
+    event : callable, optional
+        Count instead the samples whose empirical distribution ``Q`` meets a relation, such as
+        ``lambda Q: Q.mutual_information(0, 1) <= 0.05``. See `sanov`.
     rng : int or numpy.random.Generator, optional
         One seed gives one answer, whatever the threads or the executor.
     executor : concurrent.futures.Executor, optional
@@ -112,7 +123,7 @@ def simulate(
     0.22
     """
     count = whole_number(trials, "trials")
-    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
+    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor, event=event)
 
     def answer(n: int) -> Probability:
         return run_trials(setting.trials(n), count, setting.rng, executor).probability(n)
@@ -131,6 +142,7 @@ def error_probability(
     ties: str = ...,
     wrong_edges: int = ...,
     crossover: tuple[Pair, Pair] | None = ...,
+    event: "EventFunction | None" = ...,
     rng: Seed = ...,
     executor: Executor | None = ...,
 ) -> Probability: ...
@@ -145,6 +157,7 @@ def error_probability(
     ties: str = ...,
     wrong_edges: int = ...,
     crossover: tuple[Pair, Pair] | None = ...,
+    event: "EventFunction | None" = ...,
     rng: Seed = ...,
     executor: Executor | None = ...,
 ) -> Results[Probability]: ...
@@ -159,6 +172,7 @@ def error_probability(
     ties: str = "random",
     wrong_edges: int = 0,
     crossover: tuple[Pair, Pair] | None = None,
+    event: "EventFunction | None" = None,
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> Probability | Results[Probability]:
@@ -173,11 +187,11 @@ def error_probability(
     method : str
         ``"exact"`` enumerates the types of a small discrete problem. ``"simulate"`` samples
         plainly, and is the only route for learners other than Chow-Liu. ``"importance"`` tilts
-        the samples to the minimiser of every competitive crossover. ``"auto"`` takes the cheapest
+        the samples to the minimisers of the crossovers or ``event``. ``"auto"`` takes the cheapest
         of these three. ``"asymptotic"`` is an approximation, and ``"bound"`` an upper bound.
     rtol : float
         Sampling stops once half the 95% interval is at most this share of the value.
-    learner, ties, wrong_edges, crossover, rng, executor
+    learner, ties, wrong_edges, crossover, event, rng, executor
         As in `simulate`.
 
     Returns
@@ -203,7 +217,7 @@ def error_probability(
     """
     method = one_of(method, "method", METHODS)
     stopping = StoppingRule(real_number(rtol, "rtol", 0, 1))
-    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
+    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor, event=event)
     answer = functools.partial(Routes(setting, method).probability, stopping=stopping)
     # Where no error is possible `sample_size` answers 0, and that answer must serve as ``n``.
     least = 0 if setting.certainty is not None and setting.certainty.value == 0 else 1
@@ -242,9 +256,16 @@ def at_each(
 
 
 def _decay(setting: Setting) -> Callable[[], float] | None:
+    if setting.event.routes():
+        return functools.partial(_event_decay, setting.event)
     if setting.chow_liu is None or setting.chow_liu.wrong_edges:
         return None
     return functools.partial(_decay_rate, setting.chow_liu)
+
+
+def _event_decay(event: Event) -> float:
+    rate = event.rate()
+    return math.nan if rate is None else float(rate)
 
 
 def _decay_rate(problem: ChowLiuProblem) -> float:

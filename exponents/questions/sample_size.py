@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
+from typing import TYPE_CHECKING
 
 from exponents.data.labels import Pair
 from exponents.learning.protocol import LearnerLike, Source
@@ -21,6 +22,9 @@ from exponents.results.probabilities import Probability, SampleSize
 from exponents.results.result import Result
 from exponents.runtime.checks import real_number
 from exponents.runtime.workers import limits_blas
+
+if TYPE_CHECKING:
+    from exponents.models.empirical.event import EventFunction
 
 # The search evaluates tens of sizes, so each must be cheap.
 _QUICK_SECONDS = 0.05
@@ -43,6 +47,7 @@ def sample_size(
     ties: str = "random",
     wrong_edges: int = 0,
     crossover: tuple[Pair, Pair] | None = None,
+    event: "EventFunction | None" = None,
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> SampleSize:
@@ -61,7 +66,7 @@ def sample_size(
         The target, strictly between 0 and 1.
     rtol : float
         Half the width of the 95% interval, as a share of the answer.
-    learner, ties, wrong_edges, crossover, rng, executor
+    learner, ties, wrong_edges, crossover, event, rng, executor
         As in `simulate`.
 
     Returns
@@ -83,7 +88,7 @@ def sample_size(
     2000
     """
     error, rtol = real_number(error, "error", 0, 1), real_number(rtol, "rtol", 0, 1)
-    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor)
+    setting = Setting(model, learner, ties, wrong_edges, crossover, rng, executor, event=event)
     if setting.certainty is not None and setting.certainty.value == 0:
         notes = (*setting.notes, setting.certainty.reason)
         return SampleSize.point(0, "exact", "exact", error=error, notes=notes)
@@ -113,7 +118,7 @@ class _SampleSizeQuestion:
             self.error,
             rtol,
             start=start,
-            least=3 if self.gaussian else 1,
+            least=self.setting.event.least_samples(3 if self.gaussian else 1),
             most=self.most,
             lattice=not self.gaussian,
             suspects=self._suspects,
@@ -123,7 +128,9 @@ class _SampleSizeQuestion:
     def _exponent(self) -> Result | None:
         """The rate at which the error falls, where that is quick to find."""
         problem = self.setting.chow_liu
-        if problem is None or problem.wrong_edges:
+        if problem is None:
+            return self.setting.event.rate()
+        if problem.wrong_edges:
             return None
         if problem.crossover is None and has_several_right_trees(problem.model):
             return None

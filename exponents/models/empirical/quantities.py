@@ -113,12 +113,16 @@ class Mean(Quantity):
         """The greatest size of the values."""
         return float(np.abs(_floats(self.values)).max())
 
+    def numbers(self, xp: Namespace = np) -> Array:
+        """The values in an arithmetic."""
+        return _numbers(self.values, xp)
+
     def of_tables(self, tables: Array, xp: Namespace = np) -> Array:
         cells = tables.reshape(len(tables), -1)
-        return cells @ _numbers(self.values, xp) / cells.sum(1)
+        return cells @ self.numbers(xp) / cells.sum(1)
 
     def of_moments(self, covariances: Array, means: Array, xp: Namespace = np) -> Array:
-        form = _numbers(self.values, xp).reshape(len(self.positions) + 1, -1)
+        form = self.numbers(xp).reshape(len(self.positions) + 1, -1)
         products = covariances + means[:, :, None] * means[:, None]
         return (products * form[1:, 1:]).sum((1, 2)) + 2 * means @ form[0, 1:] + form[0, 0]
 

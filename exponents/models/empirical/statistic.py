@@ -1,5 +1,6 @@
 """A parsed expression of ``Q``'s quantities, and its value on many samples at once."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,24 @@ class Statistic:
         tabulated = (each.values for each in self.quantities.values() if isinstance(each, Mean))
         inside = {symbol for values in tabulated for x in values for symbol in x.free_symbols}
         return (self.expression.free_symbols - self.quantities.keys()) | inside
+
+    @functools.cached_property
+    def is_affine(self) -> bool:
+        """Whether it is a constant plus multiples of its quantities."""
+        return not any(slope.has(*self.quantities) for slope in self.affine_form[1].values())
+
+    @functools.cached_property
+    def is_linear(self) -> bool:
+        """Whether it is the mean of one function of the rows."""
+        return self.is_affine and all(isinstance(each, Mean) for each in self.quantities.values())
+
+    @functools.cached_property
+    def affine_form(self) -> tuple[sympy.Expr, dict[sympy.Symbol, sympy.Expr]]:
+        """Its value where all quantities are 0, and its derivative in each."""
+        slopes = {symbol: self.expression.diff(symbol) for symbol in self.quantities}
+        if any(slope.has(*self.quantities) for slope in slopes.values()):
+            return sympy.nan, slopes
+        return self.expression.xreplace(dict.fromkeys(self.quantities, sympy.S.Zero)), slopes
 
     def of_tables(self, tables: Array, positions: Sequence[int], xp: Namespace = np) -> Array:
         """Its value for each table of counts or probabilities."""

@@ -1,0 +1,1 @@
+"""The probability of a user's event of the empirical distribution: ``event=``."""
