@@ -71,7 +71,7 @@ def separation_bound(edge: Sizes, pair: Sizes, xp: Namespace = np) -> Sizes:
     Moving a correlation by ``z`` on Fisher's scale costs ``log cosh z``, and the two meet halfway.
     It holds for any two pairs with these correlations.
     """
-    edge, pair = np.abs(edge), np.abs(pair)
+    a, b = np.abs(edge), np.abs(pair)
     # exp(z) - 1, where z is half the distance between the two.
-    excess = xp.expm1(xp.log1p(2 * np.maximum(edge - pair, 0) / ((1 - edge) * (1 + pair))) / 4)
+    excess = xp.expm1(xp.log1p(2 * np.maximum(a - b, 0) / ((1 - a) * (1 + b))) / 4)
     return xp.log1p(excess**2 / (2 + 2 * excess))
