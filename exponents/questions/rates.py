@@ -89,7 +89,6 @@ def error_exponent(model: Model, *, method: str = ..., digits: int | None = ...)
 def error_exponent(
     model: Iterable[Model], *, method: str = ..., digits: int | None = ...
 ) -> Results[Exponent]: ...
-@limits_blas
 def error_exponent(
     model: Model | Iterable[Model], *, method: str = "exact", digits: int | None = None
 ) -> Exponent | Results[Exponent]:
@@ -135,8 +134,10 @@ def error_exponent(
 
         formula, edge, pair = symbolic_exponent(model, method)
         return Exponent(**_fields(model, formula, formula, edge, pair, method, digits))
-    with small_job(_is_small(model)):
-        low, high, edge, pair, note, tree = weakest_swap(model, method, _working_digits(digits))
+    is_small = _is_small(model)
+    with small_job(is_small):
+        search = weakest_swap if is_small else limits_blas(weakest_swap)
+        low, high, edge, pair, note, tree = search(model, method, _working_digits(digits))
     fields = _fields(model, low, high, edge, pair, method, digits, note)
     if tree is not None:
         fields.update(other_tree=tuple(map(model.pair, sorted(tree))), optimum=None)

@@ -20,9 +20,9 @@ from exponents.rates.discrete_descent import (
 from exponents.rates.discrete_hessian import (
     CellLayout,
     NewtonMatrix,
-    bend,
+    apply_lead_hessian,
+    hessian_space,
     inner,
-    inverse_masses,
     newton_responses,
 )
 from exponents.rates.discrete_table import CrossoverTable
@@ -63,7 +63,7 @@ def _newton_step(
     spread = xp.sqrt(xp.number(point.variance))
     if not spread > 0:
         return None
-    normal, inverses = density / spread, inverse_masses(layout, q)
+    normal, space, image = density / spread, hessian_space(layout, q), np.empty_like(q)
     matrix = NewtonMatrix(q.astype(float), normal.astype(float), float(t), 8 * (1 + float(t)))
     # What is left of the equations: the gradient, and the lead in units of the normal.
     gradient, lead = xp.number(lagrangian_gradient(point, t)), xp.number(point.lead) / spread
@@ -72,7 +72,8 @@ def _newton_step(
     while size > goal:
         move, push = _rough_step(layout, matrix, scaled_floats(gradient, size), float(lead / size))
         move, push = xp.number(move), xp.number(push)
-        gradient += (move + bend(layout, q, inverses, move) * inner_t + normal * push) * size
+        apply_lead_hessian(layout, q, space, move, image)
+        gradient += (move + image * inner_t + normal * push) * size
         lead += inner(q, normal, move) * size
         step, shift = step + move * size, shift + push * size
         previous, size = size, xp.sqrt(inner(q, gradient, gradient) + lead**2)

@@ -86,31 +86,33 @@ def inner(q: Array, first: Array, second: Array) -> float:
 
 
 @dual_use
-def inverse_masses(layout: CellLayout, q: Array) -> tuple[Array, Array]:
-    """The reciprocals of the pair tables and of the margins of ``Q``, with 0 for an empty entry."""
-    pairs, singles = np.empty(len(layout.rows), q.dtype), np.empty(layout.columns[-1] + 1, q.dtype)
-    add_up(layout, q, pairs, singles)
-    for masses in (pairs, singles):
+def hessian_space(layout: CellLayout, q: Array) -> tuple[Array, Array]:
+    """For the pair tables and for the margins: the reciprocals of ``Q``, and a row to work in."""
+    pairs = np.empty((2, len(layout.rows)), q.dtype)
+    singles = np.empty((2, layout.columns[-1] + 1), q.dtype)
+    add_up(layout, q, pairs[0], singles[0])
+    for masses in (pairs[0], singles[0]):
         for entry in range(len(masses)):
             masses[entry] = 1 / masses[entry] if masses[entry] * 1e300 > 1 else 0
     return pairs, singles
 
 
 @dual_use
-def bend(layout: CellLayout, q: Array, inverses: tuple[Array, Array], vector: Array) -> Array:
-    """``(A_e - A_f) vector``: the Hessian of ``I_e - I_f`` applied to it."""
-    image, pairs, singles = np.empty_like(q), np.empty_like(inverses[0]), np.empty_like(inverses[1])
+def apply_lead_hessian(
+    layout: CellLayout, q: Array, space: tuple[Array, Array], vector: Array, image: Array
+) -> None:
+    """Write ``(A_e - A_f) vector`` to ``image``: the Hessian of ``I_e - I_f`` applied to it."""
+    pairs, singles = space[0][1], space[1][1]
     for cell in range(len(q)):
         image[cell] = q[cell] * vector[cell]
     add_up(layout, image, pairs, singles)
     for entry in range(len(singles)):
-        singles[entry] *= inverses[1][entry]
+        singles[entry] *= space[1][0, entry]
     for entry in range(len(pairs)):
-        mean = pairs[entry] * inverses[0][entry]
+        mean = pairs[entry] * space[0][0, entry]
         pairs[entry] = mean - singles[layout.rows[entry]] - singles[layout.columns[entry]]
     for cell in range(len(q)):
         image[cell] = pairs[layout.in_edge[cell]] - pairs[layout.in_pair[cell]]
-    return image
 
 
 class NewtonMatrix(NamedTuple):
@@ -145,13 +147,13 @@ def _conjugate_gradients(
 ) -> tuple[Array, bool]:
     """The solution for a unit ``target``, and whether the curvature stayed positive."""
     q, normal, multiplier, stiffness = matrix
-    inverses, cells = inverse_masses(layout, q), len(q)
+    space, cells, image = hessian_space(layout, q), len(q), np.empty(len(q))
     solution, residual, direction = np.zeros(cells), target.copy(), target.copy()
     size = inner(q, residual, residual)
     for _ in range(min(_MOST_ROUNDS, 3 * cells)):
         if size <= tolerance**2 or layout.cancelled[0]:
             break
-        image = bend(layout, q, inverses, direction)
+        apply_lead_hessian(layout, q, space, direction, image)
         along = stiffness * inner(q, normal, direction)
         for cell in range(cells):
             damped = (1 + damping) * direction[cell]

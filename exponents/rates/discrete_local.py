@@ -22,6 +22,8 @@ BRACKET_DIGITS = 7
 #: A float cell below this may have lost digits, or vanished, on its way from the parameters.
 LEAST_CELL = 1e-280
 _GUARD_DIGITS = 20
+# A step of the descent gains about 13 digits. Past this many, doubling them is quicker.
+_DESCENDED_DIGITS = 100
 # Where floats stall short of the convex bound, a table up to this size gets more digits.
 _RETRIED_CELLS = 100
 # A cell whose gradient is still this steep when the descent ends is on its way to being empty.
@@ -109,11 +111,14 @@ class LocalSolver:
         # Rounding errors are not relative to a small rate, so it needs as many more digits.
         spare = _GUARD_DIGITS - min(int(precise(15).library.log10(abs(end.value) or 1)), 0)
         final = table_in(precise(self.digits + spare))
-        if len(final.p) == len(table.p):
+        ratio, t = end.point.ratio, end.multiplier
+        if len(final.p) != len(table.p):  # Some cells are below the range of floats.
+            ratio = final.ratio_of(table.joint(end.point.q))
+            end = final.descend(ratio, t, cap)
+            ratio, t = end.point.ratio, end.multiplier
+        if end.optimal and self.digits > _DESCENDED_DIGITS:
             # The value is flat around the optimum, which therefore needs half its digits.
             ratio, t = refined_start(table_in, end, self.digits // 2 + 9, spare)
-        else:  # Some cells are below the range of floats.
-            ratio, t = final.ratio_of(table.joint(end.point.q)), end.multiplier
         return final, final.descend(ratio, min(t, cap), cap, digits=self.digits)
 
 
