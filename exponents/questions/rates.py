@@ -10,7 +10,7 @@ from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model, checked_model
 from exponents.rates.crossover_search import MAX_CROSSOVERS, CrossoverSearch
-from exponents.rates.crossovers import Crossover, Solver
+from exponents.rates.crossovers import Crossover, Solver, is_small
 from exponents.rates.error_exponent import trivial_exponent, weakest_swap
 from exponents.rates.optimum_details import OptimumDetails
 from exponents.rates.solutions import FLOAT_DIGITS, Effort
@@ -26,8 +26,6 @@ METHODS = ("exact", "euclidean", "unit-variance")
 _OPEN = "the limits did not meet within the effort allowed; the value is the best point found"
 _UNDERFLOW = "the rate is below the range of floats; digits=15 gives it"
 _LEAST_FLOAT = 1e-307
-# Up to these sizes a first call is quicker as plain Python than the compiler is.
-_SMALL_TREE_STATES, _SMALL_TREE_NODES, _SMALL_BINARY_NODES = 5, 100, 8
 
 
 @limits_blas
@@ -54,8 +52,9 @@ def crossover_rate(
     Returns
     -------
     Rate
-        Exact where the global optimum is proven, else a bracket whose ``value`` is the best found.
-        A model with symbols gives a formula.
+        Exact where the global optimum is proven, as it is for Gaussian and binary nodes. Else it
+        is a bracket whose ``value`` is the best found. It has a ``minimizer``, a ``multiplier`` and
+        a ``certificate``. A model with symbols gives a formula.
 
     References
     ----------
@@ -78,7 +77,7 @@ def crossover_rate(
 
         formula = symbolic_rate(model, first, second, method)
         return Rate(**_fields(model, formula, formula, first, second, method, digits))
-    with small_job(_is_small(model)):
+    with small_job(is_small(model)):
         found = Solver(model, method).solve(first, second, Effort(_working_digits(digits)))
     return _rate(model, found, method, digits)
 
@@ -134,9 +133,9 @@ def error_exponent(
 
         formula, edge, pair = symbolic_exponent(model, method)
         return Exponent(**_fields(model, formula, formula, edge, pair, method, digits))
-    is_small = _is_small(model)
-    with small_job(is_small):
-        search = weakest_swap if is_small else limits_blas(weakest_swap)
+    small = is_small(model)
+    with small_job(small):
+        search = weakest_swap if small else limits_blas(weakest_swap)
         low, high, edge, pair, note, tree = search(model, method, _working_digits(digits))
     fields = _fields(model, low, high, edge, pair, method, digits, note)
     if tree is not None:
@@ -179,19 +178,21 @@ def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 
         raise ValueError(
             "the model is a forest, whose parts Chow-Liu always joins; ask about one tree of it"
         )
-    ranked = (
-        CrossoverSearch(Solver(model, method), Effort(), count).run().ranked() if size > 2 else []
-    )
+    search = CrossoverSearch(Solver(model, method), Effort(), count)
+    with small_job(is_small(model)):
+        ranked = search.run().ranked()[:count] if size > 2 else []
     rows = [
         {
             "edge": model.pair(found.edge),
             "pair": model.pair(found.pair),
-            "steps": len(model.forest.path(*found.pair)) - 1,
+            "steps": len(model.forest.path_links(*found.pair)),
             "rate": _rate(model, found, method, None),
         }
-        for found in ranked[:count]
+        for found in ranked
     ]
-    picture = model.picture(rows[0]["edge"], rows[0]["pair"]) if rows else None
+    picture = (
+        model.picture(model.pair(ranked[0].edge), model.pair(ranked[0].pair)) if rows else None
+    )
     return Table(rows, caption="Crossover rates, cheapest first", picture=picture)
 
 
@@ -208,15 +209,6 @@ def _checked(model: Model, method: str, digits: int | None) -> int | None:
 def _working_digits(digits: int | None) -> int:
     """The digits that the solvers must get right: two more, so that the last one rounds well."""
     return FLOAT_DIGITS if digits is None else max(digits + 2, FLOAT_DIGITS)
-
-
-def _is_small(model: Model) -> bool:
-    if not model.is_discrete or len(model.nodes) > _SMALL_TREE_NODES:
-        return False
-    states = max(model.as_discrete().sizes.tolist())
-    if model.markov_tree is not None:
-        return states <= _SMALL_TREE_STATES
-    return states <= 2 and len(model.nodes) <= _SMALL_BINARY_NODES
 
 
 def _learnable(model: Model, digits: int | None) -> ForestModel:

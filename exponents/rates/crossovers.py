@@ -19,6 +19,8 @@ from exponents.rates.solutions import Effort, Optimum, Solution, meets
 _SMALL_CELLS = 1000
 # Floats have the sign of a difference of informations right from this size on.
 _CLEAR_LEAD = 1e-9
+# Up to these sizes a first call is quicker as plain Python than the compiler is.
+_SMALL_TREE_STATES, _SMALL_TREE_NODES, _SMALL_BINARY_NODES = 5, 100, 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ def axes(edge: Link, pair: Link) -> tuple[int, ...]:
         if i in pair:
             return i, j, pair[0] + pair[1] - i
     return (*edge, *pair)
+
+
+def is_small(model: Model) -> bool:
+    """Whether the model's crossovers are a `small_job`."""
+    if not model.is_discrete or len(model.nodes) > _SMALL_TREE_NODES:
+        return False
+    states = max(model.as_discrete().sizes.tolist())
+    if model.markov_tree is not None:
+        return states <= _SMALL_TREE_STATES
+    return states <= 2 and len(model.nodes) <= _SMALL_BINARY_NODES
 
 
 class Solver:

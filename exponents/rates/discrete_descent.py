@@ -18,6 +18,7 @@ from exponents.rates.discrete_hessian import (
     CellLayout,
     NewtonMatrix,
     add_up,
+    dual_use_inlined,
     inner,
     newton_responses,
 )
@@ -146,7 +147,7 @@ def _convexity_gap(q: Array, residual: Array, strength: Scalar, xp: Namespace) -
     return min(steepest, strength * (excess if excess < 1 else xp.log(1 + excess)))
 
 
-@dual_use
+@dual_use_inlined
 def _merit(point: Iterate, centre: Scalar, penalty: Scalar, cap: float) -> tuple[Scalar, Scalar]:
     """The augmented Lagrangian around the multiplier ``centre``, and the multiplier it implies."""
     shift = min(max(penalty * point.lead, -centre), cap - centre)
@@ -154,7 +155,7 @@ def _merit(point: Iterate, centre: Scalar, penalty: Scalar, cap: float) -> tuple
     return merit, (cap if shift == cap - centre else centre + shift) + 0 * centre
 
 
-@dual_use
+@dual_use_inlined
 def lagrangian_gradient(point: Iterate, t: Scalar) -> Array:
     gradient = np.empty_like(point.q)
     for cell in range(len(gradient)):
@@ -187,7 +188,7 @@ def _optimality(
     )
 
 
-@dual_use
+@dual_use_inlined
 def scaled_floats(values: Array, scale: Scalar) -> Array:
     floats = np.empty(len(values))
     for cell in range(len(values)):
@@ -244,7 +245,7 @@ def _newton_step(
     return step, length, centre, damping, shift != 0
 
 
-@dual_use
+@dual_use_inlined
 def _moved(point: Iterate, step: Array, length: Scalar, floor: Scalar, xp: Namespace) -> Array:
     weights = np.empty_like(point.ratio)
     for cell in range(len(step)):

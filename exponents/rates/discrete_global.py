@@ -4,6 +4,7 @@
 least bound, and an exclusion region around each local minimum ends the splitting there.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -129,7 +130,7 @@ class CrossoverRelaxation:
         for least in np.unique(masses * (masses < _NEGLIGIBLE_CELL)).tolist():
             kept = masses > least
             if always_tied(kept):
-                self._tie(lambda p, xp, kept=kept: conditioned(p, kept, xp))
+                self._tie(functools.partial(conditioned, kept))
 
     def _tie(self, build: Callable[[Array, Namespace], Optimum]) -> None:
         tie = build(self.local.floats.table, np)

@@ -5,15 +5,21 @@ In the inner product of ``Q``, the Hessian of ``D(Q || P) + t (I_e - I_f)`` is
 pass over the cells, so no matrix is formed and large alphabets work.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numba.extending import register_jitable
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import dual_use, kernel
+from exponents.runtime.kernels import Function, dual_use, kernel
 
 # A rough direction serves as well as a fine one, so conjugate gradients need not converge.
 _MOST_ROUNDS = 400
+
+
+def dual_use_inlined(function: Function) -> Function:
+    """Like `dual_use`, but inlined: on a small table, passing the arrays is half the cost."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 class CellLayout(NamedTuple):
@@ -61,22 +67,23 @@ def lay_out(table: Array, sizes: Array) -> tuple[Array, CellLayout]:
     )
 
 
-@dual_use
+@dual_use_inlined
 def add_up(layout: CellLayout, values: Array, pairs: Array, singles: Array) -> None:
     """Sum the cells' ``values`` into the pair tables and the margins."""
+    in_edge, in_pair, rows, columns = layout.in_edge, layout.in_pair, layout.rows, layout.columns
     for entry in range(len(pairs)):
         pairs[entry] = 0
     for entry in range(len(singles)):
         singles[entry] = 0
     for cell in range(len(values)):
-        pairs[layout.in_edge[cell]] += values[cell]
-        pairs[layout.in_pair[cell]] += values[cell]
+        pairs[in_edge[cell]] += values[cell]
+        pairs[in_pair[cell]] += values[cell]
     for entry in range(len(pairs)):
-        singles[layout.rows[entry]] += pairs[entry]
-        singles[layout.columns[entry]] += pairs[entry]
+        singles[rows[entry]] += pairs[entry]
+        singles[columns[entry]] += pairs[entry]
 
 
-@dual_use
+@dual_use_inlined
 def inner(q: Array, first: Array, second: Array) -> float:
     """``E_Q[first * second]``."""
     total = 0.0
@@ -85,34 +92,35 @@ def inner(q: Array, first: Array, second: Array) -> float:
     return total
 
 
-@dual_use
-def hessian_space(layout: CellLayout, q: Array) -> tuple[Array, Array]:
-    """For the pair tables and for the margins: the reciprocals of ``Q``, and a row to work in."""
-    pairs = np.empty((2, len(layout.rows)), q.dtype)
-    singles = np.empty((2, layout.columns[-1] + 1), q.dtype)
-    add_up(layout, q, pairs[0], singles[0])
-    for masses in (pairs[0], singles[0]):
-        for entry in range(len(masses)):
-            masses[entry] = 1 / masses[entry] if masses[entry] * 1e300 > 1 else 0
-    return pairs, singles
+@dual_use_inlined
+def hessian_space(layout: CellLayout, q: Array) -> tuple[Array, ...]:
+    """The reciprocals of the pair tables and margins of ``Q``, and two such arrays to work in."""
+    entries = len(layout.rows)
+    masses = np.empty(entries + layout.columns[-1] + 1, q.dtype)
+    work = np.empty_like(masses)
+    add_up(layout, q, masses[:entries], masses[entries:])
+    for entry in range(len(masses)):
+        masses[entry] = 1 / masses[entry] if masses[entry] * 1e300 > 1 else 0
+    return masses[:entries], masses[entries:], work[:entries], work[entries:]
 
 
-@dual_use
+@dual_use_inlined
 def apply_lead_hessian(
-    layout: CellLayout, q: Array, space: tuple[Array, Array], vector: Array, image: Array
+    layout: CellLayout, q: Array, space: tuple[Array, ...], vector: Array, image: Array
 ) -> None:
     """Write ``(A_e - A_f) vector`` to ``image``: the Hessian of ``I_e - I_f`` applied to it."""
-    pairs, singles = space[0][1], space[1][1]
+    pair_inverses, single_inverses, pairs, singles = space
+    in_edge, in_pair, rows, columns = layout.in_edge, layout.in_pair, layout.rows, layout.columns
     for cell in range(len(q)):
         image[cell] = q[cell] * vector[cell]
     add_up(layout, image, pairs, singles)
     for entry in range(len(singles)):
-        singles[entry] *= space[1][0, entry]
+        singles[entry] *= single_inverses[entry]
     for entry in range(len(pairs)):
-        mean = pairs[entry] * space[0][0, entry]
-        pairs[entry] = mean - singles[layout.rows[entry]] - singles[layout.columns[entry]]
+        mean = pairs[entry] * pair_inverses[entry]
+        pairs[entry] = mean - singles[rows[entry]] - singles[columns[entry]]
     for cell in range(len(q)):
-        image[cell] = pairs[layout.in_edge[cell]] - pairs[layout.in_pair[cell]]
+        image[cell] = pairs[in_edge[cell]] - pairs[in_pair[cell]]
 
 
 class NewtonMatrix(NamedTuple):
@@ -129,12 +137,15 @@ def newton_responses(
     layout: CellLayout, matrix: NewtonMatrix, gradient: Array, damping: float, tolerance: float
 ) -> tuple[Array, Array, float]:
     """The solutions for a unit gradient and for the normal, and the damping that they needed."""
+    space = hessian_space(layout, matrix.q)
     while True:
-        to_gradient, positive = _conjugate_gradients(layout, matrix, gradient, damping, tolerance)
+        to_gradient, positive = _conjugate_gradients(
+            layout, space, matrix, gradient, damping, tolerance
+        )
         to_normal = to_gradient
         if positive and matrix.stiffness > 0:
             to_normal, positive = _conjugate_gradients(
-                layout, matrix, matrix.normal, damping, tolerance
+                layout, space, matrix, matrix.normal, damping, tolerance
             )
         if positive or not damping < 1e30:
             return to_gradient, to_normal, damping
@@ -143,15 +154,20 @@ def newton_responses(
 
 @dual_use
 def _conjugate_gradients(
-    layout: CellLayout, matrix: NewtonMatrix, target: Array, damping: float, tolerance: float
+    layout: CellLayout,
+    space: tuple[Array, ...],
+    matrix: NewtonMatrix,
+    target: Array,
+    damping: float,
+    tolerance: float,
 ) -> tuple[Array, bool]:
     """The solution for a unit ``target``, and whether the curvature stayed positive."""
     q, normal, multiplier, stiffness = matrix
-    space, cells, image = hessian_space(layout, q), len(q), np.empty(len(q))
+    cells, image, cancelled = len(q), np.empty(len(q)), layout.cancelled
     solution, residual, direction = np.zeros(cells), target.copy(), target.copy()
     size = inner(q, residual, residual)
     for _ in range(min(_MOST_ROUNDS, 3 * cells)):
-        if size <= tolerance**2 or layout.cancelled[0]:
+        if size <= tolerance**2 or cancelled[0]:
             break
         apply_lead_hessian(layout, q, space, direction, image)
         along = stiffness * inner(q, normal, direction)

@@ -61,9 +61,9 @@ class ChordBound:
 
     def __init__(self, possible: Array, cap: float) -> None:
         self.shape, self.cap, self.touching = possible.shape, cap, possible.ndim == 3
-        pair = possible.any(axis=1 if self.touching else (0, 1))
+        pair = possible.sum(axis=1 if self.touching else (0, 1)) > 0
         self.height, self.width = pair.shape
-        self._possible_u = pair.any(axis=1)
+        self._possible_u = pair.sum(axis=1) > 0
         pair[0] |= ~pair.any(axis=0)  # Even the simplex of an impossible state needs a point.
         margin = np.zeros(0, dtype=bool) if self.touching else possible.any(axis=(1, 2, 3))
         self._free = np.concatenate([pair.ravel(), margin])

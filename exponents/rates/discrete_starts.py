@@ -68,7 +68,7 @@ def _as_chain(table: CrossoverTable, joint: Array) -> Optimum | None:
     return None
 
 
-def conditioned(p: Array, kept: Array, xp: Namespace) -> Optimum:
+def conditioned(kept: Array, p: Array, xp: Namespace) -> Optimum:
     """``P`` given that the cell is one of ``kept``. No tilt reaches it."""
     kept = np.broadcast_to(kept, p.shape)
     mass = p[kept].sum()
@@ -79,7 +79,7 @@ def constant_nodes(p: Array, xp: Namespace) -> Iterator[Optimum]:
     """``P`` given the likeliest state of one end of the edge, which then has no information."""
     for axis in (0, 1):
         masses = margin(p, [axis])
-        yield conditioned(p, np.arange(masses.size).reshape(masses.shape) == masses.argmax(), xp)
+        yield conditioned(np.arange(masses.size).reshape(masses.shape) == masses.argmax(), p, xp)
 
 
 def always_tied(kept: Array) -> bool:

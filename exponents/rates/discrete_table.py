@@ -39,7 +39,8 @@ def margin(joint: Array, axes: list[int]) -> Array:
 def lead_density(joint: Array, xp: Namespace) -> Array:
     """``S_e - S_f`` in each cell that ``joint`` fills; its mean is ``I_e - I_f``."""
     margins = [(sign, margin(joint, axes)) for sign, axes in signed_margins(joint.ndim)]
-    return sum(xp.log(np.where(masses > 0, masses, 1)) * sign for sign, masses in margins)
+    terms = [xp.log(np.where(masses > 0, masses, 1)) * sign for sign, masses in margins]
+    return sum(terms[1:], terms[0])
 
 
 class CrossoverTable:

@@ -8,9 +8,10 @@ import numpy as np
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
 from exponents.models.forest import Link
 from exponents.models.model import Model
-from exponents.rates.crossovers import Solver, axes
+from exponents.rates.crossovers import Solver, axes, is_small
 from exponents.rates.solutions import FLOAT_DIGITS, Effort, Optimum
 from exponents.results.certificates import Certificate
+from exponents.runtime.kernels import small_job
 from exponents.runtime.workers import limits_blas
 
 
@@ -29,7 +30,8 @@ class OptimumDetails:
     @limits_blas
     def _solved(self, effort: Effort) -> tuple[Optimum, ...]:
         solver = Solver(self.model, closed_forms=False)
-        return solver.solve(self.edge, self.pair, effort).solution.optima
+        with small_job(is_small(self.model)):
+            return solver.solve(self.edge, self.pair, effort).solution.optima
 
     @cached_property
     def _optimum(self) -> Optimum:

@@ -132,7 +132,9 @@ class DiscreteCertificate(Certificate):
         if touching:
             log_u = _logs(u, iv) - _logs(u.sum(axis=0), iv)
             b = (p * np.frompyfunc(iv.exp, 1, 1)(log_u * -t)[:, :, None]).sum(axis=1)
-            columns = (column[kept] for column, kept in zip(b.T, possible.any(1).T, strict=True))
+            columns = (
+                column[kept] for column, kept in zip(b.T, possible.sum(1).T > 0, strict=True)
+            )
             return -iv.log(sum(_norm(column, 1 - t, iv) for column in columns if len(column)))
         u = u / u.sum()
         log_u = _logs(u, iv)
