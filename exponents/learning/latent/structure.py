@@ -53,7 +53,7 @@ def learn_shape(
         shape = _stars(shape)
     # Where two observed nodes are about equally near a hidden one, the spanning tree divides its
     # neighbours between them. Contraction reunites these, and a further pass groups them rightly.
-    seen: set[bytes] = set()
+    seen: set[frozenset[int]] = set()
     highest_contracted = 0.0
     for turn in range(_MAX_PASSES if local else 1):
         links, changed = _regrouped(shape, join, seen)
@@ -78,7 +78,7 @@ def _stars(spanning: LatentShape) -> LatentShape:
 
 
 def _regrouped(
-    shape: LatentShape, join: Callable[[Array], Array], seen: set[bytes]
+    shape: LatentShape, join: Callable[[Array], Array], seen: set[frozenset[int]]
 ) -> tuple[Array, bool]:
     """The links after every new neighbourhood has become a binary tree, and whether any did.
 
@@ -87,25 +87,24 @@ def _regrouped(
     ends = shape.links.ravel().copy()
     beyond = shape.quartets[:, [2, 0]].ravel()
     degrees, by_node = np.bincount(ends, minlength=shape.size), np.lexsort((beyond, ends))
-    stops, fresh = np.cumsum(degrees), shape.size
-    added: list[Array] = []
+    bounds, sorted_beyond = [0, *np.cumsum(degrees).tolist()], beyond[by_node].tolist()
+    fresh, added = shape.size, list[tuple[int, int]]()
     for node in np.flatnonzero(shape.crowded).tolist():
-        slots = by_node[stops[node] - degrees[node] : stops[node]]
-        members = np.append(beyond[slots], node) if node < shape.observed else beyond[slots]
-        count, key = len(members), np.sort(members).tobytes()
-        if key in seen:
+        own, is_observed = slice(bounds[node], bounds[node + 1]), node < shape.observed
+        members = [*sorted_beyond[own], node] if is_observed else sorted_beyond[own]
+        if (key := frozenset(members)) in seen:
             continue
         seen.add(key)
-        parents = join(members) - count
-        names = np.arange(fresh, fresh + count - 2)
-        if node < shape.observed:
-            added.append(np.array([[node, names[parents[count - 1]]]]))
-        else:
-            names[-1] = node
-        fresh += count - 2 - (node >= shape.observed)
-        ends[slots] = names[parents[: len(slots)]]
-        added.append(np.column_stack([names[:-1], names[parents[count:]]]))
-    return np.concatenate([ends.reshape(-1, 2), *added]), bool(added)
+        # The binary tree's hidden nodes are new, but its root stands in for a hidden ``node``.
+        count, new = len(members), len(members) - (2 if is_observed else 3)
+        names = [*range(fresh, fresh + new), node][: count - 2]
+        parents = [names[parent - count] for parent in join(np.array(members)).tolist()]
+        ends[by_node[own]], fresh = parents[: own.stop - own.start], fresh + new
+        if is_observed:
+            added.append((node, parents[count - 1]))
+        added += zip(names[:-1], parents[count:], strict=True)
+    new_links = np.array(added, dtype=np.int64).reshape(-1, 2)
+    return np.concatenate([ends.reshape(-1, 2), new_links]), bool(added)
 
 
 def _contracted(
