@@ -35,6 +35,8 @@ _WIDE = _context(2 * MAX_DIGITS)
 
 def is_number(value: object) -> TypeGuard[Scalar]:
     """Whether ``value`` is a real number of Python, NumPy or mpmath, rather than a formula."""
+    if type(value) is float:  # The usual case, and far quicker to tell.
+        return True
     real = isinstance(value, numbers.Real | Decimal) or hasattr(value, "_mpf_")
     return real and not isinstance(value, bool) and not is_formula(value)
 

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 # Bounds on a probability and approximations to it are far looser than their rounding.
 _LOOSE_DIGITS = 3
+# A larger count is rounded like any other number.
+_MOST_IN_FULL = 10**24
 # Below this, a float logarithm leaves no digit of the probability, so it is shown as a power.
 _LEAST_LOG10_WITH_DIGITS = -1e12
 
@@ -86,7 +88,8 @@ class ResultDisplay(ValueOperators):
                 for number, log in zip(floats, logs, strict=True)
             )
             digits = min(digits, digits_in_log10(logs[0]))
-        whole = isinstance(self.value, numbers.Integral) or self.value == math.inf
+        is_count = isinstance(self.value, numbers.Integral) and self.value < _MOST_IN_FULL
+        whole = is_count or self.value == math.inf
         return Quantity(value, low, high, self.kind, digits, whole, self.digits is not None)
 
     def plot(self, ax: "Axes | None" = None, *, label: str = "") -> "Axes":

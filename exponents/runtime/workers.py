@@ -12,8 +12,6 @@ from typing import ParamSpec, TypeVar
 
 from threadpoolctl import LibController, ThreadpoolController
 
-from exponents.runtime.progress import progress as progress
-
 Arguments = ParamSpec("Arguments")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")

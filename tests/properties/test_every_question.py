@@ -110,7 +110,7 @@ TWO_MODELS = {
     "divergence": lambda p, q, x: ex.divergence(p, q),
     "both ways": lambda p, q, x: ex.j_divergence(p, q),
     "chernoff": lambda p, q, x: ex.chernoff_information(p, q),
-    "risk": lambda p, q, x: ex.forest_risk(p, q),
+    "risk": lambda p, q, x: ex.forest_risk(p, ex.forest_projection(q)),
     "subset": lambda p, q, x: ex.salient_subset(p, q, 2),
     "saliency": lambda p, q, x: ex.saliency(p, q, x[:2]),
 }
@@ -269,9 +269,8 @@ def test_the_order_of_columns_changes_no_learnt_graph(name, data):
 
 
 @share_of_examples(0.3)
-@given(cases(("gaussian tree",)))
+@given(ordinary_cases(("gaussian tree",)))
 def test_distances_give_the_tree_back(case):
-    assume(all(1e-4 <= share <= 1 - 1e-4 for share in case.shares))
     model, _ = case.renamed()
     tree = ex.tree_from_distances(ex.information_distances(model), nodes=model.nodes, shortest=1e-9)
     assert set(map(frozenset, tree.edges)) == set(map(frozenset, model.edges))
