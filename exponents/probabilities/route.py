@@ -79,6 +79,9 @@ class RareEventRoute(SamplingRoute):
         It depends on the problem alone, never on a clock, so that a seed repeats.
         """
 
-    def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule) -> Tally:
-        """`tally`, unless a pilot run shows that the trials ``plain`` do better after all."""
+    def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule, patience: float) -> Tally:
+        """`tally`, unless a pilot run shows that the trials ``plain`` do better after all.
+
+        It may raise `OutOfReach` once it must take over ``patience``, when the next route is due.
+        """
         return self.tally(plain.n, stopping)

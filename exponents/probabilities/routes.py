@@ -1,8 +1,10 @@
 """The list of routes to a probability of error, and the choice of the cheapest."""
 
 import contextlib
+import itertools
 import math
 
+from exponents.probabilities.annealing.route import Annealing
 from exponents.probabilities.asymptotics.route import Asymptotics
 from exponents.probabilities.bounds.route import UpperBound
 from exponents.probabilities.enumeration.route import Enumeration
@@ -18,6 +20,7 @@ from exponents.runtime.checks import SolverError
 ROUTES: tuple[type[Route], ...] = (
     Enumeration,
     ImportanceSampling,
+    Annealing,
     PlainTrials,
     Asymptotics,
     UpperBound,
@@ -28,6 +31,8 @@ SAMPLING_METHODS = ("auto", *(route.name for route in ROUTES if issubclass(route
 # An exact answer is worth this much waiting, even where sampling would be quicker.
 _QUICK_SECONDS = 0.25
 _PILOT_SECONDS = 0.05
+# The guesses are for errors near 1e-6, so a sampler may overrun the next one's by this factor.
+_OVERRUN = 10
 
 
 class Routes:
@@ -98,11 +103,13 @@ class Routes:
                 costs[sampler] = least + sampler.seconds(plain, samples)
             except SolverError as refusal:
                 refusals.append(str(refusal))
-        for sampler in sorted(costs, key=costs.__getitem__):
+        ranked = sorted(costs, key=costs.__getitem__)
+        for sampler, following in itertools.zip_longest(ranked, ranked[1:]):
+            patience = PATIENCE_SECONDS if following is None else _OVERRUN * costs[following]
             with contextlib.suppress(OutOfReach):
                 return self.plain.run(plain, stopping, min(costs[sampler], PATIENCE_SECONDS))
             try:
-                return sampler.tally_if_cheaper(plain, stopping)
+                return sampler.tally_if_cheaper(plain, stopping, min(patience, PATIENCE_SECONDS))
             except SolverError as refusal:
                 refusals.append(str(refusal))
         raise OutOfReach("; and ".join(refusals))

@@ -5,7 +5,13 @@ import math
 from exponents.probabilities.importance.likely_crossovers import LikelyCrossovers
 from exponents.probabilities.importance.mixture import ImportanceTrials, completing_statistics
 from exponents.probabilities.route import RareEventRoute
-from exponents.probabilities.running import Experiment, OutOfReach, StoppingRule, interruptibly
+from exponents.probabilities.running import (
+    PATIENCE_SECONDS,
+    Experiment,
+    OutOfReach,
+    StoppingRule,
+    interruptibly,
+)
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
@@ -45,10 +51,10 @@ class ImportanceSampling(RareEventRoute):
         return self.crossovers.seconds * samples
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:
-        return self._sample(self.setting.trials(n), stopping, or_plain=False)
+        return self._sample(self.setting.trials(n), stopping, PATIENCE_SECONDS, or_plain=False)
 
-    def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule) -> Tally:
-        return self._sample(plain, stopping, or_plain=True)
+    def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule, patience: float) -> Tally:
+        return self._sample(plain, stopping, patience, or_plain=True)
 
     def _checked(self, plain: Experiment) -> TreeTrials | CrossoverTrials:
         """Refuse trials that cannot be tilted, before any crossover is solved."""
@@ -62,7 +68,9 @@ class ImportanceSampling(RareEventRoute):
             )
         return plain
 
-    def _sample(self, plain: Experiment, stopping: StoppingRule, or_plain: bool) -> Tally:
+    def _sample(
+        self, plain: Experiment, stopping: StoppingRule, patience: float, or_plain: bool
+    ) -> Tally:
         """Sample the likeliest crossovers, and again with more if the error proves rarer."""
         plain, n, rtol = self._checked(plain), plain.n, stopping.rtol
         cost, listed, tally = self.crossovers.likely_cost(n), 0, Tally()
@@ -73,7 +81,7 @@ class ImportanceSampling(RareEventRoute):
             trials = interruptibly(ImportanceTrials, plain, crossovers, rtol, self.setting.rng)
             if or_plain and trials.plain_seconds > plain.seconds:
                 return self.run(plain, stopping)
-            tally, listed = self.run(trials, stopping), tilts
+            tally, listed = self.run(trials, stopping, patience), tilts
             # An error that takes several crossovers is rarer than the likeliest of them, by more
             # than its prefactor. Dearer ones then matter too.
             rarity = -tally.probability(n).log10_high * math.log(10)

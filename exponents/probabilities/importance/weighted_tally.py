@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -18,6 +19,8 @@ LEAST_BLOCKS = 30
 class WeightedTally(Tally):
     """Sums over blocks, which are its ``trials``, in units of ``exp(log_unit)``."""
 
+    method: ClassVar[str] = "importance"
+
     total: float = 0.0
     squares: float = 0.0
     #: The number of tilted trials, the sum of their weights and that of the squares.
@@ -28,7 +31,7 @@ class WeightedTally(Tally):
 
     @property
     def _relative_variance(self) -> float:
-        if self.total == 0 or self.trials < 2:
+        if self.squares == 0 or self.trials < 2:
             return math.inf
         return max(self.trials * self.squares / self.total**2 - 1, 0) / (self.trials - 1)
 
@@ -60,14 +63,19 @@ class WeightedTally(Tally):
         return math.log(2 * crossing * binomial_interval(share * blocks, blocks)[1])
 
     @property
+    def effective_blocks(self) -> float:
+        """The number of blocks of equal weight that would tell as much."""
+        return self.total**2 / self.squares if self.squares else 0.0
+
+    @property
     def effective_errors(self) -> float:
-        return self.total**2 / self.squares if self.total else 0.0
+        return self.effective_blocks
 
     def probability(self, n: int) -> Probability:
         return self._share(1, 1, 1, n)
 
     def probability_of(self, weight: float, n: int) -> Probability:
-        share, blocks = min(weight / self.total, 1), self.effective_errors
+        share, blocks = min(weight / self.total, 1), self.effective_blocks
         return self._share(share, *binomial_interval(share * blocks, blocks), n)
 
     def _share(self, share: float, low: float, high: float, n: int) -> Probability:
@@ -79,7 +87,7 @@ class WeightedTally(Tally):
         logs = [log, below, above] if self.sound else [log, -np.inf, self._log_ceiling]
         log, below, above = np.array(logs) + self.log_unit
         counts = {"errors": self.errors, "trials": self.tilted, "effective_samples": self.effective}
-        return Probability.from_logs(log, below, above, "estimate", "importance", n=n, **counts)
+        return Probability.from_logs(log, below, above, "estimate", self.method, n=n, **counts)
 
     def trials_needed(self, rtol: float, target: float | None) -> float:
         wanted = LEAST_EFFECTIVE if target is not None else max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)

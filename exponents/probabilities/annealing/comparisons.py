@@ -1,0 +1,227 @@
+"""Strata in which one comparison goes wrong, which concerns four nodes at most.
+
+Where one graph is right and no wrong edge is tolerated, every error holds one of these:
+
+- a pair is level with an edge on its path, or above it (a crossover);
+- an edge is below its threshold;
+- a pair that joins two trees of the forest is above its threshold.
+
+Only the nodes of the comparison are annealed. Some samples are then completed by drawing the other
+nodes from the model, and an error counts ``1 / N``, with ``N`` the comparisons that it holds.
+"""
+
+import collections
+import itertools
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.rule import ChowLiuRule
+from exponents.models.forest import Link
+from exponents.models.model import ForestModel, Model
+from exponents.probabilities.annealing.count_moves import MOST_CELLS
+from exponents.probabilities.annealing.row_moves import ROW_SECONDS, RowMoves
+from exponents.probabilities.annealing.scores import InformationScores, pair_scores
+from exponents.probabilities.annealing.stratum import Particles, Stratum
+from exponents.probabilities.annealing.verdicts import Verdicts
+from exponents.probabilities.running import OutOfReach
+from exponents.probabilities.tally import Tally
+from exponents.probabilities.trials.from_statistics import CompletingStatistics, statistics_of
+from exponents.probabilities.trials.verdicts import pair_index
+
+MOST_COMPARISONS = 100_000
+# Comparisons whose laws agree to so many significant bits are one stratum.
+_SIGNIFICANT_BITS = 44
+# A sweep over the rows mixes as well as this many steps on a table.
+_STEPS_PER_SWEEP = 3
+# Completing a sample costs about so many plain trials, and this much for each of its cells and
+# each entry of the model's tables.
+_COMPLETION_TRIALS, _COMPLETION_SECONDS = 3, 2e-8
+
+
+class Comparison(NamedTuple):
+    """``pair`` is level with ``edge`` or above it. None stands for the other one's threshold."""
+
+    edge: Link | None
+    pair: Link | None
+
+    @property
+    def nodes(self) -> list[int]:
+        """The edge and then the pair, any shared node first."""
+        ends = [*(self.edge or ()), *(self.pair or ())]
+        return list(dict.fromkeys(sorted(ends, key=ends.count, reverse=True)))
+
+
+class ComparisonStratum(Stratum):
+    """One comparison; ``tie_share`` of its ties count."""
+
+    def __init__(
+        self, model: Model, n: int, rule: ChowLiuRule, comparison: Comparison, tie_share: float = 1
+    ) -> None:
+        nodes, self._tie_share = comparison.nodes, tie_share
+        self._scores = scores = pair_scores(model, np.array(nodes), n, rule)
+        self._edge, self._pair = (
+            None if link is None else pair_index(*map(nodes.index, link)) for link in comparison
+        )
+        self.moves = scores.moves()
+        if isinstance(scores, InformationScores) and comparison.edge and comparison.pair:
+            quicker = n * ROW_SECONDS < _STEPS_PER_SWEEP * self.moves.seconds
+            if quicker and model.as_discrete().table_cells(nodes) <= MOST_CELLS:
+                ends = [nodes.index(end) for end in (*comparison.edge, *comparison.pair)]
+                self.moves = RowMoves(model.joint_at(nodes), ends, n, scores.penalties)
+
+    def deficits(self, statistics: Array) -> Array:
+        if isinstance(self.moves, RowMoves):
+            return self.moves.deficits(statistics)
+        scores, surpluses = self._scores.scored(statistics)
+        if self._edge is not None and self._pair is not None:
+            leads = scores[:, self._edge] - scores[:, self._pair]
+        else:
+            assert surpluses is not None
+            leads = surpluses[:, self._edge] if self._pair is None else -surpluses[:, self._pair]
+        return np.where(leads > self._scores.rounding, leads, 0.0)
+
+    def shares(
+        self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
+    ) -> Array:
+        if isinstance(self.moves, RowMoves):
+            inside = self.moves.as_pair_counts(inside)
+        keys = self._scores.ranked(inside, stop).keys
+        edge, pair = keys[:, self._edge], keys[:, self._pair]
+        return (pair > edge) + self._tie_share * (pair == edge)
+
+
+class Completion:
+    """Gives the verdict on whole samples, given those of the nodes of a comparison."""
+
+    def __init__(
+        self,
+        model: ForestModel,
+        n: int,
+        rule: ChowLiuRule,
+        verdicts: Verdicts,
+        comparisons: list[Comparison],
+    ) -> None:
+        self.verdicts, truth = verdicts, verdicts.truth
+        statistics = statistics_of(model, truth.order, n, rule)
+        statistics = getattr(statistics, "completing", None) or statistics
+        if not isinstance(statistics, CompletingStatistics):
+            raise OutOfReach(
+                "annealing cannot complete the samples of a model that is no tree and too large "
+                "for a table; take method='simulate' or 'asymptotic'"
+            )
+        self._statistics, self._places = statistics, np.argsort(truth.order)
+        self.seconds = _COMPLETION_TRIALS * statistics.seconds
+        swaps = [(edge, pair) for edge, pair in comparisons if edge and pair]
+        self._swaps = truth.index(swaps).reshape(-1, 2).T
+        self._edges = truth.index([edge for edge, pair in comparisons if edge and not pair])
+        self._pairs = truth.index([pair for edge, pair in comparisons if pair and not edge])
+
+    def shares(
+        self,
+        comparisons: list[Comparison],
+        given: Array,
+        rng: np.random.Generator,
+        tally: Tally,
+        weight: float,
+        stop: Array,
+    ) -> Array:
+        """``1{error} / N`` for samples, each with the statistic ``given`` for its comparison."""
+        places = self._places[np.array([each.nodes for each in comparisons])]
+        keys, kept = ranked = self._statistics.ranked_given(rng, places, given, stop)
+        held = np.count_nonzero(keys[:, self._swaps[1]] >= keys[:, self._swaps[0]], axis=1)
+        if kept is not None:
+            held += np.count_nonzero(
+                np.hstack([~kept[:, self._edges], kept[:, self._pairs]]), axis=1
+            )
+        # A deficit of 0 allows for rounding, so the comparison itself may not hold.
+        index, samples = self.verdicts.truth.index, np.arange(len(keys))
+        edges, pairs = (
+            None if links[0] is None else (samples, index(links))
+            for links in zip(*comparisons, strict=True)
+        )
+        if edges is None or pairs is None:
+            assert kept is not None
+            own = kept[pairs] if edges is None else ~kept[edges]
+        else:
+            own = keys[pairs] >= keys[edges]
+        learnt = self.verdicts.learnt(ranked, rng)
+        return self.verdicts.errors(learnt, own / np.maximum(held, 1), tally, weight)
+
+
+class CompletedStratum(ComparisonStratum):
+    """Comparisons with one law, as a part of the error of the whole graph."""
+
+    def __init__(
+        self,
+        model: Model,
+        n: int,
+        rule: ChowLiuRule,
+        alike: list[Comparison],
+        completion: Completion,
+    ) -> None:
+        super().__init__(model, n, rule, alike[0])
+        self._alike, self._completion, self.copies = alike, completion, len(alike)
+        self.share_seconds = completion.seconds
+        if model.is_discrete:
+            discrete = model.as_discrete()
+            cells = min(n, discrete.table_cells(alike[0].nodes))
+            self.share_seconds += (
+                _COMPLETION_SECONDS * cells * float(discrete.sizes @ discrete.sizes)
+            )
+
+    def shares(
+        self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
+    ) -> Array:
+        chosen = [self._alike[index] for index in rng.integers(self.copies, size=len(inside))]
+        given = self.moves.sufficient(inside)
+        return self._completion.shares(chosen, given, rng, tally, weight, stop)
+
+
+def comparison_strata(
+    model: ForestModel, n: int, rule: ChowLiuRule, verdicts: Verdicts, stop: Array
+) -> list[Stratum]:
+    """The strata of an error, where one graph is right and no wrong edge is tolerated."""
+    comparisons = list(itertools.islice(_comparisons(model, rule), MOST_COMPARISONS + 1))
+    if len(comparisons) > MOST_COMPARISONS:
+        raise OutOfReach(
+            f"an error can start in over {MOST_COMPARISONS:,} ways, too many for annealing; take "
+            "method='importance' or 'simulate'"
+        )
+    completion = Completion(model, n, rule, verdicts, comparisons)
+    classes = collections.defaultdict(list)
+    for comparison in itertools.takewhile(lambda _: not stop[0], comparisons):
+        classes[_law(model, rule, comparison)].append(comparison)
+    wanted = itertools.takewhile(lambda _: not stop[0], classes.values())
+    return [CompletedStratum(model, n, rule, alike, completion) for alike in wanted]
+
+
+def _comparisons(model: ForestModel, rule: ChowLiuRule) -> Iterator[Comparison]:
+    forest, edges = model.forest, [(u, v) for u, v in model.links.tolist()]
+    yield from itertools.starmap(Comparison, forest.swaps())
+    if rule.spans:
+        return
+    yield from (Comparison(edge, None) for edge in edges)
+    # Where thresholds differ, pairs that are dropped later can first displace an edge.
+    follows_states = rule.thresholds_at_chance and not _has_two_states(model)
+    thresholds_differ = np.ndim(rule.threshold) > 0 or follows_states != (rule.penalty is not None)
+    for pair in itertools.combinations(range(len(forest)), 2):
+        if forest.path(*pair) is None:
+            yield Comparison(None, pair)
+            if thresholds_differ:
+                yield from (Comparison(edge, pair) for edge in edges)
+
+
+def _has_two_states(model: Model) -> bool:
+    return model.is_gaussian or bool(model.as_discrete().sizes.max() <= 2)
+
+
+def _law(model: Model, rule: ChowLiuRule, comparison: Comparison) -> Hashable:
+    """What decides a comparison's probability; equal for copies, as in a star with equal edges."""
+    if not rule.by_information or np.ndim(rule.threshold):
+        return comparison
+    fractions, exponents = np.frexp(model.joint_at(comparison.nodes))
+    rounded = np.ldexp(np.round(np.ldexp(fractions, _SIGNIFICANT_BITS)), exponents)
+    return comparison.edge is None, comparison.pair is None, rounded.shape, rounded.tobytes()

@@ -1,0 +1,226 @@
+"""Moves of a discrete sample: some of its rows are dropped, and as many are drawn anew.
+
+A small joint table is thinned by binomial draws, in a time that does not depend on ``n``. For a
+large one the rows are kept, and a block of them is redrawn.
+"""
+
+import copy
+import math
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from exponents.formulas.arithmetic import Array
+from exponents.learning.bits import popcount
+from exponents.models.model import DiscreteModel
+from exponents.probabilities.annealing.alias_tables import AliasTable
+from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum, accept
+from exponents.probabilities.running import OutOfReach
+from exponents.runtime.kernels import kernel
+
+#: No larger joint table is built.
+MOST_CELLS = 2**20
+# Measured costs: of thinning and refilling a cell; of redrawing one value; of one count of a pair.
+_CELL_SECONDS, _VALUE_SECONDS, _COUNT_SECONDS = 1.2e-7, 4e-9, 3e-9
+# A step typically redraws this share of the rows.
+_USUAL_SHARE = 0.03
+# A fitted reference law makes steps on a table at least this many times as long.
+_FITTED_GAIN = 10
+# Rows drawn from the model hardly ever visit a pair's cell that expects fewer than this in all.
+_RARE_COUNT = 0.01
+# A population tells about as much as this share of as many independent samples.
+_INDEPENDENT_SHARE = 0.3
+
+
+def pair_moves(model: DiscreteModel, positions: Array, n: int) -> Moves:
+    """The quicker moves whose statistics are the counts of pairs, laid out as for a `CountRanking`."""
+    cells, nodes = model.table_cells(positions.tolist()), positions.tolist()
+    row_seconds = _row_seconds(model.sizes[positions], n)
+    if cells * _CELL_SECONDS > _FITTED_GAIN * row_seconds:
+        tables = (model.joint_at([u, v]) for place, u in enumerate(nodes) for v in nodes[:place])
+        if min(table[table > 0].min() for table in tables) * n >= _RARE_COUNT:
+            return BlockMoves(model, positions, n)
+    if cells > MOST_CELLS:
+        raise OutOfReach(
+            f"annealing cannot vouch for a model with {cells:.0e} joint states at n = {n:,}, if "
+            "that is so large or some pairs of states are so rare; take method='simulate'"
+        )
+    return TableMoves(model.joint_at(nodes), n, pairwise=True)
+
+
+def _row_seconds(sizes: Array, n: int) -> float:
+    rows = max(1.0, _USUAL_SHARE * n)
+    counts = float((sizes - 1).sum()) ** 2 * math.ceil(rows / 64)
+    return rows * len(sizes) * _VALUE_SECONDS + counts * _COUNT_SECONDS
+
+
+class TableMoves(Moves):
+    """States are joint tables of counts. So are statistics, unless they are ``pairwise``."""
+
+    def __init__(self, joint: Array, n: int, pairwise: bool = False) -> None:
+        self.n, self._shape = n, joint.shape
+        self._cells = np.flatnonzero(joint)
+        self._model = self._reference = joint.ravel()[self._cells] / joint.sum()
+        self._slopes = np.zeros(len(self._cells))
+        self._width = sum(joint.shape) - joint.ndim
+        self._pair_sums = _pair_sums(joint.shape, self._cells) if pairwise else None
+        self.seconds, self.size = _CELL_SECONDS * len(self._cells), 16 * joint.size
+
+    def _statistics(self, counts: Array) -> Array:
+        if self._pair_sums is None:
+            return self._tables(counts)
+        sums = np.ascontiguousarray((self._pair_sums @ counts.T).T)
+        return sums.reshape(-1, self._width, self._width)
+
+    def _tables(self, counts: Array) -> Array:
+        tables = np.zeros((len(counts), math.prod(self._shape)), dtype=np.int64)
+        tables[:, self._cells] = counts
+        return tables.reshape(-1, *self._shape)
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        counts = rng.multinomial(self.n, self._reference, count)
+        return counts, self._statistics(counts)
+
+    def step(
+        self,
+        particles: Particles,
+        stratum: Stratum,
+        multiplier: float,
+        share: float,
+        rng: np.random.Generator,
+    ) -> float:
+        dropped = rng.binomial(particles.states, share)
+        change = rng.multinomial(dropped.sum(axis=1), self._reference) - dropped
+        counts = particles.states + change
+        statistics = self._statistics(counts)
+        deficits, gains = stratum.deficits(statistics), change @ self._slopes
+        moved = accept(particles, statistics, deficits, gains, multiplier, rng)
+        particles.states[moved] = counts[moved]
+        return len(moved) / len(counts)
+
+    def fitted(self, particles: Particles) -> Self:
+        fitted, expected = copy.copy(self), self.n * self._model
+        shift = particles.states.mean(axis=0) - expected
+        # James and Stein's shrinkage: the mean of a large table is mostly noise.
+        noise = len(shift) / (_INDEPENDENT_SHARE * len(particles))
+        shift *= 1 - noise / max(noise, float(shift**2 @ (1 / (expected + 1))))
+        # An error may rest on cells too rare for the population to hold, so those are offered too.
+        offered = np.minimum(self.n * np.sqrt(self._model), 1 / len(shift))
+        counts = np.maximum(expected + shift, offered)
+        fitted._reference = counts / counts.sum()
+        fitted._slopes = np.log(self._model / fitted._reference)
+        return fitted
+
+    def log_ratios(self, states: Array, statistics: Array) -> Array:
+        return states @ self._slopes
+
+    def sufficient(self, particles: Particles) -> Array:
+        return self._tables(particles.states)
+
+
+def _pair_sums(sizes: tuple[int, ...], cells: Array) -> csr_array:
+    """The matrix that adds up the counts of some cells into the counts of pairs."""
+    states, kept = np.array(np.unravel_index(cells, sizes)), np.array(sizes)[:, None] - 1
+    rows, width = np.cumsum(kept, axis=0) - kept + states, int(kept.sum())
+    later, earlier = np.tril_indices(len(sizes))
+    pairs, columns = np.nonzero((states < kept)[later] & (states < kept)[earlier])
+    entries = rows[later[pairs], columns] * width + rows[earlier[pairs], columns]
+    return csr_array((np.ones_like(entries), (entries, columns)), (width**2, len(cells)))
+
+
+class BlockMoves(Moves):
+    """States are the rows themselves, and statistics the counts of pairs."""
+
+    def __init__(self, model: DiscreteModel, positions: Array, n: int) -> None:
+        self.model, self.positions, self.n = model, positions, n
+        sizes = model.sizes[positions]
+        self._starts = np.concatenate([[0], np.cumsum(sizes - 1)])
+        self._table: AliasTable | None = None
+        if model.table_cells(positions.tolist()) * len(sizes) <= MOST_CELLS:
+            self._table = AliasTable(model.joint_at(positions.tolist()).ravel())
+            self._codes = np.ascontiguousarray(
+                np.indices(sizes, np.uint16).reshape(len(sizes), -1).T
+            )
+        self.seconds = _row_seconds(sizes, n)
+        self.size = 2 * n * len(sizes) + 8 * int(self._starts[-1]) ** 2
+
+    def _rows(self, rng: np.random.Generator, count: int, rows: int) -> Array:
+        if self._table is not None:
+            codes = self._codes.take(self._table.draw(rng, count * rows), axis=0)
+        else:
+            codes = self.model.draw_codes(count * rows, rng)[:, self.positions]
+        return np.ascontiguousarray(codes, dtype=np.uint16).reshape(count, rows, -1)
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        rows = self._rows(rng, count, self.n)
+        return rows, pair_counts(rows, np.diff(self._starts) + 1)
+
+    def step(
+        self,
+        particles: Particles,
+        stratum: Stratum,
+        multiplier: float,
+        share: float,
+        rng: np.random.Generator,
+    ) -> float:
+        blocks = min(self.n, round(1 / share))
+        block = int(rng.integers(blocks))
+        first, last = block * self.n // blocks, (block + 1) * self.n // blocks
+        fresh, counts = self._rows(rng, len(particles), last - first), particles.statistics.copy()
+        _count_pairs(particles.states, first, last, self._starts, -1, counts)
+        _count_pairs(fresh, 0, last - first, self._starts, 1, counts)
+        moved = accept(particles, counts, stratum.deficits(counts), 0.0, multiplier, rng)
+        particles.states[moved, first:last] = fresh[moved]
+        return len(moved) / len(counts)
+
+    def sufficient(self, particles: Particles) -> Array:
+        sizes = self.model.sizes[self.positions]
+        cells = np.ravel_multi_index(tuple(np.moveaxis(particles.states, 2, 0)), sizes)
+        return tables_of(cells, tuple(sizes))
+
+
+def pair_counts(rows: Array, sizes: Array) -> Array:
+    """The counts of pairs in each sample of rows."""
+    starts = np.concatenate([[0], np.cumsum(sizes - 1)])
+    counts = np.zeros((len(rows), starts[-1], starts[-1]), dtype=np.int64)
+    _count_pairs(np.ascontiguousarray(rows, np.uint16), 0, rows.shape[1], starts, 1, counts)
+    return counts
+
+
+def tables_of(cells: Array, sizes: tuple[int, ...]) -> Array:
+    """The joint table of each sample, from the cell of each of its rows."""
+    size = math.prod(sizes)
+    places = cells + size * np.arange(len(cells))[:, None]
+    return np.bincount(places.ravel(), minlength=size * len(cells)).reshape(-1, *sizes)
+
+
+@kernel
+def _count_pairs(
+    rows: Array, first: int, last: int, starts: Array, sign: int, counts: Array
+) -> None:
+    """Add ``sign`` times the counts of ``rows[:, first:last]``, 64 rows to a word."""
+    nodes, width = rows.shape[2], counts.shape[1]
+    # A node's last state is not counted. Its bits spill into the next word, which is set later.
+    words = np.zeros(width + 1, dtype=np.uint64)
+    for sample in range(len(rows)):
+        for begin in range(first, last, 64):
+            block = rows[sample, begin : min(begin + 64, last)]
+            for node in range(nodes):
+                start, end = np.uint64(starts[node]), np.uint64(starts[node + 1])
+                if end == start + np.uint64(1):
+                    word = np.uint64(0)
+                    for row in range(len(block)):
+                        word += word + np.uint64(block[row, node] == 0)
+                    words[start] = word
+                    continue
+                words[start:end] = 0
+                for row in range(len(block)):
+                    words[start + block[row, node]] |= np.uint64(1) << np.uint64(
+                        len(block) - 1 - row
+                    )
+            for one in range(width):
+                for other in range(one + 1):
+                    counts[sample, one, other] += sign * np.int64(
+                        popcount(words[one] & words[other])
+                    )

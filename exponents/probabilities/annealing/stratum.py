@@ -1,0 +1,113 @@
+"""What annealing asks of an event, and of the Markov chains that move its samples.
+
+The two know nothing of each other. A `Stratum` says how far each sample is from one kind of error,
+and `Moves` change samples while keeping the law ``P exp(-t * deficit)``, whatever the deficit is.
+"""
+
+import abc
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.tally import Tally
+
+
+@dataclass
+class Particles:
+    """A population of samples; the first axis of each array runs over them."""
+
+    #: What the moves act on, such as rows, or the root of a scatter matrix.
+    states: Array
+    #: What a stratum reads: scatter matrices, joint tables of counts, or the counts of pairs.
+    statistics: Array
+    deficits: Array
+
+    def __len__(self) -> int:
+        return len(self.deficits)
+
+    def take(self, chosen: Array) -> "Particles":
+        return Particles(self.states[chosen], self.statistics[chosen], self.deficits[chosen])
+
+
+class Stratum(abc.ABC):
+    """One kind of error. Every error must belong to at least one stratum.
+
+    A population can lose a way of erring that is unlikely on its path but likely at the end of it.
+    So ways that differ much, such as the edge that is lost, belong in different strata.
+    """
+
+    #: Chains that leave the model's law of the stratum's nodes unchanged.
+    moves: "Moves"
+    #: How many strata, all equally likely, this one stands for.
+    copies: int = 1
+    #: A guess at the time of `deficits` for one sample, and of `shares`.
+    seconds: float = 1e-7
+    share_seconds: float = 0.0
+
+    @abc.abstractmethod
+    def deficits(self, statistics: Array) -> Array:
+        """How far each sample is from the stratum: 0 inside, and else positive, in any unit.
+
+        It should fall steadily towards the stratum, as a gap between two scores does.
+        """
+
+    def shares(
+        self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
+    ) -> Array:
+        """For samples with no deficit, ``1{error}`` over the number of strata that hold them.
+
+        If mistakes are recorded, each goes into ``tally`` with ``weight`` times its share.
+        """
+        return np.ones(len(inside))
+
+
+class Moves(abc.ABC):
+    """Metropolis steps whose proposals are reversible for a reference law, at first the model."""
+
+    #: A guess at the time of one step of one sample, and the bytes that a sample takes.
+    seconds: float
+    size: int
+
+    @abc.abstractmethod
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """The states and statistics of independent samples from the reference law."""
+
+    @abc.abstractmethod
+    def step(
+        self,
+        particles: Particles,
+        stratum: Stratum,
+        multiplier: float,
+        share: float,
+        rng: np.random.Generator,
+    ) -> float:
+        """Offer to redraw this ``share`` of each sample, in place; give the share accepted."""
+
+    def fitted(self, particles: Particles) -> Self:
+        """Moves whose reference law has the population's mean, so that steps can be long."""
+        return self
+
+    def log_ratios(self, states: Array, statistics: Array) -> Array:
+        """``log(model / reference)`` at each sample."""
+        return np.zeros(len(states))
+
+    def sufficient(self, particles: Particles) -> Array:
+        """The samples as ``ranked_given`` takes them: roots of scatter matrices, or joint tables."""
+        return particles.states
+
+
+def accept(
+    particles: Particles,
+    statistics: Array,
+    deficits: Array,
+    log_ratios: Array | float,
+    multiplier: float,
+    rng: np.random.Generator,
+) -> Array:
+    """Metropolis's rule. It updates all but the states, and gives the places that moved."""
+    losses = multiplier * (deficits - particles.deficits) - log_ratios
+    moved = np.flatnonzero(losses < rng.standard_exponential(len(losses)))
+    particles.statistics[moved], particles.deficits[moved] = statistics[moved], deficits[moved]
+    return moved

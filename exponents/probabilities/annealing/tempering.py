@@ -1,0 +1,248 @@
+"""Carry a population of samples from the model into one stratum of the error.
+
+With ``D`` the deficit, stage ``k`` has the law ``P exp(-t_k D) / Z_k``. To reach the next stage the
+population is weighed by ``exp(-(t_(k+1) - t_k) D)``, resampled, and moved. The product of the mean
+weights estimates ``Z_k``, and ``Z_k`` times the share of samples with ``D = 0`` estimates the
+stratum's probability. Both are without bias if the stages are fixed beforehand, so a pilot run
+chooses them and takes no part in the estimate.
+
+This is a sequential Monte Carlo sampler with tempering.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
+from exponents.probabilities.running import PATIENCE_SECONDS, OutOfReach
+
+# A stage raises the multiplier by this many reciprocal standard deviations of the deficit, or less
+# if the weights would then leave under this share of the population effective.
+_RISE, _LEAST_EFFECTIVE = 0.45, 0.78
+# The last stage has this share of its samples inside the stratum.
+_INSIDE = 0.25
+# A stage takes steps until their squares add up to this multiple of the deficit's variance.
+_TRAVEL, _MOST_STEPS = 1.0, 100
+# The share of proposals to accept, near the best for a random walk, and how fast steps adapt to it.
+_ACCEPTED, _ADAPTATION = 0.35, 1.5
+# After so many stages at which every sample has the same deficit, the population is stuck.
+_MOST_FLAT_STAGES = 6
+_MOST_STAGES = 5000
+# Resampled copies stay alike for a while, which multiplies the weights' variance by about this.
+_CORRELATION = 3.0
+# A later stage is reached directly if at most so many draws from its fitted law tell as much as one
+# sample from the stage itself. So many draws check that.
+_MOST_DRAWS, _CHECKING_DRAWS = 300, 4096
+#: No more bytes of samples are held at once.
+MOST_BYTES = 2**25
+
+
+class Stage(NamedTuple):
+    """A multiplier, and the steps that mix the population there."""
+
+    multiplier: float
+    moves: Moves
+    share: float
+    steps: int
+    #: The relative variance of the weights that lead here.
+    variance: float
+
+
+@dataclass
+class Schedule:
+    """The stages of one stratum, and what their pilot run found."""
+
+    stratum: Stratum
+    stages: list[Stage] = field(default_factory=list)
+    #: The estimate of the stratum's probability. If the pilot did not arrive, of an upper limit.
+    log_probability: float = 0.0
+    arrived: bool = False
+    #: With ``draws`` above 0, a run starts from so many draws per sample from the law of ``start``.
+    start: Stage | None = None
+    draws: int = 0
+
+    @property
+    def variance(self) -> float:
+        """A guess at the relative variance of a population's estimate, times its size."""
+        return 1 / _INSIDE + _CORRELATION * sum(stage.variance for stage in self.stages)
+
+    @property
+    def seconds(self) -> float:
+        """A guess at the time of a run, for each of its samples."""
+        steps = 1 + self.draws + sum(stage.steps for stage in self.stages)
+        return steps * (self.stratum.moves.seconds + self.stratum.seconds)
+
+    def run(self, size: int, rng: np.random.Generator, stop: Array) -> tuple[float, Particles]:
+        """The logarithm of an estimate of the stratum's probability, and samples from inside it."""
+        if self.start is None:
+            log, multiplier, particles = (
+                0.0,
+                0.0,
+                drawn(self.stratum, self.stratum.moves, size, rng),
+            )
+        else:
+            multiplier = self.start.multiplier
+            log, particles = self._started(self.start, size, rng, stop)
+        for stage in self.stages:
+            logs = (multiplier - stage.multiplier) * particles.deficits
+            log_mean, particles = _resampled(particles, logs, size, rng)
+            log, multiplier = log + log_mean, stage.multiplier
+            for _ in range(stage.steps):
+                if not stop[0]:
+                    stage.moves.step(particles, self.stratum, multiplier, stage.share, rng)
+        inside = np.flatnonzero(particles.deficits == 0)
+        return log + _log(len(inside) / len(particles)), particles.take(inside)
+
+    def _started(
+        self, start: Stage, size: int, rng: np.random.Generator, stop: Array
+    ) -> tuple[float, Particles]:
+        """Reach a stage by importance sampling, in batches of which only some samples are kept."""
+        batches = math.ceil(self.draws * size * start.moves.size / MOST_BYTES)
+        logs, parts = [], []
+        for _ in range(batches):
+            fresh = drawn(self.stratum, start.moves, math.ceil(self.draws * size / batches), rng)
+            log, part = _resampled(fresh, _log_weights(start, fresh), -(-size // batches), rng)
+            logs += [log] * len(part)
+            parts.append((part.states, part.statistics, part.deficits))
+            if stop[0]:
+                break
+        pooled = Particles(*map(np.concatenate, zip(*parts, strict=True)))
+        return _resampled(pooled, np.array(logs), size, rng)
+
+
+def drawn(stratum: Stratum, moves: Moves, size: int, rng: np.random.Generator) -> Particles:
+    """Independent samples from the reference law of ``moves``."""
+    states, statistics = moves.draw(rng, size)
+    return Particles(states, statistics, stratum.deficits(statistics))
+
+
+class Pilot:
+    """A run that chooses its stages as it goes."""
+
+    def __init__(self, stratum: Stratum, size: int, rng: np.random.Generator, stop: Array) -> None:
+        self.stratum, self.rng, self.stop = stratum, rng, stop
+        self.particles = drawn(stratum, stratum.moves, size, rng)
+        self.schedule, self._multiplier, self._share = Schedule(stratum), 0.0, 1.0
+        #: For each stage, the mean of its law over the law fitted to it.
+        self._mismatches: list[float] = []
+        self._last_matched = -1
+
+    def run(self, log_negligible: float, samples: float) -> Schedule:
+        """Anneal until the stratum is reached, or shown to be rarer than ``log_negligible``.
+
+        Raise `OutOfReach` as soon as so many effective ``samples`` would take too long.
+        """
+        schedule, flat_stages = self.schedule, 0
+        while (inside := np.mean(self.particles.deficits == 0)) < _INSIDE:
+            deficits = self.particles.deficits
+            flat_stages += bool(np.ptp(deficits) <= 1e-9 * deficits.max())
+            stuck = flat_stages > _MOST_FLAT_STAGES or len(schedule.stages) > _MOST_STAGES
+            if stuck or self.stop[0] or schedule.log_probability < log_negligible:
+                return schedule
+            self._advance()
+            # The stages that a fitted law may reach directly cost nothing.
+            rest = Schedule(self.stratum, schedule.stages[self._last_matched + 1 :])
+            if (
+                log_negligible == -math.inf
+                and samples * rest.variance * rest.seconds > PATIENCE_SECONDS
+            ):
+                raise OutOfReach(
+                    "annealing would take over an hour for an error below "
+                    f"1e{schedule.log_probability / math.log(10):.0f}; raise rtol, or take "
+                    "method='bound'"
+                )
+        schedule.log_probability += math.log(inside)
+        schedule.arrived = True
+        return schedule
+
+    def _advance(self) -> None:
+        deficits = self.particles.deficits
+        # Where the deficits barely vary, a leap would pass over samples that are yet to be found.
+        rise = max(self._multiplier, 1 / deficits.mean())
+        rise = min(rise, _RISE / deficits.std()) if deficits.std() > 0 else rise
+        if self._multiplier == 0 and deficits.std() > 1e-9 * deficits.max():
+            rise = _RISE / deficits.std()
+        while (effective := _effective_share(-rise * deficits)) < _LEAST_EFFECTIVE:
+            rise *= 0.7
+        log_mean, self.particles = _resampled(
+            self.particles, -rise * deficits, len(deficits), self.rng
+        )
+        self._multiplier += rise
+        self.schedule.log_probability += log_mean
+        moves = self.stratum.moves.fitted(self.particles)
+        steps = self._mix(moves)
+        stage = Stage(self._multiplier, moves, self._share, steps, 1 / effective - 1)
+        self.schedule.stages.append(stage)
+        log_mean = _log_mean(_log_weights(stage, self.particles))
+        self._mismatches.append(log_mean - self.schedule.log_probability)
+        if moves is not self.stratum.moves and self._mismatches[-1] < math.log(_MOST_DRAWS):
+            self._last_matched = len(self._mismatches) - 1
+
+    def _mix(self, moves: Moves) -> int:
+        """Step until the deficits have travelled across their spread; give the number of steps."""
+        particles, steps, travelled = self.particles, 0, 0.0
+        while steps < _MOST_STEPS and not self.stop[0]:
+            before = particles.deficits.copy()
+            accepted = moves.step(particles, self.stratum, self._multiplier, self._share, self.rng)
+            self._share = min(1.0, self._share * math.exp(_ADAPTATION * (accepted - _ACCEPTED)))
+            steps, travelled = (
+                steps + 1,
+                travelled + float(np.square(particles.deficits - before).mean()),
+            )
+            if travelled > _TRAVEL * particles.deficits.var():
+                break
+        return steps
+
+    def shortened(self) -> Schedule:
+        """The schedule from the last stage that draws from its fitted law reach more cheaply.
+
+        The pilot's samples show whether that law misses a part of the stage, and fresh draws
+        whether it was fitted to their noise.
+        """
+        whole = self.schedule
+        steps = np.cumsum([stage.steps for stage in whole.stages])
+        for index, stage in reversed(list(enumerate(whole.stages))):
+            most = min(_MOST_DRAWS, steps[index])
+            if stage.moves is self.stratum.moves or self._mismatches[index] > math.log(most):
+                continue
+            size = min(_CHECKING_DRAWS, MOST_BYTES // stage.moves.size)
+            logs = _log_weights(stage, drawn(self.stratum, stage.moves, size, self.rng))
+            draws = max(1 / _effective_share(logs), math.exp(self._mismatches[index]))
+            if draws <= min(most, size / 100):
+                later = [stage._replace(variance=1 / _CORRELATION), *whole.stages[index + 1 :]]
+                return Schedule(
+                    self.stratum, later, whole.log_probability, True, stage, math.ceil(draws)
+                )
+        return whole
+
+
+def _log_weights(stage: Stage, particles: Particles) -> Array:
+    """The stage's law over its reference law, up to the factor ``Z``."""
+    ratios = stage.moves.log_ratios(particles.states, particles.statistics)
+    return ratios - stage.multiplier * particles.deficits
+
+
+def _resampled(
+    particles: Particles, logs: Array, size: int, rng: np.random.Generator
+) -> tuple[float, Particles]:
+    """The logarithm of the mean weight, and a systematic sample in proportion to the weights."""
+    sums = np.cumsum(np.exp(logs - (largest := logs.max())))
+    marks = (np.arange(size) + rng.random()) * (sums[-1] / size)
+    chosen = np.minimum(np.searchsorted(sums, marks, side="right"), len(sums) - 1)
+    return float(largest) + math.log(sums[-1] / len(sums)), particles.take(chosen)
+
+
+def _effective_share(logs: Array) -> float:
+    weights = np.exp(logs - logs.max())
+    return float(weights.sum() ** 2 / (weights @ weights) / len(weights))
+
+
+def _log_mean(logs: Array) -> float:
+    return float(logs.max()) + math.log(np.exp(logs - logs.max()).mean())
+
+
+def _log(share: float) -> float:
+    return math.log(share) if share else -math.inf
