@@ -34,7 +34,7 @@ _INDEPENDENT_SHARE = 0.3
 
 
 def pair_moves(model: DiscreteModel, positions: Array, n: int) -> Moves:
-    """The quicker moves whose statistics are the counts of pairs, laid out as for a `CountRanking`."""
+    """Moves whose statistics are the counts of pairs, as a `CountRanking` reads them."""
     cells, nodes = model.table_cells(positions.tolist()), positions.tolist()
     row_seconds = _row_seconds(model.sizes[positions], n)
     if cells * _CELL_SECONDS > _FITTED_GAIN * row_seconds:

@@ -77,7 +77,8 @@ class Annealing(RareEventRoute):
         setting, event, rule = self.setting, self.setting.event, self.setting.rule
         if isinstance(event, StratifiedEvent):
             return event.strata(setting, n)
-        assert setting.model is not None and rule is not None
+        assert setting.model is not None
+        assert rule is not None
         if isinstance(event, PairOvertakesEdge):
             swap = Comparison(event.edge, event.pair)
             share = crossing_share(setting.ties, event.edge, event.pair)

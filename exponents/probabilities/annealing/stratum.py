@@ -94,7 +94,7 @@ class Moves(abc.ABC):
         return np.zeros(len(states))
 
     def sufficient(self, particles: Particles) -> Array:
-        """The samples as ``ranked_given`` takes them: roots of scatter matrices, or joint tables."""
+        """The samples as ``ranked_given`` takes them: roots of scatters, or joint tables."""
         return particles.states
 
 

@@ -102,7 +102,7 @@ class TreesByPair(WrongTreeStratum):
 
 
 def _telling_pairs(verdicts: Verdicts) -> Array:
-    """The true edges, one of which every wrong tree lacks; or the weak pairs, one of which it has."""
+    """Every wrong tree lacks one of the true edges, and has one of the weak pairs."""
     truth = verdicts.truth
     return truth.true if truth.unique else truth.levels < truth.levels.max()
 
