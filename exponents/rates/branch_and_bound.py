@@ -37,7 +37,7 @@ class Precision(NamedTuple):
 
 _FLOAT_BATCH = 400
 # Measured times of a box, against floats. mpmath's grows with the digits from about this many on.
-_LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 2000.0, 150
+_LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 1000.0, 150
 # Arrays over this many boxes stay in the processor's cache.
 _CHUNK = 2048
 # The square root of the probability of a rare state.
@@ -143,6 +143,10 @@ class Relaxation(Protocol):
     simplices: Simplices
 
     @property
+    def evaluations(self) -> int:
+        """How often the relaxed problem of one box has been solved so far."""
+
+    @property
     def cutoff(self) -> Scalar:
         """A box whose bound is above this is closed."""
 
@@ -159,7 +163,7 @@ class Relaxation(Protocol):
 def least_open_bound(
     relaxation: Relaxation, boxes: Boxes, budget: float, most_digits: int
 ) -> Scalar | None:
-    """Split boxes until none is open, which gives None, or ``budget`` boxes' time is spent."""
+    """Split boxes until none is open, which gives None, or ``budget`` evaluations are spent."""
     for precision in bounding_precisions(most_digits):
         if relaxation.cutoff < _USEFUL_NOISE * precision.roundoff:
             continue
@@ -185,7 +189,7 @@ def _split_until_resolved(
             break
         # The lower half goes first, so that the least bound has risen if the budget runs out.
         order = np.flatnonzero(resolved)[np.argsort(boxes.bounds[resolved])]
-        count = min(max(len(order) // 2, _CHUNK), 1 + int(budget / precision.cost / 2))
+        count = min(max(len(order) // 2, _CHUNK), 1 + int(budget / precision.cost / 8))
         waiting = np.ones(boxes.size, dtype=bool)
         waiting[order[:count]] = False
         chosen, parts = boxes.take(~waiting), [boxes.take(waiting)]
@@ -195,8 +199,9 @@ def _split_until_resolved(
             )
             while 0 < 2 * halves.size <= precision.batch and not _near_rounding(halves, precision):
                 halves = relaxation.simplices.bisect(halves, precision)
-            budget -= max(halves.size, precision.batch) * precision.cost
+            before = relaxation.evaluations
             parts.append(relaxation.examine(halves, precision))
+            budget -= (relaxation.evaluations - before + precision.batch) * precision.cost
         boxes = relaxation.review(Boxes.joined(parts), precision)
     return boxes, budget
 

@@ -14,20 +14,24 @@ from dataclasses import replace
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.rates.discrete_descent import DescentEnd
 from exponents.rates.discrete_global import CrossoverRelaxation
-from exponents.rates.discrete_local import LocalSolver
+from exponents.rates.discrete_local import LARGEST_MULTIPLIER, LocalSolver
 from exponents.rates.discrete_product import nearest_products, needs_independence
 from exponents.rates.discrete_relaxation import ChordBound
 from exponents.rates.discrete_starts import many_starts
 from exponents.rates.discrete_table import CrossoverTable
 from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Solution, meets
 
-# The effort of branch and bound, in cells of all its boxes; thirty million take about a second.
+# The effort of branch and bound, in cells evaluated; sixty million take about a second.
 # Boxes multiply with their dimension, so each entry is for dimensions up to its key. Past the last,
 # branch and bound does not overtake the convex bound in any such time.
-_TOUCHING_EFFORT = {6: 100e6, 12: 20e6, 20: 3e6}
-_DISJOINT_EFFORT = {7: 10e6}
+_TOUCHING_EFFORT = {6: 240e6, 12: 40e6, 20: 6e6}
+_DISJOINT_EFFORT = {7: 25e6}
 # Binary tables need a thousandth of this, unless their rate is far below the precision of floats.
-_BINARY_EFFORT = 500e6
+_BINARY_EFFORT = 2e9
+# What one box costs beyond its cells.
+_BOX_CELLS = 30
+# Where the best point is a tie the limits seldom meet, and this share of the effort does as well.
+_TIE_SHARE = 0.05
 _LARGEST_TABLE = 500
 
 
@@ -72,8 +76,10 @@ def _outside_convex_range(
         relaxation.descend_from(table.joint(end.point.q), table.convex)
         if optima:
             relaxation.start_from(optima[0])
+        if searched and relaxation.best.multiplier >= LARGEST_MULTIPLIER:
+            cells *= _TIE_SHARE
         if not meets(low, relaxation.high, effort.digits):
-            low = max(low, relaxation.lower_limit(cells / table.table.size))
+            low = max(low, relaxation.lower_limit(cells / (table.table.size + _BOX_CELLS)))
         optima += relaxation.optima
         gave_up = low <= effort.ceiling and not meets(low, relaxation.high, FLOAT_DIGITS)
         if gave_up and not (searched or effort.outward):

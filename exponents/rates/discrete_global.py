@@ -49,13 +49,21 @@ class CrossoverRelaxation:
         self._tie(lambda p, xp: min(constant_nodes(p, xp), key=lambda tie: tie.rate))
 
     @property
+    def evaluations(self) -> int:
+        return self.bound.evaluations
+
+    @property
+    def best(self) -> Optimum:
+        return min(self.optima, key=lambda optimum: optimum.rate)
+
+    @property
     def cutoff(self) -> Scalar:
         """A box whose bound is above this cannot change the answer."""
         closed = self.high - self.high / (2 * 10**self.effort.digits)
         return min(closed, math.nextafter(self.effort.ceiling * (1 + 1e-15), math.inf))
 
     def lower_limit(self, budget: float) -> Scalar:
-        """A proven bound, which is the cutoff unless ``budget`` boxes' time runs out."""
+        """A proven bound, which is the cutoff unless ``budget`` evaluations run out."""
         least = least_open_bound(self, self.bound.whole_space(), budget, 4 * MAX_DIGITS)
         return self.cutoff if least is None else min(least, self.cutoff)
 

@@ -69,7 +69,7 @@ class ChordBound:
         self._free = np.concatenate([pair.ravel(), margin])
         self._owners = np.full(len(self._free), self.width)
         self._owners[: pair.size] = np.arange(pair.size) % self.width
-        self.simplices = Simplices(self._owners)
+        self.simplices, self.evaluations = Simplices(self._owners), 0
 
     @property
     def dimension(self) -> int:
@@ -160,6 +160,7 @@ class ChordBound:
 
     def minimum(self, log_p: Array, chords: Array, duals: Array, xp: Namespace) -> RelaxedMinimum:
         """The least relaxed Lagrangian. ``log_p`` has the axes of `RelaxedMinimum.q`."""
+        self.evaluations += duals.shape[1]
         t, cost = duals[0], self._cell_costs(chords, duals[1:])
         given_edge, log_a = _softmax(log_p - t * cost, 2, xp)
         powers = log_a / (1 + t)

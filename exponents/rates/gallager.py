@@ -10,7 +10,7 @@ fixed ``V`` the rest has a closed form:
     U proportional to A^(1 / (1 + t)),                  Q = P (V / U)^t / F
 
 The step ``V <- Q(i | k)`` never raises this upper limit. Anderson's extrapolation speeds it up,
-and is dropped whenever it would. For ``t <= 1`` each ``U`` gives a lower limit, which meets the
+and is shortened whenever it would. For ``t <= 1`` each ``U`` gives a lower limit, which meets the
 upper one at the optimum. A step costs three sums of a `Triple`, and memory for a few pair tables.
 
 Source: Theorem 6 of the manual's proofs.
@@ -31,6 +31,8 @@ _TINY = 1e-300
 _LEAST_LOG = -230.0
 # Anderson's extrapolation remembers this many steps, which is two pair tables each.
 _MEMORY = 8
+# Near ``t = 1`` an extrapolation often overshoots, where a part of it still gains much.
+_EXTRAPOLATION_SHARES = 1.0, 1 / 5, 1 / 25
 # The multiplier is solved until it has this share of the last step's worth still to gain.
 _MULTIPLIER_SHARE = 1e-3
 _MOST_MULTIPLIER_STEPS = 40
@@ -140,14 +142,17 @@ def descending_points(
         yield point, gain
         tolerance = max(_MULTIPLIER_SHARE * gain, noise**2)
         t = min(max(point.t + point.slope / point.bend, point.t / 2), 2 * point.t, cap)
-        if (guess := history.extrapolate(target, residual)) is not None:
-            guess = log_conditional(np.exp(guess - guess.max(axis=0)))
-            trial = with_best_multiplier(triple, guess, t, cap, tolerance)
-            if limit(trial) <= limit(point) + noise:
-                point = trial
-                continue
-            history.forget()
-        point = with_best_multiplier(triple, target, t, cap, tolerance)
+        guess, allowed = history.extrapolate(target, residual), limit(point) + noise
+        for share in _EXTRAPOLATION_SHARES if guess is not None else ():
+            log_v = target + share * (guess - target)
+            log_v = log_conditional(np.exp(log_v - log_v.max(axis=0)))
+            point = with_best_multiplier(triple, log_v, t, cap, tolerance)
+            if limit(point) <= allowed:
+                break
+        else:
+            if guess is not None:
+                history.forget()
+            point = with_best_multiplier(triple, target, t, cap, tolerance)
 
 
 class _Anderson:

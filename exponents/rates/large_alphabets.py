@@ -8,7 +8,6 @@ moderate size goes to the descent on all its cells, and a larger one gets a brac
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -36,9 +35,7 @@ _FIRST_ROOM, _STAGE = 0.05, 2 / 3
 # Most problems take 20 steps. The largest tables get the fewer, which take under a minute.
 _FEWEST_STEPS, _MOST_STEPS, _STEP_CELLS = 100, 600, 10**11
 # The descent on all cells takes about a second at the first size, and a minute at the second.
-_SEARCHED_CELLS, _RESCUED_CELLS = 30_000, 2_000_000
-# Limits that share this many digits are held apart by slow steps, not by the problem's shape.
-_NEARLY_CLOSED_DIGITS = 4
+_EXPLORED_CELLS, _DESCENDED_CELLS = 30_000, 2_000_000
 # Steps that have grown by this factor from their least are only rounding.
 _LOST_GAIN = 1e4
 # ``V^t`` must stay within floats.
@@ -68,24 +65,27 @@ def solve_large(
         point = _settled(triple, point, steps)
         for precision in precisions:
             if meets(low, best.rate, FLOAT_DIGITS) or (
-                precision.xp is not np and cells > _RESCUED_CELLS
+                precision.xp is not np and cells > _DESCENDED_CELLS
             ):
                 break
             low, best = _limits_in(precision, triple_in(precision), point, joint)
     closed = meets(low, best.rate, FLOAT_DIGITS)
-    wants_more = effort.digits > FLOAT_DIGITS or (effort.explore and cells <= _SEARCHED_CELLS)
+    wants_more = effort.digits > FLOAT_DIGITS or (effort.explore and cells <= _EXPLORED_CELLS)
     if closed and not wants_more:
         return Solution.between(low, [best], effort.digits)
-    nearly_closed = only_rounding or meets(low, best.rate, _NEARLY_CLOSED_DIGITS)
-    if not (nearly_closed or effort.starts):
+    if not (closed or effort.starts):
         return Solution(low)
-    if closed or cells <= (_RESCUED_CELLS if nearly_closed else _SEARCHED_CELLS):
+    if closed or cells <= _DESCENDED_CELLS:
         found = solve_discrete(joint, effort)
-        return replace(found, low=max(found.low, min(low, found.high)))
+        if found.low == found.high or found.low > effort.ceiling:
+            return found
+        low, optima = max(low, found.low), [*found.optima]
+    else:
+        optima = [_constant_node(triple, shape, joint)]
     count = min(_STARTS * effort.starts // FULL_SEARCH, _START_CELLS // cells)
-    optima = [best, _constant_node(triple, shape, joint)]
-    optima += _local_optima(triple, point, joint, count, steps // 3)
-    return Solution.between(low, [min(optima, key=lambda optimum: optimum.rate)], effort.digits)
+    rivals = [best, *optima[:1], *_local_optima(triple, point, joint, count, steps // 3)]
+    best = min(rivals, key=lambda optimum: optimum.rate)
+    return Solution.between(low, [best, *optima[1:]], effort.digits)
 
 
 def _in_convex_range(

@@ -65,6 +65,22 @@ def test_weak_edges_stay_exact(blur):
     assert rate.value == pytest.approx(float(descent.high), rel=1e-9, abs=0)
 
 
+def test_a_multiplier_just_below_one_closes_without_the_table():
+    """Each state of a skewed binary chain is split into sixteen that are almost alike."""
+    rng, case = np.random.default_rng(0), FRONTIER["crossovers"][2]
+
+    def split(rows):
+        rows = np.kron(rows, np.ones((16 if len(rows) > 1 else 1, 16)))
+        rows = rows * rng.uniform(0.9, 1.1, rows.shape)
+        return rows / rows.sum(axis=1, keepdims=True)
+
+    links = {(u, v): split(matrix) for u, v, matrix in case["transitions"]}
+    model = ex.DiscreteTree({0: split([case["root"]])[0]}, links)
+    joint = functools.partial(model.joint_at, (0, 1, 2))
+    found = solve_large(functools.partial(triple_of, model, (0, 1, 2)), [32] * 3, None, Effort())
+    assert found.low == found.high == pytest.approx(solve_discrete(joint, Effort()).high, rel=1e-9)
+
+
 def test_the_table_is_built_only_for_the_minimizer():
     model = random_chain(0, 150)
     tracemalloc.start()
