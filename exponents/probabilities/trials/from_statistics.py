@@ -30,7 +30,7 @@ from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 from exponents.runtime.random_bits import fresh_seed
 
 # The measured cost of a verdict, for each pair of nodes.
-_PAIR_SECONDS = 2e-9
+_PAIR_SECONDS = 5e-10
 # A table this small is never much dearer to draw from than rows.
 _FEW_CELLS = 2**14
 
@@ -123,6 +123,8 @@ class TreeTrials:
                 break
             lost, added = self.count_wrong_edges(ranked, rng, tally, np.ones(size, dtype=int))
             tally.count(lost, added, self.wrong_edges)
+            # With two batches alive the allocator would return pages, and fault them in again.
+            del ranked
         return tally
 
     def count_wrong_edges(
@@ -159,7 +161,7 @@ class TreeTrials:
 
     def _learn(self, ranked: RankedPairs, trials: Array, rng: np.random.Generator) -> Array:
         """The edges of some trials, as masks over the pairs."""
-        keys = ranked.keys[trials]
+        keys = np.ascontiguousarray(ranked.keys[trials])
         trees = spanning_trees(keys, self._priorities, fresh_seed(rng), len(self.truth.order))
         learnt = np.zeros(keys.shape, dtype=bool)
         np.put_along_axis(learnt, trees, True, axis=1)

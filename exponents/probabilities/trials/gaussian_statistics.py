@@ -1,27 +1,29 @@
-"""The sample correlations of a Gaussian sample, drawn in a time that does not depend on ``n``.
-
-The scatter matrix of ``n`` centred rows is Wishart with ``n - 1`` degrees of freedom. Bartlett's
-decomposition gives it as ``R R'``, where ``R`` has one row a node and at most ``d`` columns.
-"""
+"""The scatter matrix of a Gaussian sample, drawn in a time that does not depend on ``n``."""
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.model import GaussianModel
 from exponents.probabilities.trials.rankings import RankedPairs, ScatterRanking
-from exponents.probabilities.trials.variates import standard_gammas, standard_normals
+from exponents.probabilities.trials.scatter import (
+    LANES,
+    MOST_NODES_IN_LANES,
+    Scatter,
+    fill_roots,
+    scatter_of,
+    tree_scatter,
+)
 from exponents.runtime.checks import within_limit
-from exponents.runtime.kernels import kernel
-from exponents.runtime.random_bits import fresh_seed, random_word
+from exponents.runtime.random_bits import fresh_seed
 
 MOST_SAMPLES = 10**18
 MOST_NODES = 5000
 # With less of a node's variance left, rounding would decide between sample correlations.
 _LEAST_UNEXPLAINED = 1e-13
-# Smaller batches hold the GIL too often; larger ones get fresh pages from the system each time.
-_BATCH_CELLS = 2**16
+# Smaller batches hold the GIL too often, and larger ones leave the cache.
+_BATCH_CELLS, _MOST_TRIALS = 2**17, 2**13
 # Measured costs of a trial, of an entry of its scatter matrix, and of a product within that.
-_TRIAL_SECONDS, _ENTRY_SECONDS, _PRODUCT_SECONDS = 1e-7, 3e-9, 3e-11
+_TRIAL_SECONDS, _ENTRY_SECONDS, _PRODUCT_SECONDS = 2e-8, 1.2e-9, 2e-11
 
 
 class GaussianStatistics:
@@ -41,28 +43,25 @@ class GaussianStatistics:
         self.model, self.positions, self.ranking = model, positions, ranking
         self.n, self.freedom = n, n - 1 if ranking.centred else n
         self.seconds = _TRIAL_SECONDS + size**2 * (_ENTRY_SECONDS + _PRODUCT_SECONDS * min(size, n))
-        self.batch = max(1, _BATCH_CELLS // (size * min(size, n)))
-        self._parents, self._steps = _independent(size)
+        self._parents, self._steps = independent_nodes(size)
         self._factor = None
         tree = None if model.markov_tree is None else model.as_gaussian_tree()
         if tree is not None and np.array_equal(positions, tree.forest.order):
             self._parents = np.argsort(positions)[np.maximum(tree.forest.parents[positions], 0)]
             self._steps = np.column_stack([tree.rho.floats, np.sqrt(tree.unexplained)])[positions]
-            least = self._steps[:, 1].min() ** 2
+            _require_unexplained(self._steps[:, 1].min() ** 2)
         else:
-            try:
-                self._factor = np.linalg.cholesky(model.joint_at(positions.tolist()))
-                least = self._factor.diagonal().min() ** 2
-            except np.linalg.LinAlgError:
-                least = 0.0
-        if least < _LEAST_UNEXPLAINED:
-            raise ValueError(
-                f"a correlation is within {_LEAST_UNEXPLAINED:g} of 1 or -1, too close for floats "
-                "to rank sample correlations; error_exponent has no such limit"
-            )
+            self._factor = checked_factor(model.joint_at(positions.tolist()))
+        self._in_lanes = self._factor is None and size <= MOST_NODES_IN_LANES
+        self.batch = max(1, _BATCH_CELLS // 2 // size**2)
+        if self._in_lanes:
+            self.batch = LANES * (min(2 * _BATCH_CELLS // size**2, _MOST_TRIALS) // LANES)
 
     def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
-        return self.ranking.rank(self._roots(rng, trials, 0), True, stop)
+        if not self._in_lanes:
+            return self.ranking.rank(scatter_of(self._roots(rng, trials, 0), triangular=True))
+        entries = tree_scatter(self._parents, self._steps, self.freedom, trials, fresh_seed(rng))
+        return self.ranking.rank(Scatter.split(entries, len(self.positions)))
 
     def ranked_given(
         self, rng: np.random.Generator, places: Array, given: Array, stop: Array
@@ -72,63 +71,53 @@ class GaussianStatistics:
         Other nodes keep their residuals from a regression on these. A place of -1 is padding.
         """
         size = places.shape[1]
-        whole, real = self._roots(rng, len(places), size), places >= 0
+        whole, real = self._roots(rng, len(places), size).transpose(2, 0, 1), places >= 0
         shifts = -np.take_along_axis(whole, places[..., None], axis=1)
         shifts[..., :size] += given
         columns = self.model.joint_at(self.positions.tolist())[places] * real[..., None]
         among = np.take_along_axis(columns, places[:, None], axis=2)
         among = np.where(real[:, None] & real[..., None], among, np.eye(size))
         whole += np.linalg.solve(among, columns).transpose(0, 2, 1) @ shifts
-        return self.ranking.rank(whole, False, stop)
+        return self.ranking.rank(scatter_of(whole.transpose(1, 2, 0)))
 
     def _roots(self, rng: np.random.Generator, trials: int, whole_columns: int) -> Array:
-        layout = self._parents, self._steps, self.freedom, whole_columns
-        roots = _draw_roots(*layout, trials, fresh_seed(rng), rng)
-        return roots if self._factor is None else self._factor @ roots
+        roots = _tree_roots(self._parents, self._steps, self.freedom, whole_columns, trials, rng)
+        if self._factor is None:
+            return roots
+        return (self._factor @ roots.reshape(len(roots), -1)).reshape(roots.shape)
+
+
+def checked_factor(correlations: Array) -> Array:
+    """Cholesky's factor of a correlation matrix that is not too close to singular."""
+    try:
+        factor = np.linalg.cholesky(correlations)
+    except np.linalg.LinAlgError:
+        factor = np.zeros((1, 1))
+    _require_unexplained(factor.diagonal().min() ** 2)
+    return factor
+
+
+def _require_unexplained(least: float) -> None:
+    if least < _LEAST_UNEXPLAINED:
+        raise ValueError(
+            f"a correlation is within {_LEAST_UNEXPLAINED:g} of 1 or -1, too close for floats "
+            "to rank sample correlations; error_exponent has no such limit"
+        )
 
 
 def white_roots(rng: np.random.Generator, trials: int, size: int, freedom: int) -> Array:
-    """Roots of the scatter matrices of ``size <= freedom`` independent standard normals."""
-    return _draw_roots(*_independent(size), freedom, 0, trials, fresh_seed(rng), rng)
+    """For each trial, a root of the scatter of ``size <= freedom`` independent standard normals."""
+    return _tree_roots(*independent_nodes(size), freedom, 0, trials, rng).transpose(2, 0, 1).copy()
 
 
-def _independent(size: int) -> tuple[Array, Array]:
+def independent_nodes(size: int) -> tuple[Array, Array]:
+    """The parents and steps of `fill_roots` for nodes with no edges."""
     return np.zeros(size, dtype=np.int64), np.tile([0.0, 1.0], (size, 1))
 
 
-@kernel
-def _draw_roots(
-    parents: Array,
-    steps: Array,
-    freedom: int,
-    whole_columns: int,
-    trials: int,
-    seed: np.uint64,
-    rng: np.random.Generator,
+def _tree_roots(
+    parents: Array, steps: Array, freedom: int, whole: int, trials: int, rng: np.random.Generator
 ) -> Array:
-    """Bartlett's factor, after some columns of plain normals, passed down a tree.
-
-    ``steps`` holds each node's correlation with its parent and the size of its own noise.
-    """
-    size, entries, used = len(parents), 0, 0
-    width = min(size + whole_columns, freedom)
-    for node in range(size):
-        entries += min(whole_columns + node + 1, width)
-    normals = standard_normals(trials * entries, random_word(seed, size), rng)
-    roots = np.zeros((trials, size, width))
-    for node in range(size):
-        parent, rho, spread = np.uint64(parents[node]), steps[node, 0], steps[node, 1]
-        diagonal = whole_columns + node
-        below = min(diagonal, width)
-        for trial in range(trials):
-            for column in range(below):
-                noise = spread * normals[np.uint64(used + column)]
-                roots[trial, node, column] = rho * roots[trial, parent, column] + noise
-            used += below
-        if diagonal < width:
-            halves = normals[used : used + trials]
-            standard_gammas((freedom - diagonal) / 2, halves, random_word(seed, node), rng)
-            for trial in range(trials):
-                roots[trial, node, diagonal] = spread * np.sqrt(2 * halves[trial])
-            used += trials
+    roots = np.empty((len(parents), min(len(parents) + whole, freedom), trials))
+    fill_roots(roots, parents, steps, np.full(trials, float(freedom)), whole, fresh_seed(rng))
     return roots

@@ -14,7 +14,8 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
 from exponents.learning.thresholds import chance_level, edge_threshold
 from exponents.probabilities.trials.count_keys import InformationKeys, states_seen
-from exponents.runtime.kernels import reordering_kernel
+from exponents.probabilities.trials.scatter import Scatter
+from exponents.runtime.kernels import kernel
 
 #: The key of a pair with a constant column: below all others, and above the kernels' own floor.
 CONSTANT_KEY = -(2**63) + 2**10
@@ -42,8 +43,8 @@ class ScatterRanking(Protocol):
     #: Whether the sample mean is taken out of the scatter matrix.
     centred: bool
 
-    def rank(self, roots: Array, triangular: bool, stop: Array) -> RankedPairs:
-        """From roots ``R`` of the scatter matrices ``R R'`` of standardised nodes."""
+    def rank(self, scatter: Scatter) -> RankedPairs:
+        """From the scatter matrices, which it may overwrite."""
 
 
 def count_ranking(rule: ChowLiuRule, n: int, sizes: Array, positions: Array) -> CountRanking:
@@ -102,8 +103,9 @@ class CorrelationRanking:
             squares = np.abs(np.expm1(-2 * _thresholds(rule, n, d, positions, None)))
             self._floors = (squares * (1 if self.centred else math.pow(n, 2))).view(np.int64)
 
-    def rank(self, roots: Array, triangular: bool, stop: Array) -> RankedPairs:
-        keys = _squared_products(roots, triangular, self.centred, stop).view(np.int64)
+    def rank(self, scatter: Scatter) -> RankedPairs:
+        _square_products(*scatter, self.centred)
+        keys = scatter.products.view(np.int64).T
         return RankedPairs(keys, None if self._floors is None else keys >= self._floors)
 
 
@@ -118,22 +120,16 @@ def _thresholds(
     return nats
 
 
-@reordering_kernel
-def _squared_products(roots: Array, triangular: bool, normalise: bool, stop: Array) -> Array:
-    trials, size, width = roots.shape
-    products, scales = np.zeros((trials, size * (size - 1) // 2)), np.ones(size)
-    for trial in range(trials):
-        for node in range(size):
-            if stop[0]:
-                return products
-            first = node * (node - 1) // 2
-            for other in range(node, -1, -1):
-                total = 0.0
-                for column in range(min(other + 1, width) if triangular else width):
-                    total += roots[trial, node, column] * roots[trial, np.uint64(other), column]
-                if other < node:
-                    total *= total * scales[node] * scales[np.uint64(other)]
-                    products[trial, np.uint64(first + other)] = total
-                elif normalise:
-                    scales[node] = 1 / total
-    return products
+@kernel
+def _square_products(products: Array, squares: Array, normalise: bool) -> None:
+    """Square the sums of products in place; normalised, they become squared correlations."""
+    size, trials = squares.shape
+    pair = 0
+    for node in range(size):
+        for trial in range(trials):
+            squares[node, trial] = 1 / squares[node, trial] if normalise else 1.0
+        for other in range(node):
+            for trial in range(trials):
+                scale = squares[node, trial] * squares[other, trial]
+                products[pair, trial] *= products[pair, trial] * scale
+            pair += 1

@@ -1,8 +1,7 @@
-"""Normal and gamma variates in bulk, for the Gaussian trials whose time they dominate.
+"""Normal and chi variates in bulk, for the Gaussian trials whose time they dominate.
 
-NumPy's generator gives one number a call, so its loops cannot vectorise. Here the common case of
-each rejection method runs on counter-based words. A rejected candidate is replaced by a draw from
-NumPy's generator, which keeps the distribution exact.
+NumPy's generator gives one number a call, and the C library one logarithm, so loops over them
+cannot vectorise. Here the words come from a counter, and the functions from their series.
 """
 
 import math
@@ -10,81 +9,92 @@ import math
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import inlined, kernel
+from exponents.runtime.kernels import dual_use, reordering_kernel
 from exponents.runtime.random_bits import random_word
 
-_LAYERS = 256
-_TAIL_START = 3.6541528853610088
+_FRACTION_BITS = np.uint64(52)
+_FRACTION_MASK = np.uint64(2**52 - 1)
+_BITS_OF_ONE = np.float64(1).view(np.uint64)
+_BITS_OF_ROOT_HALF = np.sqrt(0.5).view(np.uint64)
+# Taylor coefficients in x^2, highest first. Each series is cut where it is exact to rounding:
+# atanh(x) / x for |x| < 0.172, and sin(x) / x and cos(x) for |x| < pi / 4.
+_ATANH = tuple(1 / (2 * k + 1) for k in range(9, -1, -1))
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 
 
-def _layer_widths() -> Array:
-    """The ziggurat of Marsaglia and Tsang (2000): layers of equal area under ``exp(-x^2 / 2)``."""
-    height = math.exp(-(_TAIL_START**2) / 2)
-    area = _TAIL_START * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL_START / math.sqrt(2))
-    widths = [area / height, _TAIL_START]
-    while len(widths) < _LAYERS:
-        height += area / widths[-1]
-        widths.append(math.sqrt(-2 * math.log(height)))
-    return np.array([*widths, 0.0])
+@dual_use
+def _uniform(word: np.uint64) -> float:
+    """A number in (0, 1) from the top 52 bits."""
+    return np.uint64(word >> np.uint64(12) | _BITS_OF_ONE).view(np.float64) - (1 - 2.0**-53)
 
 
-_WIDTHS = _layer_widths()
-_HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
+@dual_use
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    total = coefficients[0]
+    for index in range(1, len(coefficients)):
+        total = total * x + coefficients[index]
+    return total
 
 
-@inlined
-def _layer(word: np.uint64) -> np.uint64:
-    return word & np.uint64(_LAYERS - 1)
+@dual_use
+def _logarithm(x: float) -> float:
+    """``log(2^k m) = k log 2 + 2 atanh((m - 1) / (m + 1))``, with ``m^2`` between 1/2 and 2."""
+    bits = np.float64(x).view(np.uint64) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
+    power = np.int32(np.int64(bits >> _FRACTION_BITS) - 1023)
+    mantissa = np.uint64((bits & _FRACTION_MASK) + _BITS_OF_ROOT_HALF).view(np.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    return power * math.log(2) + 2 * ratio * _polynomial(_ATANH, ratio * ratio)
 
 
-@inlined
-def _signed_fraction(word: np.uint64) -> float:
-    """A number in (-1, 1) from the top 52 bits."""
-    return (float(np.int64(word) >> 12) + 0.5) * 2.0**-51
+@reordering_kernel
+def fill_normals(normals: Array, seed: np.uint64) -> None:
+    """Fill an array of even length with standard normals, by Box and Muller's transform."""
+    half = len(normals) // 2
+    first, second = normals[:half], normals[half:]
+    for i in range(half):
+        first[i] = math.sqrt(-2 * _logarithm(_uniform(random_word(seed, i))))
+    for i in range(half):
+        word = random_word(seed, half + i)
+        # Twice this angle covers half the circle, and a spare bit chooses the half.
+        angle = (_uniform(word) - 0.5) * (math.pi / 2)
+        radius = -first[i] if word & np.uint64(1) else first[i]
+        sine, cosine = angle * _polynomial(_SINE, angle**2), _polynomial(_COSINE, angle**2)
+        first[i], second[i] = radius * (1 - 2 * sine * sine), radius * 2 * sine * cosine
 
 
-@kernel
-def standard_normals(count: int, seed: np.uint64, rng: np.random.Generator) -> Array:
-    normals, in_overhang = np.empty(count), np.zeros(count + 7, np.bool_)
-    for i in range(count):
-        word = random_word(seed, i)
-        normals[i] = _signed_fraction(word) * _WIDTHS[_layer(word)]
-        in_overhang[i] = abs(normals[i]) >= _WIDTHS[_layer(word) + np.uint64(1)]
-    eights = in_overhang[: len(in_overhang) // 8 * 8].view(np.uint64)
-    for block in range(len(eights)):
-        for i in range(8 * block, 8 * block + 8 if eights[block] else 0):
-            if in_overhang[i]:
-                normals[i] = _settled(normals[i], int(_layer(random_word(seed, i))), rng)
-    return normals
+def standard_normals(count: int, seed: np.uint64) -> Array:
+    normals = np.empty(count + count % 2)
+    fill_normals(normals, seed)
+    return normals[:count]
 
 
-@inlined
-def _settled(candidate: float, layer: int, rng: np.random.Generator) -> float:
-    """A candidate that lies beyond the layer above its own is tested against the density."""
-    if layer > 0:
-        height = _HEIGHTS[layer] + rng.random() * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
-        return candidate if height < math.exp(-candidate * candidate / 2) else rng.standard_normal()
-    while True:
-        excess = rng.standard_exponential() / _TAIL_START
-        if excess * excess < 2 * rng.standard_exponential():
-            return math.copysign(_TAIL_START + excess, candidate)
+@reordering_kernel
+def fill_chis(chis: Array, freedom: Array, used: int, normals: Array, seed: np.uint64) -> None:
+    """Turn standard normals into chi variates with ``freedom - used`` degrees, or 0 with none.
 
-
-@kernel
-def standard_gammas(
-    shape: float, normals: Array, seed: np.uint64, rng: np.random.Generator
-) -> None:
-    """Turn standard normals into gamma variates, by Marsaglia and Tsang's cube."""
-    centre = max(shape, 1.0) - 1 / 3
-    scale = 1 / math.sqrt(9 * centre)
-    for i in range(len(normals)):
-        x, uniform = normals[i], abs(_signed_fraction(random_word(seed, i)))
-        step = scale * x
+    This is Marsaglia and Tsang's (2000) cube. A bound accepts most candidates in a loop that
+    vectorises, and marks the others with a negative number.
+    """
+    unsure = 0
+    for i in range(len(chis)):
+        degrees, x = freedom[i] - used, normals[i]
+        centre = max(degrees, 2.0) / 2 - 1 / 3
+        step = x / math.sqrt(9 * centre)
         # With |step| < 1/2 the log of the acceptance ratio is above -centre step^4 * 3 / 2.
-        accepted = abs(step) < 0.5 and uniform < 1 - 1.5 * centre * step**4
-        if not accepted and step > -1:
+        sure = (abs(step) < 0.5) & (_uniform(random_word(seed, i)) < 1 - 1.5 * centre * step**4)
+        chi = math.sqrt(2 * centre * (1 + step) ** 3) if sure else -1.0
+        chi = chi if degrees > 1 else abs(x) * max(degrees, 0.0)
+        chis[i] = chi
+        unsure += chi < 0
+    for i in range(len(chis) if unsure else 0):
+        word, x, centre = random_word(seed, i), normals[i], (freedom[i] - used) / 2 - 1 / 3
+        while chis[i] < 0:
+            step = x / math.sqrt(9 * centre)
             ratio = 3 * centre * (math.log1p(step) - step + step**2 / 2 - step**3 / 3)
-            accepted = math.log(uniform) < ratio
-        normals[i] = (
-            centre * (1 + step) ** 3 if accepted and shape >= 1 else rng.standard_gamma(shape)
-        )
+            if step > -1 and math.log(_uniform(word)) < ratio:
+                chis[i] = math.sqrt(2 * centre * (1 + step) ** 3)
+            else:
+                x = math.sqrt(-2 * math.log(_uniform(random_word(word, 1))))
+                x *= math.cos(2 * math.pi * _uniform(random_word(word, 2)))
+                word = random_word(word, 3)

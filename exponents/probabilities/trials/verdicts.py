@@ -12,6 +12,8 @@ from exponents.runtime.random_bits import random_word
 
 LOWEST = np.iinfo(np.int64).min
 HIGHEST = np.iinfo(np.int64).max
+# The screen's own table stays in the cache.
+_SCREEN_CELLS = 2**14
 
 
 @inlined
@@ -20,28 +22,34 @@ def pair_index(u: int, v: int) -> int:
     return (high * (high - 1) >> 1) + min(u, v)
 
 
-@kernel
 def screen_trials(keys: Array, parents: Array) -> Array:
     """For a true tree, -1 where it is the only best tree, 0 where it ties and 1 where it is beaten.
 
-    It is beaten exactly when a non-edge beats the weakest edge on its path.
+    It is beaten exactly when a non-edge beats the weakest edge on its path. That is quickest to
+    find where ``keys`` is the transpose of an array with a row for each pair.
     """
-    size = len(parents)
-    verdicts = np.empty(len(keys), dtype=np.int64)
-    weakest = np.full((size, size), HIGHEST)
-    for trial in range(len(keys)):
-        beaten, level = 0, 0
-        for node in range(1, size):
-            parent, first = np.uint64(parents[node]), np.uint64(pair_index(node, 0))
-            own = keys[trial, first + parent]
-            for other in range(np.uint64(node)):
-                least, key = min(own, weakest[parent, other]), keys[trial, first + other]
-                weakest[node, other] = weakest[other, node] = least
-                beaten += key > least
-                level += key == least
-        # Each true edge is level with itself.
-        verdicts[trial] = 1 if beaten else 0 if level >= size else -1
+    verdicts, lanes = np.full(len(keys), -1), max(128, _SCREEN_CELLS // (keys.shape[1] + 1))
+    weakest = np.empty((keys.shape[1], min(len(keys), lanes)), dtype=np.int64)
+    _screen(np.ascontiguousarray(keys.T), parents, weakest, verdicts)
     return verdicts
+
+
+@kernel
+def _screen(keys: Array, parents: Array, weakest: Array, verdicts: Array) -> None:
+    for start in range(0, len(verdicts), weakest.shape[1]):
+        first, lanes = np.uint64(start), np.uint64(min(weakest.shape[1], len(verdicts) - start))
+        for node in range(1, len(parents)):
+            parent, row = parents[node], node * (node - 1) >> 1
+            edge = row + parent
+            for lane in range(lanes):
+                weakest[edge, lane] = keys[edge, first + lane]
+            for other in range(node):
+                pair, above = row + other, pair_index(parent, other)
+                for lane in range(np.uint64(0) if other == parent else lanes):
+                    weakest[pair, lane] = least = min(weakest[edge, lane], weakest[above, lane])
+                    key = keys[pair, first + lane]
+                    verdict = np.int64(key > least) - np.int64(key < least)
+                    verdicts[first + lane] = max(verdicts[first + lane], verdict)
 
 
 @kernel
