@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
+import numpy as np
 from scipy.special import betainc, betaincinv, ndtri
 
 from exponents.formulas.arithmetic import Array
@@ -47,9 +48,9 @@ class Tally:
         """Add trials, given arrays of the true edges that each lost and the false ones added."""
         failed = (lost > wrong_edges) | (added > wrong_edges)
         self.trials += len(failed)
-        self.errors += int(failed.sum())
-        self.too_few += int((failed & (lost > added)).sum())
-        self.too_many += int((failed & (lost < added)).sum())
+        self.errors += int(np.count_nonzero(failed))
+        self.too_few += int(np.count_nonzero(failed & (lost > added)))
+        self.too_many += int(np.count_nonzero(failed & (lost < added)))
 
     def record(self, mistake: Mistake, weight: float) -> None:
         self.mistakes.update({mistake: weight})

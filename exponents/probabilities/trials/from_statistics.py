@@ -156,8 +156,8 @@ class TreeTrials:
         if ranked.kept is not None:
             verdicts[~ranked.kept[:, truth.true].all(axis=1)] = 0
         elif truth.unique and self.wrong_edges == 0 and not self.record:
-            failed = np.maximum(verdicts, 0)
-        return failed, np.flatnonzero((verdicts >= 0) & (failed == 0))
+            return np.maximum(verdicts, 0), np.flatnonzero(verdicts == 0)
+        return failed, np.flatnonzero(verdicts >= 0)
 
     def _learn(self, ranked: RankedPairs, trials: Array, rng: np.random.Generator) -> Array:
         """The edges of some trials, as masks over the pairs."""

@@ -4,24 +4,25 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.model import GaussianModel
+from exponents.probabilities.trials.random_words import fresh_streams
 from exponents.probabilities.trials.rankings import RankedPairs, ScatterRanking
 from exponents.probabilities.trials.scatter import (
     LANES,
     MOST_NODES_IN_LANES,
     Scatter,
     fill_roots,
+    fill_scatter,
     scatter_of,
-    tree_scatter,
 )
+from exponents.probabilities.trials.variates import chi_laws
 from exponents.runtime.checks import within_limit
-from exponents.runtime.random_bits import fresh_seed
 
 MOST_SAMPLES = 10**18
 MOST_NODES = 5000
 # With less of a node's variance left, rounding would decide between sample correlations.
 _LEAST_UNEXPLAINED = 1e-13
 # Smaller batches hold the GIL too often, and larger ones leave the cache.
-_BATCH_CELLS, _MOST_TRIALS = 2**17, 2**13
+_BATCH_CELLS, _MOST_TRIALS, _FEW_LANES = 2**17, 2**12, 32
 # Measured costs of a trial, of an entry of its scatter matrix, and of a product within that.
 _TRIAL_SECONDS, _ENTRY_SECONDS, _PRODUCT_SECONDS = 2e-8, 1.2e-9, 2e-11
 
@@ -52,16 +53,20 @@ class GaussianStatistics:
             _require_unexplained(self._steps[:, 1].min() ** 2)
         else:
             self._factor = checked_factor(model.joint_at(positions.tolist()))
-        self._in_lanes = self._factor is None and size <= MOST_NODES_IN_LANES
-        self.batch = max(1, _BATCH_CELLS // 2 // size**2)
-        if self._in_lanes:
-            self.batch = LANES * (min(2 * _BATCH_CELLS // size**2, _MOST_TRIALS) // LANES)
+        self.batch = max(1, _BATCH_CELLS // size**2)
+        if size <= MOST_NODES_IN_LANES:
+            self.batch = max(_FEW_LANES, min(self.batch, _MOST_TRIALS) // LANES * LANES)
+            self.batch *= 2 if self._factor is None and self.batch >= LANES else 1
 
     def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
-        if not self._in_lanes:
+        if self._factor is not None or trials <= LANES:
             return self.ranking.rank(scatter_of(self._roots(rng, trials, 0), triangular=True))
-        entries = tree_scatter(self._parents, self._steps, self.freedom, trials, fresh_seed(rng))
-        return self.ranking.rank(Scatter.split(entries, len(self.positions)))
+        size = len(self.positions)
+        entries = np.empty((size * (size + 1) // 2, trials))
+        roots = np.zeros((size, min(size, self.freedom), LANES))
+        laws = chi_laws(np.full(LANES, self.freedom), 0, size)
+        fill_scatter(entries, roots, self._parents, self._steps, laws, fresh_streams(rng))
+        return self.ranking.rank(Scatter.split(entries, size))
 
     def ranked_given(
         self, rng: np.random.Generator, places: Array, given: Array, stop: Array
@@ -118,6 +123,7 @@ def independent_nodes(size: int) -> tuple[Array, Array]:
 def _tree_roots(
     parents: Array, steps: Array, freedom: int, whole: int, trials: int, rng: np.random.Generator
 ) -> Array:
-    roots = np.empty((len(parents), min(len(parents) + whole, freedom), trials))
-    fill_roots(roots, parents, steps, np.full(trials, float(freedom)), whole, fresh_seed(rng))
+    roots = np.zeros((len(parents), min(len(parents) + whole, freedom), trials))
+    laws = chi_laws(np.full(trials, freedom), whole, len(parents))
+    fill_roots(roots, parents, steps, laws, whole, fresh_streams(rng))
     return roots

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.probabilities.trials.random_words import WORD_BLOCK, fill_words
 from exponents.probabilities.trials.variates import fill_chis, fill_normals
 from exponents.runtime.kernels import kernel, reordering_kernel
-from exponents.runtime.random_bits import random_word
 
 #: The trials whose roots are held at once: enough to fill the vectors, yet within the cache.
-LANES = 96
+LANES = 128
 #: With more nodes, or fewer trials, a matrix product for each trial is quicker.
-MOST_NODES_IN_LANES, LEAST_LANES = 40, 8
+MOST_NODES_IN_LANES, LEAST_LANES = 200, 8
 
 
 class Scatter(NamedTuple):
@@ -41,7 +41,12 @@ def scatter_of(roots: Array, triangular: bool = False) -> Scatter:
         fill_products(entries, 0, np.ascontiguousarray(roots), triangular)
         return Scatter.split(entries, size)
     roots = np.ascontiguousarray(roots.transpose(2, 0, 1))
-    return Scatter.split(_lower_triangles(roots @ roots.mT), size)
+    return scatter_from_matrices(roots @ roots.mT)
+
+
+def scatter_from_matrices(matrices: Array) -> Scatter:
+    """From a square matrix for each trial."""
+    return Scatter.split(_lower_triangles(matrices), matrices.shape[1])
 
 
 @kernel
@@ -58,47 +63,41 @@ def _lower_triangles(matrices: Array) -> Array:
 
 
 @kernel
-def tree_scatter(
-    parents: Array, steps: Array, freedom: int, trials: int, seed: np.uint64
-) -> Array:
-    """The entries of a `Scatter`, from roots that are drawn a few at a time, within the cache."""
-    size = len(parents)
-    entries = np.empty((size * (size + 1) // 2, trials))
-    roots, degrees = np.empty((size, min(size, freedom), LANES)), np.empty(LANES)
-    for lane in range(LANES):
-        degrees[lane] = freedom
-    for start in range(0, trials, LANES):
-        fill_roots(roots, parents, steps, degrees, np.int64(0), random_word(seed, start))
+def fill_scatter(
+    entries: Array, roots: Array, parents: Array, steps: Array, laws: Array, streams: Array
+) -> None:
+    """Write the entries of a `Scatter`, with ``roots`` as room for a few trials at a time."""
+    for start in range(0, entries.shape[1], roots.shape[2]):
+        fill_roots(roots, parents, steps, laws, np.int64(0), streams)
         fill_products(entries, start, roots, np.bool_(True))
-    return entries
 
 
 @reordering_kernel
 def fill_roots(
-    roots: Array, parents: Array, steps: Array, freedom: Array, whole: int, seed: np.uint64
+    roots: Array, parents: Array, steps: Array, laws: Array, whole: int, streams: Array
 ) -> None:
     """Bartlett's factor, after ``whole`` columns of plain normals, passed down a tree.
 
     ``steps`` holds each node's correlation with its parent and the size of its own noise, and
-    ``freedom`` each trial's degrees. The caller must ignore the columns beyond those.
+    ``laws`` the `chi_laws` of the diagonal. Above that, ``roots`` must hold zeros.
     """
     size, width, lanes = roots.shape
-    normals, rows = np.empty(width * lanes + 1), roots.reshape(size, width * lanes)
+    normals, rows = np.empty(width * lanes + WORD_BLOCK), roots.reshape(size, width * lanes)
+    words = np.empty((width + 1) * lanes + WORD_BLOCK, dtype=np.uint64)
     for node in range(size):
         rho, spread, diagonal = steps[node, 0], steps[node, 1], whole + node
         below, filled = min(diagonal, width) * lanes, min(diagonal + 1, width) * lanes
-        fill_normals(normals[: filled + filled % 2], random_word(seed, 2 * node))
+        fill_words(words, filled + lanes, streams)
+        fill_normals(normals, filled, words)
         own, inherited = rows[node], rows[parents[node]]
         if rho == 0:
             inherited = normals
         for cell in range(below):
             own[cell] = rho * inherited[cell] + spread * normals[cell]
-        chis, rest = own[below:filled], own[filled:]
-        fill_chis(chis, freedom, diagonal, normals[below:], random_word(seed, 2 * node + 1))
+        chis = own[below:filled]
+        fill_chis(chis, laws[node], normals[below:], words[filled:])
         for cell in range(len(chis)):
             chis[cell] *= spread
-        for cell in range(len(rest)):
-            rest[cell] = 0.0
 
 
 @reordering_kernel
@@ -110,11 +109,14 @@ def fill_products(entries: Array, start: int, roots: Array, triangular: bool) ->
         for other in range(node + 1):
             entry = (node * (node - 1) >> 1) + other if other < node else len(entries) - size + node
             columns = min(other + 1, width) if triangular else width
+            # Two columns at a time halve the traffic to memory. The first pass takes any odd one.
+            second = 1 - columns % 2
             for lane in range(np.uint64(lanes)):
-                product = roots[node, 0, lane] * roots[other, 0, lane]
-                entries[entry, first + lane] = product if columns % 2 else 0.0
-            # Two columns at a time halve the traffic to memory.
-            for column in range(columns % 2, columns, 2):
+                entries[entry, first + lane] = (
+                    roots[node, 0, lane] * roots[other, 0, lane]
+                    + roots[node, second, lane] * roots[other, second, lane] * second
+                )
+            for column in range(1 + second, columns, 2):
                 for lane in range(np.uint64(lanes)):
                     entries[entry, first + lane] += (
                         roots[node, column, lane] * roots[other, column, lane]

@@ -1,7 +1,7 @@
 """Normal and chi variates in bulk, for the Gaussian trials whose time they dominate.
 
-NumPy's generator gives one number a call, and the C library one logarithm, so loops over them
-cannot vectorise. Here the words come from a counter, and the functions from their series.
+NumPy's generator gives one number a call. Here the common case of each rejection method is a short
+loop over random words. A candidate that needs more takes them from a hash of its own word.
 """
 
 import math
@@ -9,18 +9,35 @@ import math
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import dual_use, reordering_kernel
+from exponents.probabilities.trials.random_words import WORD_BLOCK, fill_words, fresh_streams
+from exponents.runtime.kernels import dual_use, kernel, reordering_kernel
 from exponents.runtime.random_bits import random_word
 
-_FRACTION_BITS = np.uint64(52)
-_FRACTION_MASK = np.uint64(2**52 - 1)
+_LAYERS = 1024
+# With this start the last layer ends at the mode.
+_TAIL_START = 4.038849846109505
 _BITS_OF_ONE = np.float64(1).view(np.uint64)
-_BITS_OF_ROOT_HALF = np.sqrt(0.5).view(np.uint64)
-# Taylor coefficients in x^2, highest first. Each series is cut where it is exact to rounding:
-# atanh(x) / x for |x| < 0.172, and sin(x) / x and cos(x) for |x| < pi / 4.
-_ATANH = tuple(1 / (2 * k + 1) for k in range(9, -1, -1))
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
-_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
+
+
+def _layer_widths() -> Array:
+    """The ziggurat of Marsaglia and Tsang (2000): layers of equal area under ``exp(-x^2 / 2)``."""
+    height = math.exp(-(_TAIL_START**2) / 2)
+    area = _TAIL_START * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL_START / math.sqrt(2))
+    widths = [area / height, _TAIL_START]
+    while len(widths) < _LAYERS:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*widths, 0.0])
+
+
+_WIDTHS = _layer_widths()
+_HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
+# A word's low bits choose the layer, and the word as a signed integer a place along it.
+_UNITS = _WIDTHS * 2.0**-63
+# A signed word smaller than this lies under the layer above, and so under the density.
+_INNER = (_WIDTHS[1:] / _WIDTHS[:-1] * 2.0**63).astype(np.uint64)
+# A loop of fixed length is unrolled.
+_RUN = 8
 
 
 @dual_use
@@ -29,72 +46,80 @@ def _uniform(word: np.uint64) -> float:
     return np.uint64(word >> np.uint64(12) | _BITS_OF_ONE).view(np.float64) - (1 - 2.0**-53)
 
 
-@dual_use
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for index in range(1, len(coefficients)):
-        total = total * x + coefficients[index]
-    return total
+@kernel
+def fill_normals(normals: Array, count: int, words: Array) -> None:
+    """A standard normal from each of at least ``count`` words, as `fill_words` leaves them."""
+    for start in range(0, count, _RUN):
+        for step in range(_RUN):
+            i = np.uint64(start + step)
+            word = words[i]
+            layer = word & np.uint64(_LAYERS - 1)
+            is_inner = word + _INNER[layer] < _INNER[layer] * np.uint64(2)
+            normals[i] = np.int64(word) * _UNITS[layer] if is_inner else _tested_normal(word)
 
 
-@dual_use
-def _logarithm(x: float) -> float:
-    """``log(2^k m) = k log 2 + 2 atanh((m - 1) / (m + 1))``, with ``m^2`` between 1/2 and 2."""
-    bits = np.float64(x).view(np.uint64) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
-    power = np.int32(np.int64(bits >> _FRACTION_BITS) - 1023)
-    mantissa = np.uint64((bits & _FRACTION_MASK) + _BITS_OF_ROOT_HALF).view(np.float64)
-    ratio = (mantissa - 1) / (mantissa + 1)
-    return power * math.log(2) + 2 * ratio * _polynomial(_ATANH, ratio * ratio)
+@kernel
+def _tested_normal(word: np.uint64) -> float:
+    """The whole method: a candidate beyond the layer above is tested against the density."""
+    while True:
+        layer = np.int64(word & np.uint64(_LAYERS - 1))
+        x = np.int64(word) * _UNITS[layer]
+        if abs(x) < _WIDTHS[layer + 1]:
+            return x
+        while layer == 0:
+            excess = -math.log(_uniform(random_word(word, 1))) / _TAIL_START
+            if excess * excess < -2 * math.log(_uniform(random_word(word, 2))):
+                return math.copysign(_TAIL_START + excess, x)
+            word = random_word(word, 3)
+        rise = _uniform(random_word(word, 1)) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
+        if _HEIGHTS[layer] + rise < math.exp(-x * x / 2):
+            return x
+        word = random_word(word, 3)
+
+
+def standard_normals(count: int, rng: np.random.Generator) -> Array:
+    words = np.empty(count + WORD_BLOCK, dtype=np.uint64)
+    fill_words(words, count, fresh_streams(rng))
+    fill_normals(words.view(float), count, words)
+    return words[:count].view(float)
+
+
+@kernel
+def chi_laws(freedom: Array, first: int, count: int) -> Array:
+    """What `fill_chis` needs for ``freedom - first``, and for each of ``count - 1`` degrees fewer.
+
+    Each law has a row of the degrees, and a row of the factors on the normals.
+    """
+    laws = np.empty((count, 2, len(freedom)))
+    for law in range(count):
+        for i in range(len(freedom)):
+            laws[law, 0, i] = degrees = max(freedom[i] - first - law, 0)
+            laws[law, 1, i] = 1 / math.sqrt(4.5 * max(degrees, 2) - 3)
+    return laws
 
 
 @reordering_kernel
-def fill_normals(normals: Array, seed: np.uint64) -> None:
-    """Fill an array of even length with standard normals, by Box and Muller's transform."""
-    half = len(normals) // 2
-    first, second = normals[:half], normals[half:]
-    for i in range(half):
-        first[i] = math.sqrt(-2 * _logarithm(_uniform(random_word(seed, i))))
-    for i in range(half):
-        word = random_word(seed, half + i)
-        # Twice this angle covers half the circle, and a spare bit chooses the half.
-        angle = (_uniform(word) - 0.5) * (math.pi / 2)
-        radius = -first[i] if word & np.uint64(1) else first[i]
-        sine, cosine = angle * _polynomial(_SINE, angle**2), _polynomial(_COSINE, angle**2)
-        first[i], second[i] = radius * (1 - 2 * sine * sine), radius * 2 * sine * cosine
-
-
-def standard_normals(count: int, seed: np.uint64) -> Array:
-    normals = np.empty(count + count % 2)
-    fill_normals(normals, seed)
-    return normals[:count]
-
-
-@reordering_kernel
-def fill_chis(chis: Array, freedom: Array, used: int, normals: Array, seed: np.uint64) -> None:
-    """Turn standard normals into chi variates with ``freedom - used`` degrees, or 0 with none.
+def fill_chis(chis: Array, law: Array, normals: Array, words: Array) -> None:
+    """Turn standard normals and random words into chi variates; 0 where there are no degrees.
 
     This is Marsaglia and Tsang's (2000) cube. A bound accepts most candidates in a loop that
     vectorises, and marks the others with a negative number.
     """
     unsure = 0
     for i in range(len(chis)):
-        degrees, x = freedom[i] - used, normals[i]
-        centre = max(degrees, 2.0) / 2 - 1 / 3
-        step = x / math.sqrt(9 * centre)
+        degrees, x = law[0, i], normals[i]
+        centre, step = degrees / 2 - 1 / 3, x * law[1, i]
         # With |step| < 1/2 the log of the acceptance ratio is above -centre step^4 * 3 / 2.
-        sure = (abs(step) < 0.5) & (_uniform(random_word(seed, i)) < 1 - 1.5 * centre * step**4)
+        sure = (abs(step) < 0.5) & (_uniform(words[i]) < 1 - 1.5 * centre * step**4)
         chi = math.sqrt(2 * centre * (1 + step) ** 3) if sure else -1.0
-        chi = chi if degrees > 1 else abs(x) * max(degrees, 0.0)
-        chis[i] = chi
+        chis[i] = chi = chi if degrees > 1 else abs(x) * degrees
         unsure += chi < 0
     for i in range(len(chis) if unsure else 0):
-        word, x, centre = random_word(seed, i), normals[i], (freedom[i] - used) / 2 - 1 / 3
+        word, x, centre = words[i], normals[i], law[0, i] / 2 - 1 / 3
         while chis[i] < 0:
-            step = x / math.sqrt(9 * centre)
+            step = x * law[1, i]
             ratio = 3 * centre * (math.log1p(step) - step + step**2 / 2 - step**3 / 3)
             if step > -1 and math.log(_uniform(word)) < ratio:
                 chis[i] = math.sqrt(2 * centre * (1 + step) ** 3)
             else:
-                x = math.sqrt(-2 * math.log(_uniform(random_word(word, 1))))
-                x *= math.cos(2 * math.pi * _uniform(random_word(word, 2)))
-                word = random_word(word, 3)
+                x, word = _tested_normal(random_word(word, 1)), random_word(word, 2)
