@@ -1,11 +1,11 @@
-"""The bulk normal and gamma variates have their laws, far into the tails."""
+"""The bulk normal and chi variates have their laws, far into the tails."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from exponents.probabilities.trials.variates import standard_gammas, standard_normals
-from exponents.runtime.random_bits import fresh_seed
+from exponents.probabilities.trials.random_words import WORD_BLOCK, fill_words, fresh_streams
+from exponents.probabilities.trials.variates import chi_laws, fill_chis, standard_normals
 
 
 def assert_follows(values, law):
@@ -16,14 +16,22 @@ def assert_follows(values, law):
     assert abs(np.corrcoef(values[1:], values[:-1])[0, 1]) < 4 / len(values) ** 0.5
 
 
+def test_each_stream_of_words_is_numpys_sfc64():
+    streams, words = fresh_streams(np.random.default_rng(0)), np.empty(5 * WORD_BLOCK, np.uint64)
+    theirs = np.random.SFC64()
+    theirs.state = theirs.state | {"state": {"state": streams[3::16].copy()}}
+    fill_words(words, len(words), streams)
+    assert np.array_equal(words[3::16], theirs.random_raw(20))
+
+
 def test_normals():
-    rng = np.random.default_rng(0)
-    assert_follows(standard_normals(20_000_003, fresh_seed(rng), rng), stats.norm())
+    assert_follows(standard_normals(20_000_003, np.random.default_rng(0)), stats.norm())
 
 
-@pytest.mark.parametrize("shape", [0.5, 1.0, 2.5, 500.0, 1e11])
-def test_gammas(shape):
-    rng = np.random.default_rng(1)
-    values = standard_normals(2_000_000, fresh_seed(rng), rng)
-    standard_gammas(shape, values, fresh_seed(rng), rng)
-    assert_follows(values, stats.gamma(shape) if shape < 1e6 else stats.norm(shape, shape**0.5))
+@pytest.mark.parametrize("freedom", [1, 2, 5, 1000, 2 * 10**11])
+def test_chis(freedom):
+    rng, chis = np.random.default_rng(1), np.empty(2_000_000)
+    law = chi_laws(np.full(len(chis), freedom), 0, 1)[0]
+    fill_chis(chis, law, standard_normals(len(chis), rng), rng.bit_generator.random_raw(len(chis)))
+    limit = stats.norm(freedom, (2 * freedom) ** 0.5)
+    assert_follows(chis**2, stats.chi2(freedom) if freedom < 1e6 else limit)

@@ -17,7 +17,9 @@ from exponents.runtime.kernels import kernel, reordering_kernel
 #: The trials whose roots are held at once: enough to fill the vectors, yet within the cache.
 LANES = 128
 #: With more nodes, or fewer trials, a matrix product for each trial is quicker.
-MOST_NODES_IN_LANES, LEAST_LANES = 200, 8
+MOST_NODES_IN_LANES, _LEAST_LANES = 128, 8
+# Those products take this many rows at a time, which skips most of the zeros.
+_BAND = 64
 
 
 class Scatter(NamedTuple):
@@ -36,30 +38,26 @@ class Scatter(NamedTuple):
 def scatter_of(roots: Array, triangular: bool = False) -> Scatter:
     """``R R'``, for roots that may be known to be 0 above the diagonal."""
     size, _, trials = roots.shape
-    if size <= MOST_NODES_IN_LANES and trials >= LEAST_LANES:
-        entries = np.empty((size * (size + 1) // 2, trials))
+    entries = np.empty((size * (size + 1) // 2, trials))
+    if size <= MOST_NODES_IN_LANES and trials >= _LEAST_LANES:
         fill_products(entries, 0, np.ascontiguousarray(roots), triangular)
         return Scatter.split(entries, size)
     roots = np.ascontiguousarray(roots.transpose(2, 0, 1))
-    return scatter_from_matrices(roots @ roots.mT)
-
-
-def scatter_from_matrices(matrices: Array) -> Scatter:
-    """From a square matrix for each trial."""
-    return Scatter.split(_lower_triangles(matrices), matrices.shape[1])
+    for top in range(0, size, _BAND):
+        earlier = roots[:, : top + _BAND, : top + _BAND if triangular else None]
+        _copy_band(entries, size, top, earlier[:, top:] @ earlier.mT)
+    return Scatter.split(entries, size)
 
 
 @kernel
-def _lower_triangles(matrices: Array) -> Array:
-    trials, size, _ = matrices.shape
-    entries, pair = np.empty((size * (size + 1) // 2, trials)), 0
-    for node in range(size):
-        for trial in range(trials):
-            entries[len(entries) - size + node, trial] = matrices[trial, node, node]
-            for other in range(node):
-                entries[np.uint64(pair + other), trial] = matrices[trial, node, other]
-        pair += node
-    return entries
+def _copy_band(entries: Array, size: int, top: int, band: Array) -> None:
+    """Copy the lower triangle of some rows of each trial's matrix, from the row ``top`` on."""
+    for trial in range(len(band)):
+        for node in range(top, top + band.shape[1]):
+            row, first = band[trial, node - top], np.uint64(node * (node - 1) >> 1)
+            entries[len(entries) - size + node, trial] = row[node]
+            for other in range(np.uint64(node)):
+                entries[first + other, trial] = row[other]
 
 
 @kernel
