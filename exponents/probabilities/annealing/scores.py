@@ -19,6 +19,7 @@ from exponents.probabilities.annealing.scatter_moves import ScatterMoves
 from exponents.probabilities.annealing.stratum import Moves, Particles
 from exponents.probabilities.trials.count_keys import InformationKeys, states_seen
 from exponents.probabilities.trials.rankings import RankedPairs, count_ranking, scatter_ranking
+from exponents.probabilities.trials.scatter import scatter_of
 
 # Scores that differ by less than this, or by this share of ``n``, may be equal but for rounding.
 _ROUNDING, _ROUNDING_PER_SAMPLE = 1e-8, 1e-14
@@ -63,7 +64,7 @@ class PairScores(abc.ABC):
     def ranked(self, particles: Particles, stop: Array) -> RankedPairs:
         """The rule's own exact ranking."""
         if self.model.is_gaussian:
-            return self._of_scatter.rank(particles.states, True, stop)
+            return self._of_scatter.rank(scatter_of(particles.states.transpose(1, 2, 0), True))
         return self._of_counts.rank(particles.statistics, self.starts, self.pairs)
 
     def thresholds(self, sizes: tuple[Array, Array] | None) -> Array:
