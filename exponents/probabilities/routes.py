@@ -40,9 +40,11 @@ class Routes:
 
     def __init__(self, setting: Setting, method: str = "auto") -> None:
         self.setting, self.plain = setting, PlainTrials(setting)
-        self._named = next((route(setting) for route in ROUTES if route.name == method), None)
+        # An event's own routes take the place of those with their names.
+        routes = {route.name: route for route in (*ROUTES, *setting.event.routes())}.values()
+        self._named = next((route(setting) for route in routes if route.name == method), None)
         self._willing: list[Route] = []
-        for route in ROUTES if self._named is None else ():
+        for route in routes if self._named is None else ():
             with contextlib.suppress(ValueError):
                 self._willing.append(route(setting))
 

@@ -21,8 +21,8 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model
-from exponents.probabilities.annealing.count_moves import MOST_CELLS
-from exponents.probabilities.annealing.row_moves import ROW_SECONDS, RowMoves
+from exponents.probabilities.annealing.count_moves import MOST_CELLS, MOST_SEARCHED_CELLS
+from exponents.probabilities.annealing.row_moves import RowMoves
 from exponents.probabilities.annealing.scores import InformationScores, pair_scores
 from exponents.probabilities.annealing.stratum import Particles, Stratum
 from exponents.probabilities.annealing.verdicts import Verdicts
@@ -34,8 +34,8 @@ from exponents.probabilities.trials.verdicts import pair_index
 MOST_COMPARISONS = 100_000
 # Comparisons whose laws agree to so many significant bits are one stratum.
 _SIGNIFICANT_BITS = 44
-# A sweep over the rows mixes as well as this many steps on a table.
-_STEPS_PER_SWEEP = 3
+# With more rows than this for each cell, steps on the table mix sooner than sweeps over the rows.
+_MOST_ROWS_PER_CELL = 50
 # Completing a sample costs about so many plain trials, and this much for each of its cells and
 # each entry of the model's tables.
 _COMPLETION_TRIALS, _COMPLETION_SECONDS = 3, 2e-8
@@ -65,12 +65,18 @@ class ComparisonStratum(Stratum):
         self._edge, self._pair = (
             None if link is None else pair_index(*map(nodes.index, link)) for link in comparison
         )
-        self.moves = scores.moves()
-        if isinstance(scores, InformationScores) and comparison.edge and comparison.pair:
-            quicker = n * ROW_SECONDS < _STEPS_PER_SWEEP * self.moves.seconds
-            if quicker and model.as_discrete().table_cells(nodes) <= MOST_CELLS:
-                ends = [nodes.index(end) for end in (*comparison.edge, *comparison.pair)]
-                self.moves = RowMoves(model.joint_at(nodes), ends, n, scores.penalties)
+        cells = model.as_discrete().table_cells(nodes) if model.is_discrete else 0
+        by_rows = MOST_SEARCHED_CELLS < cells <= MOST_CELLS and n < _MOST_ROWS_PER_CELL * cells
+        if (
+            by_rows
+            and isinstance(scores, InformationScores)
+            and comparison.edge
+            and comparison.pair
+        ):
+            ends = [nodes.index(end) for end in (*comparison.edge, *comparison.pair)]
+            self.moves = RowMoves(model.joint_at(nodes), ends, n, scores.penalties)
+        else:
+            self.moves = scores.moves()
 
     def deficits(self, statistics: Array) -> Array:
         if isinstance(self.moves, RowMoves):

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import kl_div
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import popcount
@@ -21,6 +22,8 @@ from exponents.runtime.kernels import kernel
 
 #: No larger joint table is built.
 MOST_CELLS = 2**20
+#: A table up to this size is searched for local minima.
+MOST_SEARCHED_CELLS = 100
 # Measured costs: of thinning and refilling a cell; of redrawing one value; of one count of a pair.
 _CELL_SECONDS, _VALUE_SECONDS, _COUNT_SECONDS = 1.2e-7, 4e-9, 3e-9
 # A step typically redraws this share of the rows.
@@ -37,7 +40,7 @@ def pair_moves(model: DiscreteModel, positions: Array, n: int) -> Moves:
     """Moves whose statistics are the counts of pairs, as a `CountRanking` reads them."""
     cells, nodes = model.table_cells(positions.tolist()), positions.tolist()
     row_seconds = _row_seconds(model.sizes[positions], n)
-    if cells * _CELL_SECONDS > _FITTED_GAIN * row_seconds:
+    if cells > max(MOST_SEARCHED_CELLS, _FITTED_GAIN * row_seconds / _CELL_SECONDS):
         tables = (model.joint_at([u, v]) for place, u in enumerate(nodes) for v in nodes[:place])
         if min(table[table > 0].min() for table in tables) * n >= _RARE_COUNT:
             return BlockMoves(model, positions, n)
@@ -66,6 +69,7 @@ class TableMoves(Moves):
         self._width = sum(joint.shape) - joint.ndim
         self._pair_sums = _pair_sums(joint.shape, self._cells) if pairwise else None
         self.seconds, self.size = _CELL_SECONDS * len(self._cells), 16 * joint.size
+        self.dimension = len(self._cells) if len(self._cells) <= MOST_SEARCHED_CELLS else 0
 
     def _statistics(self, counts: Array) -> Array:
         if self._pair_sums is None:
@@ -94,7 +98,7 @@ class TableMoves(Moves):
         change = rng.multinomial(dropped.sum(axis=1), self._reference) - dropped
         counts = particles.states + change
         statistics = self._statistics(counts)
-        deficits, gains = stratum.deficits(statistics), change @ self._slopes
+        deficits, gains = stratum.potentials(statistics), change @ self._slopes
         moved = accept(particles, statistics, deficits, gains, multiplier, rng)
         particles.states[moved] = counts[moved]
         return len(moved) / len(counts)
@@ -111,6 +115,13 @@ class TableMoves(Moves):
         fitted._reference = counts / counts.sum()
         fitted._slopes = np.log(self._model / fitted._reference)
         return fitted
+
+    def displaced(self, offsets: Array) -> tuple[Array, Array, Array]:
+        expected = self.n * self._model
+        sums = np.cumsum(np.square(np.sqrt(expected) + offsets / 2), axis=1)
+        counts = np.rint(sums * (self.n / sums[:, -1:])).astype(np.int64)
+        counts[:, 1:] -= counts[:, :-1].copy()
+        return counts, self._statistics(counts), kl_div(counts, expected).sum(axis=1)
 
     def log_ratios(self, states: Array, statistics: Array) -> Array:
         return states @ self._slopes
@@ -170,7 +181,7 @@ class BlockMoves(Moves):
         fresh, counts = self._rows(rng, len(particles), last - first), particles.statistics.copy()
         _count_pairs(particles.states, first, last, self._starts, -1, counts)
         _count_pairs(fresh, 0, last - first, self._starts, 1, counts)
-        moved = accept(particles, counts, stratum.deficits(counts), 0.0, multiplier, rng)
+        moved = accept(particles, counts, stratum.potentials(counts), 0.0, multiplier, rng)
         particles.states[moved, first:last] = fresh[moved]
         return len(moved) / len(counts)
 

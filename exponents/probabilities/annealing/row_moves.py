@@ -16,8 +16,8 @@ from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.runtime.kernels import inlined, kernel
 from exponents.runtime.random_bits import fresh_seed, random_word
 
-#: The measured cost of offering one row.
-ROW_SECONDS = 2e-8
+# The measured cost of offering one row.
+_ROW_SECONDS = 2e-8
 # This share of the rows on offer comes from the square root of the model, so that rare cells, on
 # which an error may rest, are tried as often as it needs them.
 _FLATTENED_SHARE = 0.05
@@ -49,11 +49,11 @@ class RowMoves(Moves):
         counts = np.arange(1.0, n + 1)
         self._rises = np.concatenate([[0], np.log(counts + 1) + counts * np.log1p(1 / counts)])
         self._penalties = np.zeros((0, 0)) if penalties is None else penalties
-        self.seconds, self.size = ROW_SECONDS * n, 4 * n
+        self.seconds, self.size = _ROW_SECONDS * n, 4 * n
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         rows, leads = self._model.draw(rng, count * self.n).reshape(count, -1), np.empty(count)
-        self._sweep(rows, leads, 0.0, 0, rng)
+        self._sweep(rows, leads, (0.0, 0.0), 0, rng)
         return rows, leads
 
     def step(
@@ -65,8 +65,9 @@ class RowMoves(Moves):
         rng: np.random.Generator,
     ) -> float:
         """Offer every row once. Each is accepted or not by itself, so ``share`` is not needed."""
-        self._sweep(particles.states, particles.statistics, multiplier, self.n, rng)
-        particles.deficits = self.deficits(particles.statistics)
+        slopes = multiplier, multiplier * stratum.curvature
+        self._sweep(particles.states, particles.statistics, slopes, self.n, rng)
+        particles.deficits = stratum.potentials(particles.statistics)
         return 1.0
 
     @staticmethod
@@ -74,11 +75,16 @@ class RowMoves(Moves):
         return np.where(leads > _TIE, leads, 0.0)
 
     def _sweep(
-        self, rows: Array, leads: Array, multiplier: float, offers: int, rng: np.random.Generator
+        self,
+        rows: Array,
+        leads: Array,
+        slopes: tuple[float, float],
+        offers: int,
+        rng: np.random.Generator,
     ) -> None:
         tables = self._places, self._starts, self._rises, self._penalties
         offer = self._offered.columns, self._log_ratios, fresh_seed(rng)
-        _sweep(rows, leads, multiplier, offers, *tables, *offer)
+        _sweep(rows, leads, slopes, offers, *tables, *offer)
 
     def sufficient(self, particles: Particles) -> Array:
         return tables_of(particles.states, self._shape)
@@ -104,7 +110,7 @@ def _sign(column: int) -> float:
 def _sweep(
     rows: Array,
     leads: Array,
-    multiplier: float,
+    slopes: tuple[float, float],
     offers: int,
     places: Array,
     starts: Array,
@@ -116,7 +122,8 @@ def _sweep(
 ) -> None:
     """Count each sample, and offer a new cell to its first ``offers`` rows.
 
-    ``rises[k]`` is the rise of ``k log k`` from ``k`` to ``k + 1``.
+    ``rises[k]`` is the rise of ``k log k`` from ``k`` to ``k + 1``. ``slopes`` are the
+    weights of the deficit and of its square.
     """
     counts, penalised = np.empty(starts[-1], np.int32), len(penalties) > 0
     seen, then_seen = np.zeros(_COLUMNS, np.int64), np.zeros(_COLUMNS, np.int64)
@@ -146,8 +153,9 @@ def _sweep(
                     then_seen[column] = seen[column] + (joined == 0) - (left == 0)
             if penalised:
                 then_gap = _penalty_gap(penalties, then_seen)
+            now, then = max(lead - gap, 0.0), max(then_lead - then_gap, 0.0)
             gain = log_ratios[new] - log_ratios[old]
-            gain -= multiplier * (max(then_lead - then_gap, 0.0) - max(lead - gap, 0.0))
+            gain -= (then - now) * (slopes[0] + slopes[1] * (then + now))
             uniform = np.int64(random_word(salt, 2 * row + 1) >> np.uint64(11)) * 2.0**-53
             # The first test and the second settle most offers without an exponential.
             if uniform < 1 + gain or (uniform * (1 - gain) < 1 and uniform < math.exp(gain)):

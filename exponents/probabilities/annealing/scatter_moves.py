@@ -19,6 +19,7 @@ from exponents.runtime.kernels import reordering_kernel
 
 # Measured costs of a step: for a sample, an entry of its scatter matrix, and a product within that.
 _SAMPLE_SECONDS, _ENTRY_SECONDS, _PRODUCT_SECONDS = 1e-7, 8e-9, 3e-10
+_MOST_SEARCHED_NODES = 5
 
 
 class ScatterMoves(Moves):
@@ -39,6 +40,8 @@ class ScatterMoves(Moves):
         self._slopes, self._offset = np.zeros(nodes**2), 0.0
         self.seconds = _SAMPLE_SECONDS + nodes**2 * (_ENTRY_SECONDS + _PRODUCT_SECONDS * nodes)
         self.size = 16 * nodes**2
+        self.dimension = nodes * (nodes + 1) // 2 if nodes <= _MOST_SEARCHED_NODES else 0
+        self._lower = np.tril_indices(nodes)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         return self._proposed(np.zeros((count, *self._model.shape)), 1.0, rng)
@@ -62,7 +65,7 @@ class ScatterMoves(Moves):
     ) -> float:
         roots, scatters = self._proposed(particles.states, share, rng)
         gains = (scatters - particles.statistics).reshape(len(roots), -1) @ self._slopes
-        moved = accept(particles, scatters, stratum.deficits(scatters), gains, multiplier, rng)
+        moved = accept(particles, scatters, stratum.potentials(scatters), gains, multiplier, rng)
         particles.states[moved] = roots[moved]
         return len(moved) / len(roots)
 
@@ -77,6 +80,16 @@ class ScatterMoves(Moves):
         fitted._slopes = (whiten.T @ (axes * excess) @ axes.T @ whiten / 2).ravel()
         fitted._offset = -self.freedom / 2 * float(np.log1p(excess).sum())
         return fitted
+
+    def displaced(self, offsets: Array) -> tuple[Array, Array, Array]:
+        white, nodes = np.zeros((len(offsets), *self._model.shape)), np.arange(len(self._model))
+        white[:, self._lower[0], self._lower[1]] = offsets / math.sqrt(self.freedom)
+        logs = math.sqrt(2) * white[:, nodes, nodes]
+        white[:, nodes, nodes] = 0
+        costs = np.einsum("tij,tij->t", white, white) + (np.expm1(logs) - logs).sum(axis=1)
+        white[:, nodes, nodes] = np.exp(logs / 2)
+        roots = math.sqrt(self.freedom) * self._model @ white
+        return roots, roots @ roots.mT.copy(), self.freedom / 2 * costs
 
     def log_ratios(self, states: Array, statistics: Array) -> Array:
         return statistics.reshape(len(states), -1) @ self._slopes + self._offset

@@ -5,13 +5,17 @@ and `Moves` change samples while keeping the law ``P exp(-t * deficit)``, whatev
 """
 
 import abc
+import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.tally import Tally
+
+# The weight of the squared deficit in a potential, relative to the deficit, under the model.
+_CONVEXITY = 0.5
 
 
 @dataclass
@@ -22,6 +26,7 @@ class Particles:
     states: Array
     #: What a stratum reads: scatter matrices, joint tables of counts, or the counts of pairs.
     statistics: Array
+    #: As `Stratum.potentials` gives them.
     deficits: Array
 
     def __len__(self) -> int:
@@ -45,6 +50,8 @@ class Stratum(abc.ABC):
     #: A guess at the time of `deficits` for one sample, and of `shares`.
     seconds: float = 1e-7
     share_seconds: float = 0.0
+    #: The mean deficit under the model, which the pilot run sets.
+    usual_deficit: float = math.inf
 
     @abc.abstractmethod
     def deficits(self, statistics: Array) -> Array:
@@ -52,6 +59,19 @@ class Stratum(abc.ABC):
 
         It should fall steadily towards the stratum, as a gap between two scores does.
         """
+
+    @property
+    def curvature(self) -> float:
+        return _CONVEXITY / self.usual_deficit
+
+    def potentials(self, statistics: Array) -> Array:
+        """The deficits ``D`` as ``D + curvature * D^2``, in which the population is tempered.
+
+        Without the square, a score with an exponential tail, such as the information of an
+        independent pair, would leap to the stratum at one multiplier and leave the samples behind.
+        """
+        deficits = self.deficits(statistics)
+        return deficits * (1 + self.curvature * deficits)
 
     def shares(
         self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
@@ -63,12 +83,26 @@ class Stratum(abc.ABC):
         return np.ones(len(inside))
 
 
+class Law(Protocol):
+    """A law of samples, which take ``size`` bytes each."""
+
+    size: int
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """The states and statistics of independent samples."""
+
+    def log_ratios(self, states: Array, statistics: Array) -> Array:
+        """``log(model / this law)`` at each sample."""
+
+
 class Moves(abc.ABC):
     """Metropolis steps whose proposals are reversible for a reference law, at first the model."""
 
     #: A guess at the time of one step of one sample, and the bytes that a sample takes.
     seconds: float
     size: int
+    #: The length of an offset for `displaced`; 0 if the statistic is too large to be searched.
+    dimension: int = 0
 
     @abc.abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
@@ -92,6 +126,13 @@ class Moves(abc.ABC):
     def log_ratios(self, states: Array, statistics: Array) -> Array:
         """``log(model / reference)`` at each sample."""
         return np.zeros(len(states))
+
+    def displaced(self, offsets: Array) -> tuple[Array, Array, Array]:
+        """The states, statistics and costs ``n D(Q || P)`` of samples away from the model's mean.
+
+        Near it a cost is half the square of the offset.
+        """
+        raise NotImplementedError
 
     def sufficient(self, particles: Particles) -> Array:
         """The samples as ``ranked_given`` takes them: roots of scatters, or joint tables."""

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
+from exponents.probabilities.annealing.stratum import Law, Moves, Particles, Stratum
+from exponents.probabilities.annealing.weights import effective_share, log_mean, resampled
 from exponents.probabilities.running import PATIENCE_SECONDS, OutOfReach
 
 # A stage raises the multiplier by this many reciprocal standard deviations of the deficit, or less
@@ -25,7 +26,7 @@ _RISE, _LEAST_EFFECTIVE = 0.45, 0.78
 # The last stage has this share of its samples inside the stratum.
 _INSIDE = 0.25
 # A stage takes steps until their squares add up to this multiple of the deficit's variance.
-_TRAVEL, _MOST_STEPS = 1.0, 100
+_TRAVEL, _MOST_STEPS = 1.5, 200
 # The share of proposals to accept, near the best for a random walk, and how fast steps adapt to it.
 _ACCEPTED, _ADAPTATION = 0.35, 1.5
 # After so many stages at which every sample has the same deficit, the population is stuck.
@@ -38,6 +39,7 @@ _CORRELATION = 3.0
 _MOST_DRAWS, _CHECKING_DRAWS = 300, 4096
 #: No more bytes of samples are held at once.
 MOST_BYTES = 2**25
+LEAST_SIZE, _MOST_SIZE = 64, 4096
 
 
 class Stage(NamedTuple):
@@ -51,6 +53,14 @@ class Stage(NamedTuple):
     variance: float
 
 
+class Start(NamedTuple):
+    """A first stage that is reached by importance sampling, with so many draws for each sample."""
+
+    multiplier: float
+    law: Law
+    draws: int
+
+
 @dataclass
 class Schedule:
     """The stages of one stratum, and what their pilot run found."""
@@ -60,20 +70,26 @@ class Schedule:
     #: The estimate of the stratum's probability. If the pilot did not arrive, of an upper limit.
     log_probability: float = 0.0
     arrived: bool = False
-    #: With ``draws`` above 0, a run starts from so many draws per sample from the law of ``start``.
-    start: Stage | None = None
-    draws: int = 0
+    #: Without it a run starts from the model.
+    start: Start | None = None
 
     @property
     def variance(self) -> float:
         """A guess at the relative variance of a population's estimate, times its size."""
-        return 1 / _INSIDE + _CORRELATION * sum(stage.variance for stage in self.stages)
+        return (1 / _INSIDE if self.stages else 1) + _CORRELATION * sum(
+            stage.variance for stage in self.stages
+        )
 
     @property
     def seconds(self) -> float:
         """A guess at the time of a run, for each of its samples."""
-        steps = 1 + self.draws + sum(stage.steps for stage in self.stages)
+        steps = (self.start.draws if self.start else 1) + sum(stage.steps for stage in self.stages)
         return steps * (self.stratum.moves.seconds + self.stratum.seconds)
+
+    def size(self, per_variance: float) -> int:
+        """The population whose estimate has about the relative variance ``1 / per_variance``."""
+        most = min(_MOST_SIZE, MOST_BYTES // self.stratum.moves.size)
+        return max(LEAST_SIZE, min(math.ceil(per_variance * self.variance), most))
 
     def run(self, size: int, rng: np.random.Generator, stop: Array) -> tuple[float, Particles]:
         """The logarithm of an estimate of the stratum's probability, and samples from inside it."""
@@ -88,8 +104,8 @@ class Schedule:
             log, particles = self._started(self.start, size, rng, stop)
         for stage in self.stages:
             logs = (multiplier - stage.multiplier) * particles.deficits
-            log_mean, particles = _resampled(particles, logs, size, rng)
-            log, multiplier = log + log_mean, stage.multiplier
+            log_rise, particles = resampled(particles, logs, size, rng)
+            log, multiplier = log + log_rise, stage.multiplier
             for _ in range(stage.steps):
                 if not stop[0]:
                     stage.moves.step(particles, self.stratum, multiplier, stage.share, rng)
@@ -97,26 +113,28 @@ class Schedule:
         return log + _log(len(inside) / len(particles)), particles.take(inside)
 
     def _started(
-        self, start: Stage, size: int, rng: np.random.Generator, stop: Array
+        self, start: Start, size: int, rng: np.random.Generator, stop: Array
     ) -> tuple[float, Particles]:
         """Reach a stage by importance sampling, in batches of which only some samples are kept."""
-        batches = math.ceil(self.draws * size * start.moves.size / MOST_BYTES)
+        batches = math.ceil(start.draws * size * start.law.size / MOST_BYTES)
         logs, parts = [], []
         for _ in range(batches):
-            fresh = drawn(self.stratum, start.moves, math.ceil(self.draws * size / batches), rng)
-            log, part = _resampled(fresh, _log_weights(start, fresh), -(-size // batches), rng)
+            fresh = drawn(self.stratum, start.law, math.ceil(start.draws * size / batches), rng)
+            log, part = resampled(
+                fresh, _log_weights(start.law, start.multiplier, fresh), -(-size // batches), rng
+            )
             logs += [log] * len(part)
             parts.append((part.states, part.statistics, part.deficits))
             if stop[0]:
                 break
         pooled = Particles(*map(np.concatenate, zip(*parts, strict=True)))
-        return _resampled(pooled, np.array(logs), size, rng)
+        return resampled(pooled, np.array(logs), size, rng)
 
 
-def drawn(stratum: Stratum, moves: Moves, size: int, rng: np.random.Generator) -> Particles:
-    """Independent samples from the reference law of ``moves``."""
-    states, statistics = moves.draw(rng, size)
-    return Particles(states, statistics, stratum.deficits(statistics))
+def drawn(stratum: Stratum, law: Law, size: int, rng: np.random.Generator) -> Particles:
+    """Independent samples from a law."""
+    states, statistics = law.draw(rng, size)
+    return Particles(states, statistics, stratum.potentials(statistics))
 
 
 class Pilot:
@@ -165,19 +183,19 @@ class Pilot:
         rise = min(rise, _RISE / deficits.std()) if deficits.std() > 0 else rise
         if self._multiplier == 0 and deficits.std() > 1e-9 * deficits.max():
             rise = _RISE / deficits.std()
-        while (effective := _effective_share(-rise * deficits)) < _LEAST_EFFECTIVE:
+        while (effective := effective_share(-rise * deficits)) < _LEAST_EFFECTIVE:
             rise *= 0.7
-        log_mean, self.particles = _resampled(
+        log_rise, self.particles = resampled(
             self.particles, -rise * deficits, len(deficits), self.rng
         )
         self._multiplier += rise
-        self.schedule.log_probability += log_mean
+        self.schedule.log_probability += log_rise
         moves = self.stratum.moves.fitted(self.particles)
         steps = self._mix(moves)
         stage = Stage(self._multiplier, moves, self._share, steps, 1 / effective - 1)
         self.schedule.stages.append(stage)
-        log_mean = _log_mean(_log_weights(stage, self.particles))
-        self._mismatches.append(log_mean - self.schedule.log_probability)
+        log_weight = log_mean(_log_weights(moves, self._multiplier, self.particles))
+        self._mismatches.append(log_weight - self.schedule.log_probability)
         if moves is not self.stratum.moves and self._mismatches[-1] < math.log(_MOST_DRAWS):
             self._last_matched = len(self._mismatches) - 1
 
@@ -209,39 +227,19 @@ class Pilot:
             if stage.moves is self.stratum.moves or self._mismatches[index] > math.log(most):
                 continue
             size = min(_CHECKING_DRAWS, MOST_BYTES // stage.moves.size)
-            logs = _log_weights(stage, drawn(self.stratum, stage.moves, size, self.rng))
-            draws = max(1 / _effective_share(logs), math.exp(self._mismatches[index]))
+            fresh = drawn(self.stratum, stage.moves, size, self.rng)
+            logs = _log_weights(stage.moves, stage.multiplier, fresh)
+            draws = max(1 / effective_share(logs), math.exp(self._mismatches[index]))
             if draws <= min(most, size / 100):
                 later = [stage._replace(variance=1 / _CORRELATION), *whole.stages[index + 1 :]]
-                return Schedule(
-                    self.stratum, later, whole.log_probability, True, stage, math.ceil(draws)
-                )
+                start = Start(stage.multiplier, stage.moves, math.ceil(draws))
+                return Schedule(self.stratum, later, whole.log_probability, True, start)
         return whole
 
 
-def _log_weights(stage: Stage, particles: Particles) -> Array:
-    """The stage's law over its reference law, up to the factor ``Z``."""
-    ratios = stage.moves.log_ratios(particles.states, particles.statistics)
-    return ratios - stage.multiplier * particles.deficits
-
-
-def _resampled(
-    particles: Particles, logs: Array, size: int, rng: np.random.Generator
-) -> tuple[float, Particles]:
-    """The logarithm of the mean weight, and a systematic sample in proportion to the weights."""
-    sums = np.cumsum(np.exp(logs - (largest := logs.max())))
-    marks = (np.arange(size) + rng.random()) * (sums[-1] / size)
-    chosen = np.minimum(np.searchsorted(sums, marks, side="right"), len(sums) - 1)
-    return float(largest) + math.log(sums[-1] / len(sums)), particles.take(chosen)
-
-
-def _effective_share(logs: Array) -> float:
-    weights = np.exp(logs - logs.max())
-    return float(weights.sum() ** 2 / (weights @ weights) / len(weights))
-
-
-def _log_mean(logs: Array) -> float:
-    return float(logs.max()) + math.log(np.exp(logs - logs.max()).mean())
+def _log_weights(law: Law, multiplier: float, particles: Particles) -> Array:
+    """A stage's law over another law, up to the factor ``Z``."""
+    return law.log_ratios(particles.states, particles.statistics) - multiplier * particles.deficits
 
 
 def _log(share: float) -> float:

@@ -1,0 +1,131 @@
+"""A second, independent search for the modes of a stratum, where its statistic is small.
+
+A population follows one path from the model. If the stratum is not convex, a cheaper way into it
+may lie far from that path, as where one node becomes a copy of another and not a constant. So
+chains are started all over the space of statistics, and cooled in ``n D(Q || P)`` plus a multiple
+of the deficit. Each distinct minimum gives a reference law. Their mixture is tuned by the
+cross-entropy method, and reaches the stratum by importance sampling.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
+from exponents.probabilities.annealing.weights import effective_share, resampled
+
+_CHAINS, _LEAST_STEPS, _MOST_STEPS, _STEPS_PER_DIMENSION = 64, 60, 300, 15
+_LAST_TEMPERATURE = 0.3
+# A step grows or shrinks by these factors, so that about a third are accepted.
+_GROWTH, _SHRINKAGE = 1.2, 0.9
+# The deficit is charged at this multiple of the mean slope of the cost on the way to the stratum.
+_STIFFNESS = 6.0
+# A minimum that costs this many nats more than the error is left out. The search is given up
+# halfway if all chains cost this many times as much.
+_MARGIN, _HOPELESS = 12.0, 2.0
+_MOST_MINIMA = 10
+_ROUNDS, _DRAWS = 4, 384
+# A law is refitted to at least this share of its draws.
+_LEAST_EFFECTIVE = 0.15
+# Laws get this power of their shares of the stratum, since the small ones are known least well.
+_FLATTENING = 0.7
+_NEGLIGIBLE_SHARE = 1e-5
+
+
+class Mixture:
+    """A mixture of reference laws, which can be drawn from but has no steps."""
+
+    def __init__(self, laws: list[Moves], shares: Array) -> None:
+        self.laws, self.shares, self.size = laws, shares, laws[0].size
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        counts = rng.multinomial(count, self.shares).tolist()
+        parts = [law.draw(rng, size) for law, size in zip(self.laws, counts, strict=True) if size]
+        states, statistics = map(np.concatenate, zip(*parts, strict=True))
+        return states, statistics
+
+    def log_terms(self, states: Array, statistics: Array) -> Array:
+        """``log(share * law / model)``, with a row for each law."""
+        ratios = [law.log_ratios(states, statistics) for law in self.laws]
+        return np.log(self.shares)[:, None] - ratios
+
+    def log_ratios(self, states: Array, statistics: Array) -> Array:
+        terms = self.log_terms(states, statistics)
+        largest = terms.max(axis=0)
+        return -largest - np.log(np.exp(terms - largest).sum(axis=0))
+
+
+def mixture_of_minima(stratum: Stratum, cost: float, rng: np.random.Generator) -> Mixture | None:
+    """Laws for the ways into the stratum that are not far rarer than ``exp(-cost)``."""
+    if not stratum.moves.dimension:
+        return None
+    multiplier = _STIFFNESS * (cost + 1) / stratum.usual_deficit
+    laws = _distinct_laws(stratum, *_cooled(stratum, cost, multiplier, rng), cost)
+    if not laws:
+        return None
+    mixture = Mixture(laws, np.full(len(laws), 1 / len(laws)))
+    for _ in range(_ROUNDS):
+        mixture = _refitted(mixture, stratum, multiplier, rng)
+    return mixture
+
+
+def _cooled(
+    stratum: Stratum, cost: float, multiplier: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The last offsets and energies of independent random walks, as their temperature falls."""
+    dimension = stratum.moves.dimension
+
+    def energies_at(offsets: Array) -> Array:
+        _, statistics, costs = stratum.moves.displaced(offsets)
+        return costs + multiplier * stratum.potentials(statistics)
+
+    hottest = 1 + 2 * cost / dimension
+    offsets = rng.standard_normal((_CHAINS, dimension))
+    offsets *= math.sqrt(hottest) * rng.uniform(0.5, 2, (_CHAINS, 1))
+    energies, lengths = energies_at(offsets), np.full(_CHAINS, math.sqrt(hottest / dimension))
+    steps = min(max(_STEPS_PER_DIMENSION * dimension, _LEAST_STEPS), _MOST_STEPS)
+    for step, temperature in enumerate(np.geomspace(hottest, _LAST_TEMPERATURE, steps).tolist()):
+        proposed = offsets + lengths[:, None] * rng.standard_normal(offsets.shape)
+        rises = energies_at(proposed) - energies
+        moved = rises < temperature * rng.standard_exponential(_CHAINS)
+        offsets[moved], energies[moved] = proposed[moved], (energies + rises)[moved]
+        lengths *= np.where(moved, _GROWTH, _SHRINKAGE)
+        if step == steps // 2 and energies.min() > _HOPELESS * (cost + _MARGIN + dimension):
+            break
+    return offsets, energies
+
+
+def _distinct_laws(stratum: Stratum, offsets: Array, energies: Array, cost: float) -> list[Moves]:
+    """A law at each cheap minimum that the laws of cheaper ones do not cover."""
+    moves, laws = stratum.moves, []
+    states, statistics, costs = moves.displaced(offsets)
+    ends = Particles(states, statistics, np.zeros(len(states)))
+    # The walks end about this far above their minima.
+    wanted = energies < min(cost + moves.dimension, energies.min()) + _MARGIN + moves.dimension / 2
+    while wanted.any() and len(laws) < _MOST_MINIMA:
+        best = int(np.where(wanted, energies, np.inf).argmin())
+        laws.append(moves.fitted(ends.take(np.full(_DRAWS, best))))
+        distances = costs + laws[-1].log_ratios(states, statistics)
+        wanted &= distances > distances[best] + 1 + moves.dimension / 2
+    return laws
+
+
+def _refitted(
+    mixture: Mixture, stratum: Stratum, multiplier: float, rng: np.random.Generator
+) -> Mixture:
+    """One round of the cross-entropy method: each law moves to the weighted mean of its draws."""
+    laws, masses = [], []
+    for law in mixture.laws:
+        states, statistics = law.draw(rng, _DRAWS)
+        particles = Particles(states, statistics, stratum.potentials(statistics))
+        # The stratum's mass is split among the laws in proportion to their densities.
+        logs = mixture.log_ratios(states, statistics) - multiplier * particles.deficits
+        masses.append(np.logaddexp.reduce(logs))
+        while effective_share(logs) < _LEAST_EFFECTIVE:
+            logs = logs * 0.6
+        laws.append(stratum.moves.fitted(resampled(particles, logs, _DRAWS, rng)[1]))
+    logs = np.array(masses) + np.log(mixture.shares)
+    kept = np.flatnonzero(logs - logsumexp(logs) > math.log(_NEGLIGIBLE_SHARE))
+    return Mixture([laws[index] for index in kept], softmax(_FLATTENING * logs[kept]))

@@ -1,0 +1,161 @@
+"""Pilot runs: which strata matter, and how each is best reached.
+
+Every stratum gets a small pilot run of its own, so that none can crowd out another. A pilot ends
+early once its ``E[exp(-t D)]``, which is an upper limit on the stratum, is negligible. A small
+statistic is also searched for modes off the pilot's path. The strata that matter get a second,
+larger pilot. Where one search finds what the other cannot account for, the question is refused.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.local_minima import Mixture, mixture_of_minima
+from exponents.probabilities.annealing.stratum import Stratum
+from exponents.probabilities.annealing.tempering import (
+    LEAST_SIZE,
+    MOST_BYTES,
+    Pilot,
+    Schedule,
+    Start,
+    drawn,
+)
+from exponents.probabilities.annealing.weights import effective_share, log_mean
+from exponents.probabilities.running import OutOfReach
+
+# A second pilot has at least this many samples for each unit of variance, and more while that
+# takes under this share of the time of the trials. A small one could lose a mode.
+_PILOT_PER_VARIANCE, _PILOT_TIME_SHARE = 6, 0.1
+# The strata that are left out add up to this share of the precision. It allows for a first pilot
+# that is too low by a factor of 100.
+_NEGLECTED_SHARE = 1e-3
+# Strata, or modes, that add up to this share of the precision need no second look.
+_MINOR_SHARE = 0.3
+# A pilot has missed a mode if the mixture gives that this many times the mass.
+_MISSED = 5.0
+_MIXTURE_DRAWS, _MOST_MIXTURE_DRAWS = 4096, 2000
+# A multiplier at which only samples inside the stratum have any weight.
+_INFINITE = 1e200
+
+
+class StratumPlan:
+    """What the pilot run and the search for minima have found of one stratum."""
+
+    def __init__(self, stratum: Stratum, pilot: Pilot) -> None:
+        self.stratum, self.pilot, self.schedule = stratum, pilot, pilot.schedule
+        self._mixture: Mixture | None = None
+        #: The logarithm of the mass of each of the mixture's laws, and its draws for one sample.
+        self._log_masses, self._draws = np.array([-math.inf]), math.inf
+
+    @property
+    def log_total(self) -> float:
+        """The larger estimate of the probability of all copies of the stratum."""
+        log = max(self.schedule.log_probability, float(np.logaddexp.reduce(self._log_masses)))
+        return log + math.log(self.stratum.copies)
+
+    @property
+    def is_reached(self) -> bool:
+        return self.schedule.arrived or self._mixture is not None
+
+    def search(self, cost: float, rng: np.random.Generator) -> None:
+        """Look for the modes that cost about so many nats or fewer, and weigh them."""
+        if (mixture := mixture_of_minima(self.stratum, cost, rng)) is None:
+            return
+        fresh = drawn(self.stratum, mixture, _MIXTURE_DRAWS, rng)
+        if len(inside := fresh.take(np.flatnonzero(fresh.deficits == 0))):
+            terms = mixture.log_terms(inside.states, inside.statistics)
+            logs = -logsumexp(terms, axis=0)
+            self._log_masses = logsumexp(terms + 2 * logs, axis=1) - math.log(len(fresh))
+            self._mixture, self._draws = mixture, len(fresh) / len(inside) / effective_share(logs)
+
+    def chosen(self, log_minor: float) -> Schedule | None:
+        """The cheaper way to the stratum that misses under ``exp(log_minor)``, if there is one."""
+        tempered, mixture = self.schedule, self._mixture
+        if mixture is None:
+            return tempered
+        log_mass, draws, missed = float(logsumexp(self._log_masses)), self._draws, True
+        if tempered.arrived:
+            inside = self.pilot.particles.take(np.flatnonzero(self.pilot.particles.deficits == 0))
+            terms = mixture.log_terms(inside.states, inside.statistics)
+            # The pilot's samples show the variance that the mixture's own draws would hide.
+            log_square = tempered.log_probability + log_mean(-logsumexp(terms, axis=0))
+            draws = max(draws, math.exp(min(log_square - 2 * log_mass, 100)))
+            shares = softmax(terms, axis=0).mean(axis=1) + 1e-300
+            lacking = self._log_masses > np.log(_MISSED * shares) + tempered.log_probability
+            log_lacking = np.logaddexp.reduce(self._log_masses[lacking], initial=-math.inf)
+            missed = log_lacking + math.log(self.stratum.copies) > log_minor
+        start = Start(_INFINITE, mixture, math.ceil(min(draws, _MOST_MIXTURE_DRAWS)))
+        direct = Schedule(self.stratum, [], log_mass, True, start)
+        if draws > _MOST_MIXTURE_DRAWS and self.log_total > log_minor:
+            return None if missed else tempered
+        dearer = direct.seconds * direct.variance > tempered.seconds * tempered.variance
+        return tempered if dearer and not missed else direct
+
+
+def planned_schedules(
+    strata: Sequence[Stratum], rtol: float, samples: float, rng: np.random.Generator, stop: Array
+) -> list[Schedule]:
+    """A schedule for each stratum that matters to so many effective ``samples``."""
+    log_neglected = math.log(_NEGLECTED_SHARE * rtol / sum(each.copies for each in strata))
+    plans = _first_look(strata, log_neglected, samples, rng, stop)
+    if stop[0]:
+        return []
+    log_total = logsumexp([plan.log_total for plan in plans if plan.is_reached] or [-math.inf])
+    plans = [plan for plan in plans if plan.log_total >= log_total + log_neglected]
+    log_minor, schedules = log_total + math.log(_MINOR_SHARE * rtol / len(plans)), []
+    for plan in plans:
+        if plan.log_total > log_minor and plan.schedule.arrived and not stop[0]:
+            _second_pilot(plan, samples * math.exp(plan.log_total - log_total), rng, stop)
+        if not plan.is_reached or (schedule := plan.chosen(log_minor)) is None:
+            raise OutOfReach(
+                "annealing found no sure path to one kind of error, and cannot show that it is "
+                "negligible; take a smaller n, or method='simulate' or 'bound'"
+            )
+        schedules.append(schedule)
+    return schedules
+
+
+def _first_look(
+    strata: Sequence[Stratum],
+    log_neglected: float,
+    samples: float,
+    rng: np.random.Generator,
+    stop: Array,
+) -> list[StratumPlan]:
+    """The plans of the strata that may matter. The nearest are tried first, to rule out others."""
+    distances = [0.0 if stop[0] else _distance(each, rng) for each in strata]
+    log_total, plans = -math.inf, []
+    for index in np.argsort(distances, kind="stable").tolist():
+        if stop[0]:
+            break
+        stratum, log_copies = strata[index], math.log(strata[index].copies)
+        plan = StratumPlan(stratum, Pilot(stratum, LEAST_SIZE, rng, stop))
+        plan.pilot.run(log_total + log_neglected, samples)
+        log_known = log_total - log_copies if log_total > -math.inf else -math.inf
+        if plan.schedule.arrived or log_total == -math.inf:
+            log_known = max(log_known, plan.schedule.log_probability)
+        plan.search(max(0.0, -log_known), rng)
+        if plan.is_reached:
+            log_total = float(np.logaddexp(log_total, plan.log_total))
+        if plan.log_total >= log_total + log_neglected:
+            plans.append(plan)
+    return plans
+
+
+def _distance(stratum: Stratum, rng: np.random.Generator) -> float:
+    """The mean deficit under the model, which the stratum is told, in standard deviations."""
+    if LEAST_SIZE * stratum.moves.size > 8 * MOST_BYTES:
+        raise OutOfReach("these samples are too large for annealing; take method='simulate'")
+    deficits = stratum.deficits(stratum.moves.draw(rng, LEAST_SIZE)[1])
+    stratum.usual_deficit = float(deficits.mean()) or 1.0
+    return float(deficits.mean() / (deficits.std() + 1e-300))
+
+
+def _second_pilot(plan: StratumPlan, samples: float, rng: np.random.Generator, stop: Array) -> None:
+    per_variance = max(_PILOT_PER_VARIANCE, _PILOT_TIME_SHARE * samples)
+    pilot = Pilot(plan.stratum, plan.schedule.size(per_variance), rng, stop)
+    if pilot.run(-math.inf, samples).arrived:
+        plan.pilot, plan.schedule = pilot, pilot.shortened()
