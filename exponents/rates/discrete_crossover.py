@@ -19,7 +19,7 @@ from exponents.rates.discrete_product import nearest_products, needs_independenc
 from exponents.rates.discrete_relaxation import ChordBound
 from exponents.rates.discrete_starts import many_starts
 from exponents.rates.discrete_table import CrossoverTable
-from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Solution, meets
+from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Optimum, Solution, meets
 
 # The effort of branch and bound, in cells evaluated; sixty million take about a second.
 # Boxes multiply with their dimension, so each entry is for dimensions up to its key. Past the last,
@@ -31,8 +31,12 @@ _BINARY_EFFORT = 2e9
 # What one box costs beyond its cells.
 _BOX_CELLS = 30
 # Where the best point is a tie the limits seldom meet, and this share of the effort does as well.
-_TIE_SHARE = 0.05
+_TIE_SHARE = 0.1
 _LARGEST_TABLE = 500
+# A gap up to this many times the bound's own allowance for rounding may be nothing else.
+_ROUNDING_MARGIN = 4
+# A flat problem gains digits one step at a time, which is too slow for more than this many.
+_MOST_FLAT_DIGITS = 500
 
 
 def solve_discrete(joint: Callable[[Namespace], Array], effort: Effort) -> Solution:
@@ -71,6 +75,11 @@ def _outside_convex_range(
     cells = _cells_to_spend(local, effort)
     searched = not (effort.outward or _is_binary(local))
     optima = many_starts(table, end, effort.starts) if searched else []
+    rounding = _ROUNDING_MARGIN * (end.value - low) + low / 10**FLOAT_DIGITS
+    if searched and optima[0].rate - end.value <= rounding:
+        low, optima = _at_end_of_convex_range(local, low, optima)
+    if optima and meets(low, optima[0].rate, effort.digits):
+        return Solution.between(low, optima, effort.digits)
     if cells:
         relaxation = CrossoverRelaxation(local, effort)
         relaxation.descend_from(table.joint(end.point.q), table.convex)
@@ -85,6 +94,24 @@ def _outside_convex_range(
         if gave_up and not (searched or effort.outward):
             optima += many_starts(table, end, effort.starts)
     return Solution(low) if effort.outward else Solution.between(low, optima, effort.digits)
+
+
+def _at_end_of_convex_range(
+    local: LocalSolver, low: Scalar, optima: list[Optimum]
+) -> tuple[Scalar, list[Optimum]]:
+    """Both limits in more digits, where only rounding holds them apart.
+
+    That is so when the multiplier is exactly the last convex one, as against an independent node.
+    The optimum may then be one of a continuum, which branch and bound could not close.
+    """
+    if meets(low, optima[0].rate, local.digits) or local.digits > _MOST_FLAT_DIGITS:
+        return low, optima
+    # There the bound is only as good as the point, and not its square.
+    low = max(low, local.convex_descent(math.inf, 2 * local.digits)[1].low)
+    table, end = local.descent_from(optima[0].joint, local.floats.convex)
+    if end.optimal:
+        table, end = local.in_all_digits(table, end, LARGEST_MULTIPLIER)
+    return low, [table.optimum(end), *optima] if end.optimal else optima
 
 
 def _is_binary(local: LocalSolver) -> bool:

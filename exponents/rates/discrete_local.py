@@ -120,7 +120,3 @@ class LocalSolver:
             # The value is flat around the optimum, which therefore needs half its digits.
             ratio, t = refined_start(table_in, end, self.digits // 2 + 9, spare)
         return final, final.descend(ratio, min(t, cap), cap, digits=self.digits)
-
-
-def optimum_of(descent: Descent) -> Optimum:
-    return descent[0].optimum(descent[1])

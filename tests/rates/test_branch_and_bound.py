@@ -115,6 +115,16 @@ def test_weak_edges_keep_nine_digits_against_a_disjoint_pair():
     assert rate.value == pytest.approx(1e-10, rel=1e-4, abs=0)  # A quarter of rho^2.
 
 
+@pytest.mark.parametrize("weight", [1, 1e-5])
+def test_against_an_independent_node_the_rate_is_exact_on_a_continuum_of_optima(weight):
+    rng = np.random.default_rng(0)
+    rows = rng.dirichlet([3] * 3, 3) * weight + (1 - weight) / 3
+    model = ex.DiscreteTree({0: [0.2, 0.3, 0.5], 2: [0.3, 0.3, 0.4]}, {(0, 1): rows})
+    rate, longer = (ex.crossover_rate(model, (0, 1), (0, 2), digits=d) for d in (None, 30))
+    assert (rate.kind, longer.kind) == ("exact", "exact")
+    assert rate.value == pytest.approx(float(longer), rel=1e-9, abs=0)
+
+
 def test_a_ceiling_ends_the_work_and_is_not_remembered_as_the_answer():
     case = FRONTIER["crossovers"][4]
     solver, links, rate = Solver(discrete_model(case)), ((0, 1), (2, 3)), float(case["rate"])
