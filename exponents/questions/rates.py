@@ -76,9 +76,9 @@ def crossover_rate(
         from exponents.symbolic.rates import symbolic_rate
 
         formula = symbolic_rate(model, first, second, method)
-        return Rate(**_fields(model, formula, formula, first, second, method, digits))
+        return Rate(**rate_fields(model, formula, formula, first, second, method, digits))
     with small_job(is_small(model)):
-        found = Solver(model, method).solve(first, second, Effort(_working_digits(digits)))
+        found = Solver(model, method).solve(first, second, Effort(working_digits(digits)))
     return _rate(model, found, method, digits)
 
 
@@ -132,12 +132,12 @@ def error_exponent(
         from exponents.symbolic.rates import symbolic_exponent
 
         formula, edge, pair = symbolic_exponent(model, method)
-        return Exponent(**_fields(model, formula, formula, edge, pair, method, digits))
+        return Exponent(**rate_fields(model, formula, formula, edge, pair, method, digits))
     small = is_small(model)
     with small_job(small):
         search = weakest_swap if small else limits_blas(weakest_swap)
-        low, high, edge, pair, note, tree = search(model, method, _working_digits(digits))
-    fields = _fields(model, low, high, edge, pair, method, digits, note)
+        low, high, edge, pair, note, tree = search(model, method, working_digits(digits))
+    fields = rate_fields(model, low, high, edge, pair, method, digits, note)
     if tree is not None:
         fields.update(other_tree=tuple(map(model.pair, sorted(tree))), optimum=None)
     return Exponent(**fields)
@@ -206,7 +206,7 @@ def _checked(model: Model, method: str, digits: int | None) -> int | None:
     return checked_digits(digits)
 
 
-def _working_digits(digits: int | None) -> int:
+def working_digits(digits: int | None) -> int:
     """The digits that the solvers must get right: two more, so that the last one rounds well."""
     return FLOAT_DIGITS if digits is None else max(digits + 2, FLOAT_DIGITS)
 
@@ -223,10 +223,10 @@ def _learnable(model: Model, digits: int | None) -> ForestModel:
 
 def _rate(model: Model, found: Crossover, method: str, digits: int | None) -> Rate:
     low, high = found.solution.low, found.solution.high
-    return Rate(**_fields(model, low, high, found.edge, found.pair, method, digits))
+    return Rate(**rate_fields(model, low, high, found.edge, found.pair, method, digits))
 
 
-def _fields(
+def rate_fields(
     model: Model,
     low: Scalar,
     high: Scalar,
