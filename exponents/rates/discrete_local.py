@@ -12,7 +12,7 @@ from exponents.rates.discrete_descent import DescentEnd, lagrangian_gradient
 from exponents.rates.discrete_digits import refined_start
 from exponents.rates.discrete_stationary import newton_point
 from exponents.rates.discrete_table import CrossoverTable
-from exponents.rates.solutions import FLOAT_DIGITS, Optimum, within_digits
+from exponents.rates.solutions import FLOAT_DIGITS, within_digits
 from exponents.runtime.checks import MAX_DIGITS, SolverError
 
 #: Zeros in P can make the multiplier infinite. Beyond this one, rounding would steer the descent.
