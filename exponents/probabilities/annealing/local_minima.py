@@ -26,7 +26,10 @@ _STIFFNESS = 6.0
 # halfway if all chains cost this many times as much.
 _MARGIN, _HOPELESS = 12.0, 2.0
 _MOST_MINIMA = 10
-_ROUNDS, _DRAWS = 4, 384
+# A point of a convex mode is no further from its minimum, in nats, than it costs more. A law covers
+# the points within this multiple of that, and those that are this near in any case.
+_FLATNESS, _NEAR = 3.0, 4.0
+_ROUNDS, _DRAWS = 5, 512
 # A law is refitted to at least this share of its draws.
 _LEAST_EFFECTIVE = 0.15
 # Laws get this power of their shares of the stratum, since the small ones are known least well.
@@ -57,13 +60,18 @@ class Mixture:
         return -largest - np.log(np.exp(terms - largest).sum(axis=0))
 
 
-def mixture_of_minima(stratum: Stratum, cost: float, rng: np.random.Generator) -> Mixture | None:
-    """Laws for the ways into the stratum that are not far rarer than ``exp(-cost)``."""
+def mixture_of_minima(
+    stratum: Stratum, cost: float, known: list[Moves], rng: np.random.Generator
+) -> Mixture | None:
+    """Laws for the ways into the stratum that are not far rarer than ``exp(-cost)``.
+
+    None means that the ``known`` laws cover them all.
+    """
     if not stratum.moves.dimension:
         return None
     multiplier = _STIFFNESS * (cost + 1) / stratum.usual_deficit
-    laws = _distinct_laws(stratum, *_cooled(stratum, cost, multiplier, rng), cost)
-    if not laws:
+    laws = _distinct_laws(stratum.moves, known, *_cooled(stratum, cost, multiplier, rng), cost)
+    if len(laws) == len(known):
         return None
     mixture = Mixture(laws, np.full(len(laws), 1 / len(laws)))
     for _ in range(_ROUNDS):
@@ -97,19 +105,23 @@ def _cooled(
     return offsets, energies
 
 
-def _distinct_laws(stratum: Stratum, offsets: Array, energies: Array, cost: float) -> list[Moves]:
-    """A law at each cheap minimum that the laws of cheaper ones do not cover."""
-    moves, laws = stratum.moves, []
+def _distinct_laws(
+    moves: Moves, known: list[Moves], offsets: Array, energies: Array, cost: float
+) -> list[Moves]:
+    """The known laws, and one at each cheap minimum that no law before it covers."""
     states, statistics, costs = moves.displaced(offsets)
-    ends = Particles(states, statistics, np.zeros(len(states)))
+    ends, laws = Particles(states, statistics, np.zeros(len(states))), list(known)
     # The walks end about this far above their minima.
     wanted = energies < min(cost + moves.dimension, energies.min()) + _MARGIN + moves.dimension / 2
-    while wanted.any() and len(laws) < _MOST_MINIMA:
+    reaches = _FLATNESS * (energies - energies.min()) + moves.dimension + _NEAR
+    while True:
+        if laws:
+            wanted &= costs + laws[-1].log_ratios(states, statistics) > reaches
+        if not wanted.any() or len(laws) >= _MOST_MINIMA:
+            return laws
         best = int(np.where(wanted, energies, np.inf).argmin())
         laws.append(moves.fitted(ends.take(np.full(_DRAWS, best))))
-        distances = costs + laws[-1].log_ratios(states, statistics)
-        wanted &= distances > distances[best] + 1 + moves.dimension / 2
-    return laws
+        wanted[best] = False
 
 
 def _refitted(

@@ -36,7 +36,8 @@ _NEGLECTED_SHARE = 1e-3
 _MINOR_SHARE = 0.3
 # A pilot has missed a mode if the mixture gives that this many times the mass.
 _MISSED = 5.0
-_MIXTURE_DRAWS, _MOST_MIXTURE_DRAWS = 4096, 2000
+# So many draws weigh a mixture, and it is used if at most so many tell as much as one sample.
+_MIXTURE_DRAWS, _MOST_MIXTURE_DRAWS = 8192, 5000
 # A multiplier at which only samples inside the stratum have any weight.
 _INFINITE = 1e200
 
@@ -62,7 +63,8 @@ class StratumPlan:
 
     def search(self, cost: float, rng: np.random.Generator) -> None:
         """Look for the modes that cost about so many nats or fewer, and weigh them."""
-        if (mixture := mixture_of_minima(self.stratum, cost, rng)) is None:
+        known = [self.stratum.moves.fitted(self.pilot.particles)] if self.schedule.arrived else []
+        if (mixture := mixture_of_minima(self.stratum, cost, known, rng)) is None:
             return
         fresh = drawn(self.stratum, mixture, _MIXTURE_DRAWS, rng)
         if len(inside := fresh.take(np.flatnonzero(fresh.deficits == 0))):
@@ -91,7 +93,11 @@ class StratumPlan:
         direct = Schedule(self.stratum, [], log_mass, True, start)
         if draws > _MOST_MIXTURE_DRAWS and self.log_total > log_minor:
             return None if missed else tempered
-        dearer = direct.seconds * direct.variance > tempered.seconds * tempered.variance
+        # Unless it is needed, a mixture must rest on enough draws for its variance to be known.
+        dearer = (
+            draws > _MIXTURE_DRAWS / LEAST_SIZE
+            or direct.seconds * direct.variance > tempered.seconds * tempered.variance
+        )
         return tempered if dearer and not missed else direct
 
 
