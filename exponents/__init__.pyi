@@ -36,6 +36,7 @@ from .questions.rates import crossover_rate as crossover_rate
 from .questions.rates import crossover_table as crossover_table
 from .questions.rates import error_exponent as error_exponent
 from .questions.sample_size import sample_size as sample_size
+from .questions.sanov import sanov as sanov
 from .questions.sweep import sweep as sweep
 from .questions.verify import verify as verify
 from .results.probabilities import Probability as Probability

@@ -88,7 +88,7 @@ class EmpiricalDistribution:
 
     def mean_product(self, u: Node, v: Node) -> sympy.Expr:
         """The mean of ``x_u x_v``. Two states count as -1 and +1, and Gaussians as standardised."""
-        positions = tuple(sorted(set(locate(self._index, [u, v]))))
+        positions = tuple(sorted(locate(self._index, dict.fromkeys([u, v]))))
         if self._states is None:
             z = [sympy.Dummy() for _ in positions]
             return self._quadratic("mean_product", positions, z[0] * z[-1], z)
@@ -161,11 +161,7 @@ class EmpiricalDistribution:
         return bool(self._symbols)
 
     def _positions(self, nodes: Iterable[Node]) -> list[int]:
-        positions = list(locate(self._index, nodes))
-        for place, position in enumerate(positions):
-            if position in positions[:place]:
-                raise ValueError(f"node {self.nodes[position]!r} is named twice in one quantity")
-        return positions
+        return locate(self._index, nodes)
 
     def _symbol(self, name: str, quantity: Quantity) -> sympy.Symbol:
         if quantity not in self._symbols:

@@ -55,6 +55,11 @@ class Statistic:
             return sympy.nan, slopes
         return self.expression.xreplace(dict.fromkeys(self.quantities, sympy.S.Zero)), slopes
 
+    @property
+    def largest_term(self) -> float:
+        """The size of the largest number that is added up in any of its quantities, at least 1."""
+        return max([1.0, *(x.largest for x in self.quantities.values() if isinstance(x, Mean))])
+
     def of_tables(self, tables: Array, positions: Sequence[int], xp: Namespace = np) -> Array:
         """Its value for each table of counts or probabilities."""
         values = table_quantities(self.quantities, tables, positions, xp)

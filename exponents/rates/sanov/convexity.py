@@ -1,0 +1,84 @@
+"""Hidden convexity: where the Lagrangian is convex, a stationary point is the global minimum.
+
+For margins that are linear but for entropies, ``D - t . g`` is linear less ``H(all) + sum w_A H(A)``.
+A conditional entropy ``H(A) - H(B)``, with ``B`` inside ``A``, is concave, for tables and for
+Gaussian moments alike. So the Lagrangian is convex if every negative weight can be set against the
+positive weights of larger sets. Source: "Convexity" in the manual's page on events.
+"""
+
+import collections
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.rates.sanov.constraints import Constraints
+from exponents.rates.sanov.family import Nodes
+
+# A weight that is unmatched by less than this is the rounding of a multiplier.
+_ROUNDING = 1e-11
+# Short of the edge of convexity by this share, the Lagrangian's minimum is regular.
+_INSIDE = 0.98
+_HALVINGS, _MOST_STEPS, _CONVERGED = 20, 60, 1e-20
+
+
+def unmatched(weights: Mapping[Nodes, float]) -> dict[Nodes, float]:
+    """Negative weights that, once taken out, leave a sum of conditional entropies."""
+    spare = {nodes: weights[nodes] for nodes in sorted(weights, key=len) if weights[nodes] > 0}
+    left = {}
+    # Large sets are matched first: they have the fewest partners, and cost most to branch on.
+    for nodes in sorted(weights, key=len, reverse=True):
+        owed = -weights[nodes]
+        for larger in spare:
+            if owed > 0 and nodes <= larger:
+                taken = min(owed, spare[larger])
+                owed, spare[larger] = owed - taken, spare[larger] - taken
+        if owed > 0:
+            left[nodes] = -owed
+    return left
+
+
+def is_convex(constraints: Constraints, multipliers: Sequence[float] | Array) -> bool:
+    """Whether the Lagrangian with these multipliers is shown to be convex."""
+    if (weights := constraints.entropy_weights()) is None or len(multipliers) != len(weights):
+        return False
+    total = collections.defaultdict(float, {frozenset().union(*constraints.family.entropies): 1.0})
+    for multiplier, own in zip(multipliers, weights, strict=True):
+        for nodes, weight in own.items():
+            total[nodes] += float(multiplier) * weight
+    return -sum(unmatched(total).values()) <= _ROUNDING
+
+
+def convex_bound(constraints: Constraints, multipliers: Array) -> float:
+    """The least Lagrangian at a multiple of these multipliers for which it is convex; else 0."""
+    if constraints.entropy_weights() is None:
+        return 0.0
+    low, high = 0.0, 1.0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (
+            (middle, high) if is_convex(constraints, middle * multipliers) else (low, middle)
+        )
+    family, t = constraints.family, (_INSIDE * low * multipliers)[None]
+    theta = np.zeros((1, len(family)))
+    for _ in range(_MOST_STEPS):
+        tilted = family.at(theta)
+        margins, covariance = constraints.at(tilted.means), family.covariance(tilted)[0]
+        residual = t[0] @ margins.gradients[0] - theta[0]
+        # The Lagrangian is (1 - _INSIDE) D plus a convex part, which lies above its tangent.
+        spare = 1 - _INSIDE
+        slope = theta + residual / spare
+        gap = (
+            family.at(slope).log_partition
+            - tilted.log_partition
+            - residual @ tilted.means[0] / spare
+        )
+        if residual @ covariance @ residual <= _CONVERGED and np.isfinite(gap[0]):
+            value = family.divergence(theta, tilted) - (t * margins.values).sum() - spare * abs(gap)
+            return max(float(value[0]), 0.0)
+        curvature = np.eye(len(family)) - margins.hessian(t)[0] @ covariance
+        if not np.isfinite(curvature).all():
+            break
+        step = np.linalg.solve(curvature, residual)[None]
+        theta = theta + step * family.longest_step(tilted, step)
+    return 0.0
