@@ -4,14 +4,16 @@ The counts of the classes are multinomial, and decide the event. A share has two
 difference of two agreement counts three, however many cells the table has.
 """
 
+import functools
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import sympy
 
-from exponents.formulas.arithmetic import Array, Namespace
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.models.empirical.event import EmpiricalEvent
-from exponents.models.empirical.quantities import Mean
+from exponents.models.empirical.quantities import Mean, Quantity
 from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import DiscreteModel
 from exponents.runtime.checks import within_limit
@@ -103,22 +105,37 @@ class CellClasses:
 
     def quantities(self, counts: Array, xp: Namespace = np) -> dict[sympy.Symbol, Array]:
         """The event's quantities, as far as it depends on them, for each row of class counts."""
-        counts, values = counts.astype(float) if xp is np else xp.number(counts.astype(object)), {}
+        values = {}
         for symbol, quantity in self.event.quantities.items():
-            index, shape = (
-                self.margin_index(quantity.positions),
-                self.margin_shape(quantity.positions),
-            )
+            index, shape = self._margins[quantity.positions]
             if isinstance(quantity, Mean):
-                values[symbol] = counts @ quantity.numbers(xp)[index] / counts.sum(1)
+                numbers = counts if xp is np else counts.astype(object)
+                values[symbol] = numbers @ quantity.numbers(xp)[index] / numbers.sum(1)
+                continue
+            tables = summed_by(counts, index, math.prod(shape))
+            if xp is np:
+                values[symbol] = quantity.of_tables(tables.reshape(-1, *shape).astype(float))
             else:
-                tables = summed_by(counts, index, int(np.prod(shape))).reshape(-1, *shape)
-                values[symbol] = quantity.of_tables(tables, xp)
+                rows = map(tuple, tables.tolist())
+                values[symbol] = np.array([_precisely(quantity, row, shape, xp) for row in rows])
         return values
+
+    @functools.cached_property
+    def _margins(self) -> dict[tuple[int, ...], tuple[Array, tuple[int, ...]]]:
+        named = {each.positions for each in self.event.quantities.values()}
+        return {nodes: (self.margin_index(nodes), self.margin_shape(nodes)) for nodes in named}
 
     def holds(self, counts: Array) -> Array:
         """Whether the event holds for each row of class counts. Rounding decides nothing."""
         return self.event.decided(counts, self.quantities)
+
+
+# The many samples that tie share few tables of each pair.
+@functools.lru_cache(maxsize=2**15)
+def _precisely(
+    quantity: Quantity, counts: tuple[int, ...], shape: tuple[int, ...], xp: Namespace
+) -> Scalar:
+    return quantity.of_tables(xp.number(np.array(counts, dtype=object)).reshape(1, *shape), xp)[0]
 
 
 def summed_by(rows: Array, index: Array, size: int) -> Array:

@@ -15,7 +15,7 @@ from exponents.formulas.arithmetic import Array, Namespace, precise
 from exponents.formulas.expressions import evaluate
 from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.empirical.distribution import EmpiricalDistribution
-from exponents.models.empirical.quantities import Quantity
+from exponents.models.empirical.quantities import Mean, Quantity
 from exponents.models.empirical.statistic import Statistic, moment_quantities, table_quantities
 from exponents.models.model import Model
 from exponents.runtime.checks import within_limit
@@ -109,6 +109,13 @@ class EmpiricalEvent:
     def parameters(self) -> set[sympy.Symbol]:
         """The user's own symbols in it."""
         return {symbol for each in self.conditions for symbol in each.margin.parameters}
+
+    @property
+    def needs_sample_means(self) -> bool:
+        """For Gaussians, whether one scatter matrix, centred or not, is too little to decide it."""
+        means = [each for each in self.quantities.values() if isinstance(each, Mean)]
+        is_odd = any(any(each.values[1 : len(each.positions) + 1]) for each in means)
+        return is_odd or 0 < len(means) < len(self.quantities)
 
     def holds_for_counts(self, counts: Array) -> Array:
         """Whether it holds for each table of counts over `positions`. Rounding decides nothing."""

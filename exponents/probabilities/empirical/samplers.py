@@ -42,6 +42,9 @@ class EventSampler(Protocol):
     def as_laws(self, samples: Array) -> Array:
         """A law that is centred on each sample, and can give any sample that the model can."""
 
+    def law_of(self, joint: Array, means: Array | None) -> Array:
+        """A law of the event's nodes, given by its table or its moments in standard units."""
+
     def log_ratios(self, samples: Array, laws: Array) -> Array:
         """``log(law / model)`` of each sample, with one column a law."""
 
@@ -70,6 +73,10 @@ class CountSampler:
     def as_laws(self, samples: Array) -> Array:
         floor = np.maximum(np.minimum(self.n * self.law, 1 / len(self.law)), np.finfo(float).tiny)
         return normalised_rows(np.maximum(samples, floor))
+
+    def law_of(self, joint: Array, means: Array | None) -> Array:
+        shares = np.bincount(self.classes.labels, joint.astype(float).ravel()[self.classes.cells])
+        return self.as_laws(self.n * shares[None])[0]
 
     def log_ratios(self, samples: Array, laws: Array) -> Array:
         return samples @ (np.log(laws) - self.classes.log_probabilities).T
@@ -125,12 +132,12 @@ class MomentSampler:
         # A little of the model keeps a law regular where the sample is singular.
         return samples * (1 - (self.n <= self.size + 1) / (self.n + 1))
 
-    def law_of(self, covariance: Array, means: Array) -> Array:
-        """The law with this covariance and these means, in standard units."""
+    def law_of(self, joint: Array, means: Array | None) -> Array:
+        shifts = np.zeros(self.size) if means is None else means.astype(float)
         whitening = np.linalg.inv(self.factor)
-        row = np.concatenate([[1.0], whitening @ means])
+        row = np.concatenate([[1.0], whitening @ shifts])
         moments = np.outer(row, row) - np.eye(len(row))
-        moments[1:, 1:] += whitening @ covariance @ whitening.T
+        moments[1:, 1:] += whitening @ joint.astype(float) @ whitening.T
         return moments
 
     def log_ratios(self, samples: Array, laws: Array) -> Array:

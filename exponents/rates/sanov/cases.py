@@ -94,6 +94,10 @@ class QuantityRanges:
     def _possible(self, quantity: Quantity) -> np.ndarray:
         return self.model.as_discrete().log_joint_at(quantity.positions) > -np.inf
 
+    def reduced_cases(self, event: EmpiricalEvent) -> list[Case]:
+        """The smooth cases of an event, `reduced`."""
+        return [each for case in smooth_cases(event) for each in self.reduced(case)]
+
     def reduced(self, case: Case) -> list[Case]:
         """Cases with the same union, of which none is plainly empty or has an idle condition."""
         inverted = joined_cases(list(map(self._inverted, case)))

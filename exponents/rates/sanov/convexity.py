@@ -1,6 +1,6 @@
 """Hidden convexity: where the Lagrangian is convex, a stationary point is the global minimum.
 
-For margins that are linear but for entropies, ``D - t . g`` is linear less ``H(all) + sum w_A H(A)``.
+If margins are linear but for entropies, ``D - t . g`` is linear less ``H(all) + sum w_A H(A)``.
 A conditional entropy ``H(A) - H(B)``, with ``B`` inside ``A``, is concave, for tables and for
 Gaussian moments alike. So the Lagrangian is convex if every negative weight can be set against the
 positive weights of larger sets. Source: "Convexity" in the manual's page on events.

@@ -34,9 +34,7 @@ class GaussianFamily(TiltFamily):
         super().__init__()
         self.model, self.positions = model, event.positions
         within_limit(len(self.positions), MOST_NODES, "Gaussian nodes in an event")
-        means = [each for each in event.quantities.values() if isinstance(each, Mean)]
-        is_odd = any(any(each.values[1 : len(each.positions) + 1]) for each in means)
-        self._shifts = is_odd or 0 < len(means) < len(event.quantities)
+        self._shifts = event.needs_sample_means
         self._entries: dict[tuple[int, int], int] = {}
         self._blocks: dict[Nodes, list[int]] = {}
 

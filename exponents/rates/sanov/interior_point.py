@@ -1,6 +1,6 @@
 """Newton steps of a primal-dual interior-point method, on many problems at once.
 
-The least ``D`` with margins ``g(y) >= 0`` has ``theta = J' t``, where ``J`` is the gradient of ``g``
+The least ``D`` with margins ``g(y) >= 0`` has ``theta = J' t``, with ``J`` the gradient of ``g``
 and ``t >= 0``; and ``g = s >= 0`` with ``t s = 0``. Each step is Newton's for ``t s = mu``, with
 ``mu`` falling. With ``V`` the covariance of the features and ``C`` the Hessian of ``t . g``,
 

@@ -23,7 +23,7 @@ from exponents.models.model import Model
 from exponents.rates.crossovers import Solver, axes
 from exponents.rates.sanov.at_the_model import margin_signs, meets_nearby
 from exponents.rates.sanov.branch_and_bound import TOLERANCE, BoxSearch
-from exponents.rates.sanov.cases import Case, QuantityRanges, smooth_cases
+from exponents.rates.sanov.cases import Case, QuantityRanges
 from exponents.rates.sanov.closed_forms import (
     correlation_minimisers,
     cramer_minimisers,
@@ -76,8 +76,7 @@ def i_projection(
 
     With ``explore`` every local minimum is wanted, roughly, rather than a proof.
     """
-    ranges = QuantityRanges(model)
-    cases = [each for case in smooth_cases(event) for each in ranges.reduced(case)]
+    cases = QuantityRanges(model).reduced_cases(event)
     searches = [_CaseSearch(model, case, digits, explore) for case in cases]
     for search in sorted(searches, key=lambda search: search.high):
         if not explore:

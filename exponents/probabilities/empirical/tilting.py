@@ -1,0 +1,143 @@
+"""Importance sampling of a user's event, from a mixture of tilts.
+
+The mixture starts with every local minimiser that can matter, so that each sign and each case is
+covered. Where the event's boundary curves around the model, as along a ring of minimisers, those
+tilts leave heavy-tailed weights. Pilot runs then add tilts centred on the samples that carry the
+weight (population Monte Carlo). The mixture is fixed before any trial counts, so the estimate is
+unbiased; one whose largest weights still stand out is refused.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from exponents.formulas.arithmetic import Array
+from exponents.probabilities.empirical.samplers import EventSampler
+from exponents.probabilities.empirical.trials import BATCH_ENTRIES
+from exponents.probabilities.importance.weighted_tally import WeightedTally
+from exponents.probabilities.running import OutOfReach, batches
+from exponents.probabilities.tally import Tally
+
+# A minimiser is left out if it is less likely than the best by a factor of more than exp of this.
+_NEGLIGIBLE = 40.0
+# The share of the minimisers' trials that is spread evenly, as their prefactors are unknown.
+_EVEN_SHARE = 0.2
+# Each pilot run adds this many tilts, with this share of the trials.
+_ADDED_TILTS, _ADDED_SHARE = (32, 128, 512), 0.6
+# A pilot run draws so many samples at a time, until it has so many effective ones, or gives up.
+_PILOT_BATCH, _PILOT_EFFECTIVE, _MOST_PILOT_BATCHES = 4000, 400, 50
+# Hill's estimate of the tail of so many weights; from 1/2 their variance is infinite.
+_TAIL_WEIGHTS, _LIGHT_TAIL, _HEAVY_TAIL = 30, 0.15, 0.45
+_PRODUCT_SECONDS, _TILT_SECONDS = 3e-10, 6e-9
+
+
+class TiltedEventTrials:
+    """Blocks of tilted trials, each about as telling as one sample from within the event.
+
+    ``laws`` are the minimisers as laws of ``sampler``, and ``rates`` their divergences.
+    """
+
+    threaded = True
+
+    def __init__(
+        self,
+        sampler: EventSampler,
+        laws: Array,
+        rates: Sequence[float],
+        rng: np.random.Generator,
+        stop: Array,
+    ) -> None:
+        self.sampler, self.n = sampler, sampler.n
+        costs = self.n * (np.array(rates) - min(rates))
+        likelihoods = np.exp(-costs[costs <= _NEGLIGIBLE])
+        self.laws = laws[costs <= _NEGLIGIBLE]
+        self.shares = (1 - _EVEN_SHARE) * likelihoods / likelihoods.sum()
+        self.shares += _EVEN_SHARE / len(likelihoods)
+        self.log_unit, self.block = self._adapt(rng, stop)
+        judging = len(self.laws) * (_TILT_SECONDS + _PRODUCT_SECONDS * sampler.law.size)
+        self.seconds = self.block * (sampler.seconds + judging)
+
+    def _adapt(self, rng: np.random.Generator, stop: Array) -> tuple[float, int]:
+        """Widen the mixture until its weights are even. Give their log unit and a block's size."""
+        first_laws, first_shares = self.laws, self.shares
+        for added in (*_ADDED_TILTS, 0):
+            samples, logs, drawn = self._pilot(rng, stop)
+            weights = np.exp(logs - logs.max())
+            if (tail := _tail_index(logs)) <= _LIGHT_TAIL or not added:
+                break
+            # The square root flattens the weights, so that a few do not take all the new tilts.
+            odds = np.sqrt(weights) if _effective(weights) < added else weights
+            centres = samples[rng.choice(len(odds), added, p=odds / odds.sum())]
+            self.laws = np.concatenate([first_laws, self.sampler.as_laws(centres)])
+            self.shares = np.append(
+                (1 - _ADDED_SHARE) * first_shares, np.full(added, _ADDED_SHARE / added)
+            )
+        if tail > _HEAVY_TAIL:
+            raise OutOfReach(
+                f"tilts to the minimisers leave too uneven weights at n = {self.n:,}; take "
+                "method='annealing'"
+            )
+        return float(logs.max()), math.ceil(drawn / _effective(weights))
+
+    def _pilot(self, rng: np.random.Generator, stop: Array) -> tuple[Array, Array, int]:
+        """Samples in the event, their log weights, and the number that were drawn."""
+        found, logs, drawn = [], np.empty(0), 0
+        while drawn < _MOST_PILOT_BATCHES * _PILOT_BATCH and not stop[0]:
+            for size in batches(_PILOT_BATCH, self._batch, stop):
+                samples, own = self._weighted(rng, size)
+                found.append(samples[own > -np.inf])
+                logs, drawn = np.append(logs, own[own > -np.inf]), drawn + size
+            if len(logs) > _TAIL_WEIGHTS:
+                is_enough = _effective(np.exp(logs - logs.max())) >= _PILOT_EFFECTIVE
+                if is_enough or (drawn >= 4 * _PILOT_BATCH and self._is_uneven(logs, drawn)):
+                    break
+        if len(logs) <= _TAIL_WEIGHTS:
+            raise OutOfReach(
+                f"only {len(logs)} of {drawn:,} tilted trials met the event at n = {self.n:,}, "
+                "which may be too few samples for it to happen"
+            )
+        return np.concatenate(found), logs, drawn
+
+    def _is_uneven(self, logs: Array, drawn: int) -> bool:
+        """Whether the tail is heavier than overshooting a flat boundary would leave it."""
+        overshoot = _TAIL_WEIGHTS * math.sqrt(max(-logs.max(), 0)) * 4 / len(logs)
+        return _tail_index(logs) > _HEAVY_TAIL + overshoot
+
+    @property
+    def _batch(self) -> int:
+        return max(
+            1, min(BATCH_ENTRIES // self.sampler.law.size, 16 * BATCH_ENTRIES // len(self.laws))
+        )
+
+    def _weighted(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
+        """Samples from the mixture, and the log weight of each; ``-inf`` outside the event."""
+        samples = self.sampler.draw(rng, self.laws, rng.choice(len(self.laws), size, p=self.shares))
+        held, logs = self.sampler.holds(samples), np.full(size, -np.inf)
+        if held.any():
+            ratios = self.sampler.log_ratios(samples[held], self.laws)
+            peaks = ratios.max(1)
+            logs[held] = -peaks - np.log(np.exp(ratios - peaks[:, None]) @ self.shares)
+        return samples, logs
+
+    def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
+        tally = WeightedTally(log_unit=self.log_unit)
+        logs = [self._weighted(rng, x)[1] for x in batches(trials * self.block, self._batch, stop)]
+        if stop[0]:
+            return tally
+        weights = np.exp(np.concatenate(logs) - self.log_unit)
+        means = weights.reshape(trials, self.block).mean(1)
+        tally.trials, tally.total, tally.squares = trials, float(means.sum()), float(means @ means)
+        tally.tilted, tally.errors = len(weights), sum(int((x > -np.inf).sum()) for x in logs)
+        tally.weights, tally.squared_weights = float(weights.sum()), float(weights @ weights)
+        return tally
+
+
+def _effective(weights: Array) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _tail_index(logs: Array) -> float:
+    """Hill's estimator: the mean by which the largest logarithms exceed the next."""
+    largest = np.sort(logs)[-_TAIL_WEIGHTS - 1 :]
+    return float(largest[1:].mean() - largest[0])
