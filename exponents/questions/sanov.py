@@ -3,9 +3,7 @@
 from exponents.formulas.arithmetic import symbols
 from exponents.models.empirical.event import EmpiricalEvent, EventFunction
 from exponents.models.model import Model, checked_model
-from exponents.questions.rates import _fields as rate_fields
-from exponents.questions.rates import _working_digits as working_digits
-from exponents.questions.rates import crossover_rate
+from exponents.questions.rates import crossover_rate, rate_fields, working_digits
 from exponents.rates.sanov.cases import smooth_cases
 from exponents.rates.sanov.details import ProjectionDetails
 from exponents.rates.sanov.euclidean import euclidean_rate, linearised
