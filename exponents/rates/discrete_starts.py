@@ -24,7 +24,8 @@ _PRECISE_SEARCH_CELLS = 100
 def many_starts(table: CrossoverTable, convex: DescentEnd, count: int) -> list[Optimum]:
     """Local optima from many starts, and the best other feasible point if it beats them all."""
     budget = _FLOAT_SEARCH_CELLS if table.xp is np else _PRECISE_SEARCH_CELLS
-    optima, others = [], list(constant_nodes(table.table, table.xp))
+    optima = []
+    others = [table.optimum(convex)] if convex.optimal else [*constant_nodes(table.table, table.xp)]
     for start, multiplier in _starts(table, convex, min(count, 2 + budget // len(table.p))):
         end = table.descend(start, multiplier, LARGEST_MULTIPLIER)
         # Where only ties are feasible, the last of the lead costs twice its multiplier to remove.
