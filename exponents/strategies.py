@@ -54,6 +54,16 @@ def tree_shapes(*, min_nodes: int = 3, max_nodes: int = 7) -> st.SearchStrategy[
     Returns
     -------
     hypothesis.strategies.SearchStrategy
+
+    Examples
+    --------
+    >>> from exponents.strategies import tree_shapes
+    >>> from hypothesis import given, settings
+    >>> @settings(max_examples=5, deadline=None, database=None)
+    ... @given(tree_shapes(min_nodes=4, max_nodes=4))
+    ... def test_every_child_has_one_parent(edges):
+    ...     assert [child for _, child in edges] == [1, 2, 3]
+    >>> test_every_child_has_one_parent()
     """
     least = whole_number(min_nodes, "min_nodes", 2, MAX_NODES)
     most = whole_number(max_nodes, "max_nodes", least, MAX_NODES)
@@ -80,6 +90,16 @@ def correlations(
     Returns
     -------
     hypothesis.strategies.SearchStrategy
+
+    Examples
+    --------
+    >>> from exponents.strategies import correlations
+    >>> from hypothesis import given, settings
+    >>> @settings(max_examples=5, deadline=None, database=None)
+    ... @given(correlations(min_correlation=0.5))
+    ... def test_edges_are_strong(rho):
+    ...     assert 0.5 <= abs(rho) <= 0.99
+    >>> test_edges_are_strong()
     """
     sizes = _decimals(min_correlation, max_correlation, "correlation")
     return st.builds(math.copysign, sizes, st.sampled_from([1, -1])) if signed else sizes
@@ -95,6 +115,16 @@ def flips(*, min_flip: float = 0.01, max_flip: float = 0.49) -> st.SearchStrateg
     Returns
     -------
     hypothesis.strategies.SearchStrategy
+
+    Examples
+    --------
+    >>> from exponents.strategies import flips
+    >>> from hypothesis import given, settings
+    >>> @settings(max_examples=5, deadline=None, database=None)
+    ... @given(flips(max_flip=0.1))
+    ... def test_flips_are_rare(flip):
+    ...     assert 0.01 <= flip <= 0.1
+    >>> test_flips_are_rare()
     """
     return _decimals(min_flip, max_flip, "flip")
 
@@ -163,6 +193,16 @@ def symmetric_trees(
     Returns
     -------
     hypothesis.strategies.SearchStrategy
+
+    Examples
+    --------
+    >>> from exponents.strategies import symmetric_trees
+    >>> from hypothesis import given, settings
+    >>> @settings(max_examples=5, deadline=None, database=None)
+    ... @given(symmetric_trees(n_states=3))
+    ... def test_margins_are_uniform(tree):
+    ...     assert abs(tree.marginal(1) - 1 / 3).max() < 1e-12
+    >>> test_margins_are_uniform()
     """
     size = whole_number(n_states, "n_states", 2, _MOST_STATES)
     values = flips(min_flip=min_flip, max_flip=max_flip).filter(lambda u: u != (size - 1) / size)
@@ -205,6 +245,16 @@ def discrete_trees(
     Returns
     -------
     hypothesis.strategies.SearchStrategy
+
+    Examples
+    --------
+    >>> from exponents.strategies import discrete_trees
+    >>> from hypothesis import given, settings
+    >>> @settings(max_examples=5, deadline=None, database=None)
+    ... @given(discrete_trees(n_states=(2, 4)))
+    ... def test_edges_carry_information(tree):
+    ...     assert tree.mutual_information(*tree.edges[0]) > 0
+    >>> test_edges_carry_information()
     """
     fewest, most = n_states if isinstance(n_states, tuple | list) else (n_states, n_states)
     fewest = whole_number(fewest, "n_states", 2, _MOST_STATES)

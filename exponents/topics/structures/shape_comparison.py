@@ -31,8 +31,16 @@ class ShapeTable(Table):
     ) -> str:
         """Each shape's best placement and its exponent, with the common worst one in a note.
 
-        The parameters are those of `Table.to_latex`. ``table[list(table.columns)]`` is a plain
-        table with every column.
+        ``table[list(table.columns)]`` is a plain table with every column.
+
+        Parameters
+        ----------
+        caption, label, digits, standalone
+            As for `Table.to_latex`.
+
+        Returns
+        -------
+        str
         """
         digits = digits or _PRINTED_DIGITS
         pictures = [replace(model.picture(), named=False) for model in self["best placement"]]
