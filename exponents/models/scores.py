@@ -1,0 +1,58 @@
+"""The scores by which a rule may rank pairs, and the nodes on which each has a meaning."""
+
+from collections.abc import Hashable, Mapping
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from exponents.data.cells import listed
+from exponents.data.labels import Node
+from exponents.formulas.arithmetic import Array
+from exponents.models.distribution import States
+
+NamedScore: TypeAlias = Literal["information", "agreement", "sign", "product"]
+NAMED_SCORES: tuple[NamedScore, ...] = ("information", "agreement", "sign", "product")
+
+
+def require_meaning(score: object, is_gaussian: bool, states: States) -> None:
+    """Refuse a named score for nodes on which it is not defined."""
+    if score == "agreement" and is_gaussian:
+        raise ValueError(
+            "score='agreement' counts equal states, which measurements never have; take "
+            "score='sign', or cut them into bins"
+        )
+    if score == "product" and not is_gaussian:
+        raise ValueError(
+            "raw products rank the pairs of a Gaussian model, but this is discrete; for two "
+            "states take score='sign'"
+        )
+    if score == "sign" and (many := [node for node, own in states.items() if len(own) > 2]):
+        raise ValueError(
+            "score='sign' needs measurements or two states, but these nodes have more: "
+            f"{listed(many)}; take score='agreement', or read data with family='gaussian' or bins=2"
+        )
+
+
+def common_codes(states: Mapping[Node, tuple[Hashable, ...]]) -> list[Array]:
+    """For each node, a code for each of its states, equal exactly where the labels are.
+
+    Agreement cannot rank nodes that fall into groups with no label in common, so they are refused.
+    """
+    codes: dict[Hashable, int] = {}
+    alphabets = {
+        labels: np.array([codes.setdefault(label, len(codes)) for label in labels], dtype=np.int64)
+        for labels in dict.fromkeys(states.values())
+    }
+    left = {labels: node for node, labels in reversed([*states.items()]) if len(labels) > 1}
+    reached = [left.popitem()] if left else []
+    for labels, _ in reached:
+        sharing = [other for other in left if not set(labels).isdisjoint(other)]
+        reached += [(other, left.pop(other)) for other in sharing]
+    if left:
+        (labels, node), (others, other) = reached[0], left.popitem()
+        raise ValueError(
+            f"score='agreement' counts equal labels, but {node!r} ({listed(labels)}) and "
+            f"{other!r} ({listed(others)}) share none; give them common labels, or for two "
+            "states take score='sign'"
+        )
+    return [alphabets[labels] for labels in states.values()]
