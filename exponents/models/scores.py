@@ -1,7 +1,7 @@
 """The scores by which a rule may rank pairs, and the nodes on which each has a meaning."""
 
-from collections.abc import Hashable, Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,13 @@ from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array
 from exponents.models.distribution import States
 
+if TYPE_CHECKING:
+    from exponents.models.empirical.distribution import EmpiricalDistribution
+
+#: A score as users write it: a SymPy expression of ``Q``, for two node labels.
+ScoreFunction: TypeAlias = Callable[["EmpiricalDistribution", Node, Node], object]
 NamedScore: TypeAlias = Literal["information", "agreement", "sign", "product"]
+Score: TypeAlias = NamedScore | ScoreFunction
 NAMED_SCORES: tuple[NamedScore, ...] = ("information", "agreement", "sign", "product")
 
 
@@ -33,7 +39,7 @@ def require_meaning(score: object, is_gaussian: bool, states: States) -> None:
         )
 
 
-def common_codes(states: Mapping[Node, tuple[Hashable, ...]]) -> list[Array]:
+def common_codes(states: States) -> list[Array]:
     """For each node, a code for each of its states, equal exactly where the labels are.
 
     Agreement cannot rank nodes that fall into groups with no label in common, so they are refused.
