@@ -1,6 +1,6 @@
 """The scores by which a rule may rank pairs, and the nodes on which each has a meaning."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ from exponents.data.cells import listed
 from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array
 from exponents.models.distribution import States
+from exponents.models.forest import Link
 
 if TYPE_CHECKING:
     from exponents.models.empirical.distribution import EmpiricalDistribution
@@ -62,3 +63,9 @@ def common_codes(states: States) -> list[Array]:
             "states take score='sign'"
         )
     return [alphabets[labels] for labels in states.values()]
+
+
+def spin_tables(codes: list[Array], positions: Sequence[int], links: list[Link]) -> list[Array]:
+    """For each link, a table over ``positions``: 1 where its nodes agree, and else -1."""
+    grids = np.meshgrid(*(codes[node] for node in positions), indexing="ij", copy=False)
+    return [2 * (grids[positions.index(u)] == grids[positions.index(v)]) - 1 for u, v in links]

@@ -1,0 +1,1 @@
+"""Error exponents of spanning trees under other scores, and with required or forbidden edges."""
