@@ -62,7 +62,7 @@ from .topics.forests.underestimation import underestimation_exponent as underest
 from .topics.ising.converse import ising_error_floor as ising_error_floor
 from .topics.ising.converse import ising_strong_converse as ising_strong_converse
 from .topics.ising.converse import ising_weak_converse as ising_weak_converse
-from .topics.ising.corr_thres_exponent import corr_thres_exponent as corr_thres_exponent
+from .learning.ising.corr_thres_exponent import corr_thres_exponent as corr_thres_exponent
 from .topics.ising.experiments import ising_edit_distance as ising_edit_distance
 from .topics.ising.experiments import ising_paper_table as ising_paper_table
 from .topics.ising.experiments import ising_phase as ising_phase

@@ -18,7 +18,7 @@ from exponents.results.probabilities import SampleSize
 from exponents.results.scaling_law import ScalingLaw
 from exponents.results.table import Table
 from exponents.runtime.checks import one_of, real_number
-from exponents.topics.ising.corr_thres_exponent import corr_thres_exponent
+from exponents.learning.ising.corr_thres_exponent import corr_thres_exponent
 
 # An exponent has ten sure digits, and its rounding must not pull an upper bound down.
 _ROUNDING = 1e-10
