@@ -9,6 +9,7 @@ from .learning.clthres import clthres_path as clthres_path
 from .learning.discriminative.optional import DiscriminativeTrees as DiscriminativeTrees
 from .learning.ising.cmit import cmit as cmit
 from .learning.ising.corr_thres import corr_thres as corr_thres
+from .learning.ising.corr_thres_exponent import corr_thres_exponent as corr_thres_exponent
 from .learning.latent.from_distances import information_distances as information_distances
 from .learning.latent.from_distances import tree_from_distances as tree_from_distances
 from .learning.latent.learner import latent_tree as latent_tree
@@ -62,7 +63,6 @@ from .topics.forests.underestimation import underestimation_exponent as underest
 from .topics.ising.converse import ising_error_floor as ising_error_floor
 from .topics.ising.converse import ising_strong_converse as ising_strong_converse
 from .topics.ising.converse import ising_weak_converse as ising_weak_converse
-from .learning.ising.corr_thres_exponent import corr_thres_exponent as corr_thres_exponent
 from .topics.ising.experiments import ising_edit_distance as ising_edit_distance
 from .topics.ising.experiments import ising_paper_table as ising_paper_table
 from .topics.ising.experiments import ising_phase as ising_phase

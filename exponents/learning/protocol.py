@@ -3,14 +3,17 @@
 A user passes `chow_liu`, a ``functools.partial`` of it, a `ChowLiuRule` or any function of the
 samples. `as_learner` turns each into a `Learner`, which answers two questions: is it a rule on the
 statistics of pairs, so that trials need no rows and the theory may apply; and if not, which edges
-does it find in these rows?
+does it find in these rows? One that is no rule may also know its own error exponent.
 """
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
+
+import numpy as np
 
 from exponents.data.dataset import Dataset
 from exponents.data.reader import read_data
@@ -18,6 +21,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.model import Model
+from exponents.results.result import Result
 
 #: What a trial draws its samples from. An ensemble gives a fresh model each time.
 Source: TypeAlias = Model | IsingEnsemble
@@ -37,12 +41,15 @@ class Sample:
     family : str
     sizes : ndarray or None
         The number of states of each column of ``rows``; None for measurements.
+    model : Model, optional
+        Where the rows come from. A learner may read the labels of its nodes and states, no more.
     """
 
     rows: Array
     columns: Array
     family: str
     sizes: Array | None
+    model: Model | None = None
 
     def dataset(self, **reading: object) -> Dataset:
         """The rows, read with options of `read_data`. Those that name columns follow them."""
@@ -53,6 +60,16 @@ class Sample:
             if isinstance(option, Mapping):
                 reading[name] = {places.get(key, key): value for key, value in option.items()}
         return read_data(self.rows, **reading)  # type: ignore[arg-type]
+
+    def labelled_dataset(self) -> tuple[Dataset, Array]:
+        """The rows in the model's own order and labels, and each node's place in ``rows``."""
+        assert self.model is not None
+        nodes, places = self.model.observed, np.argsort(self.columns)
+        if self.sizes is None:
+            return Dataset.from_measurements(nodes, self.rows.T[places]), places
+        codes = Dataset.from_codes(np.nan_to_num(self.rows[:, places], nan=-1), self.sizes[places])
+        labels = [self.model.states[node] for node in nodes]
+        return dataclasses.replace(codes, nodes=nodes, labels=labels), places
 
 
 @runtime_checkable
@@ -71,6 +88,10 @@ class Learner(Protocol):
 
     def edges(self, sample: Sample) -> Iterable[Iterable[Hashable]]:
         """Pairs of positions in ``sample.rows``. Other labels stand for hidden nodes."""
+
+    def exponent(self, model: Model) -> Result | None:
+        """The exact error exponent on ``model``, if a learner that is no rule has one."""
+        return None
 
 
 #: What a user may pass as ``learner``.

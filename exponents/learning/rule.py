@@ -219,6 +219,15 @@ class ChowLiuRule:
         """The required and forbidden edges as positions in ``nodes``, if a tree can meet them."""
         return EdgeConstraints.among(nodes, tuple(self.required), tuple(self.forbidden))
 
+    def by_name(self, model: Model) -> Self:
+        """The same rule with a named score, if its function ranks this model's pairs as one does."""
+        if not callable(self.score) or not self.spans:
+            return self
+        from exponents.models.traced_score import TracedScore
+
+        name = TracedScore.of(self.score, model).name()
+        return self if name is None else dataclasses.replace(self, score=name)
+
     def fixed_thresholds(self, d: int) -> Array:
         """The part of each pair's threshold that does not vanish as ``n`` grows, as a matrix."""
         least = np.asarray(0 if self.thresholds_at_chance else self.threshold, dtype=float)
@@ -233,8 +242,8 @@ class ChowLiuRule:
         least = self.fixed_thresholds(d)
         return np.sqrt(-np.expm1(-2 * least)) if self.raw_products else least
 
-    def rule(self, source: "Source") -> Self | None:
-        """As a `Learner`, it is its own rule, unless its score needs more than counts of pairs."""
+    def rule(self, source: "Source") -> Self:
+        """As a `Learner`, it is its own rule. It refuses a source that it cannot learn."""
         if self.is_plain:
             return self
         if not isinstance(source, Model):
@@ -244,6 +253,9 @@ class ChowLiuRule:
         states = {node: source.states[node] for node in source.observed if source.is_discrete}
         require_meaning(self.score, source.is_gaussian, states)
         return self
+
+    def exponent(self, model: Model) -> None:
+        """As a `Learner`, it leaves its exponent to the theory of crossovers."""
 
     def edges(self, sample: "Sample") -> list[list[int]]:
         """As a `Learner`, its edges in one trial's rows."""

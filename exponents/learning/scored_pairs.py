@@ -19,7 +19,7 @@ from exponents.learning.correlations import Correlations
 from exponents.learning.counts import Counts
 from exponents.learning.statistics import CELLS_AT_ONCE, PairRanking
 from exponents.models.constraints import EdgeConstraints
-from exponents.models.scores import Score, ScoreFunction, common_codes, require_meaning
+from exponents.models.scores import Score, ScoreFunction, require_meaning, state_codes
 from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class MeanProducts(ScoredPairs):
 
 def _agreements(pairs: Counts | Correlations) -> MeanProducts:
     dataset = pairs.dataset
-    codes = common_codes(dataset.states)
+    codes = state_codes(dataset.states, by_label=True)
     holders = np.bincount(np.concatenate(codes))
 
     def indicator(label: int) -> Feature:

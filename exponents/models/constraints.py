@@ -11,6 +11,7 @@ from exponents.data.cells import listed as shown
 from exponents.data.labels import Node, Pair, checked_pair, locate
 from exponents.formulas.arithmetic import Array
 from exponents.models.forest import Forest, Link, ordered
+from exponents.models.model import Model
 from exponents.runtime.checks import listed
 
 
@@ -94,10 +95,26 @@ class EdgeConstraints:
         """Whether ``pair`` may replace ``edge`` in a tree."""
         return edge not in self.required and pair not in self.forbidden
 
-    def unmet_by(self, links: Array) -> tuple[list[Link], list[Link]]:
-        """The required edges that are not among ``links``, and the forbidden ones that are."""
-        held = set(map(tuple, links.tolist())) if self else set()
-        return sorted(self.required - held), sorted(self.forbidden & held)
+    def allow_a_swap(self, tree: Forest) -> bool:
+        """Whether any other tree meets the constraints, given that this one does."""
+        below = np.ones(len(tree), dtype=np.int64)
+        for node in tree.order[:0:-1].tolist():
+            below[tree.parents[node]] += below[node]
+        spanning = below[tree.children] * (len(tree) - below[tree.children]) - 1
+        spanning[self.masks(*tree.links.T)[0]] = 0
+        if spanning.max(initial=0) > len(self.forbidden):
+            return True
+        barred = collections.Counter(e for pair in self.forbidden for e in tree.path_links(*pair))
+        return bool((spanning > [barred[u, v] for u, v in tree.links.tolist()]).any())
+
+    def conflict(self, model: Model, tolerated: int = 0) -> str | None:
+        """Why every tree that meets the constraints has more than ``tolerated`` wrong edges."""
+        true = set(map(tuple, model.links.tolist())) if self else set()
+        if len(false := sorted(self.required - true)) > tolerated:
+            return f"these required edges are not in the truth: {shown(map(model.pair, false))}"
+        if len(lost := sorted(self.forbidden & true)) > tolerated:
+            return f"these true edges are forbidden: {shown(map(model.pair, lost))}"
+        return None
 
     def masks(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Which pairs are required, and which forbidden. The arrays of their ends broadcast."""

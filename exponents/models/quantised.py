@@ -27,7 +27,7 @@ from exponents.runtime.checks import MAX_STATES, listed, whole_number
 Levels: TypeAlias = int | Iterable[Parameter]
 
 # The quadrature needs points in proportion to 1 / sqrt(1 - rho^2): about 70,000 at this limit.
-_MOST_CORRELATION = 0.999999
+MOST_CORRELATION = 0.999999
 # Up to this size the whole table is quicker to use than the hidden tree.
 _SMALL_TABLE = 2**14
 # The hidden tree then takes 400 MB.
@@ -157,9 +157,9 @@ def _spanning_forest(whole: Forest, positions: Sequence[int]) -> tuple[list[int]
 
 def quantised(tree: GaussianTree, levels: Levels | Mapping[Node, Levels]) -> QuantisedTree:
     tree.require_numeric("quantising")
-    for child in np.flatnonzero(np.abs(tree.rho.floats) > _MOST_CORRELATION).tolist()[:1]:
+    for child in np.flatnonzero(np.abs(tree.rho.floats) > MOST_CORRELATION).tolist()[:1]:
         raise ValueError(
-            f"quantising takes correlations up to {_MOST_CORRELATION} in size, but the edge "
+            f"quantising takes correlations up to {MOST_CORRELATION} in size, but the edge "
             f"{tree.pair((tree.forest.parents[child], child))!r} has {tree.rho.floats[child]}"
         )
     if not hasattr(levels, "keys"):

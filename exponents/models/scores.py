@@ -40,11 +40,15 @@ def require_meaning(score: object, is_gaussian: bool, states: States) -> None:
         )
 
 
-def common_codes(states: States) -> list[Array]:
-    """For each node, a code for each of its states, equal exactly where the labels are.
+def state_codes(states: States, by_label: bool) -> list[Array]:
+    """For each node, a code for each of its states. Two nodes agree where their codes are equal.
 
-    Agreement cannot rank nodes that fall into groups with no label in common, so they are refused.
+    States are matched by their order, or ``by_label``. Labels cannot rank nodes that fall into
+    groups with none in common, so those are refused.
     """
+    if not by_label:
+        orders = {size: np.arange(size) for size in set(map(len, states.values()))}
+        return [orders[len(labels)] for labels in states.values()]
     codes: dict[Hashable, int] = {}
     alphabets = {
         labels: np.array([codes.setdefault(label, len(codes)) for label in labels], dtype=np.int64)

@@ -6,10 +6,15 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.formulas.signs import MOST_SIGNS, sign_table
-from exponents.models.model import DiscreteModel, GaussianModel
+from exponents.models.model import DiscreteModel, GaussianModel, Model
 from exponents.models.observed import ObservedTree
 from exponents.models.parameters import Numbers
+from exponents.models.quantised import MOST_CORRELATION, QuantisedTree
 from exponents.models.tree import Tree
+from exponents.runtime.checks import MAX_TABLE_CELLS
+
+# The quadrature of a noisy tree's table stays quick up to this many nodes.
+_MOST_NOISY_SIGNS = 10
 
 
 class GaussianSigns(ObservedTree, DiscreteModel):
@@ -28,9 +33,11 @@ class GaussianSigns(ObservedTree, DiscreteModel):
     def with_clean(self, tree: Tree) -> "GaussianSigns":
         return GaussianSigns(tree.as_gaussian())
 
-    def has_table(self, count: int) -> bool:
-        """Whether `joint_at` takes so many nodes."""
-        return count <= MOST_SIGNS or self.clean.latent_form() is not None
+    def table_cells(self, positions: Sequence[int]) -> int:
+        """A table that cannot be worked out counts as too large, so that samplers draw rows."""
+        latent = self.clean.latent_form()
+        most = _MOST_NOISY_SIGNS if latent is not None and _can_quantise(latent[0]) else MOST_SIGNS
+        return super().table_cells(positions) if len(positions) <= most else MAX_TABLE_CELLS + 1
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         if len(positions) <= MOST_SIGNS:
@@ -45,3 +52,24 @@ class GaussianSigns(ObservedTree, DiscreteModel):
 
     def observation_notes(self) -> list[str]:
         return ["signs only"]
+
+
+def signs_of(model: GaussianModel) -> DiscreteModel:
+    """The discrete model of the signs."""
+    if model.markov_tree is not None and _can_quantise(model):
+        return model.as_gaussian_tree().quantised(2)
+    return GaussianSigns(model)
+
+
+def _can_quantise(tree: Model) -> bool:
+    return bool(np.abs(tree.as_gaussian_tree().rho.floats).max() <= MOST_CORRELATION)
+
+
+def gaussian_behind_signs(model: Model) -> GaussianModel | None:
+    """The model if it is Gaussian, or the Gaussian model whose signs it is."""
+    if model.is_gaussian:
+        return model.as_gaussian()
+    if isinstance(model, QuantisedTree):
+        halved = all(isinstance(level, int) and level == 2 for level in model.levels)
+        return model.clean if halved else None
+    return model.clean if isinstance(model, GaussianSigns) else None

@@ -17,10 +17,11 @@ from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array, symbols
 from exponents.models.distribution import States
 from exponents.models.empirical.distribution import EmpiricalDistribution
+from exponents.models.empirical.quantities import Correlation, Information, Mean
 from exponents.models.empirical.statistic import Statistic, moment_quantities, table_quantities
 from exponents.models.forest import Link
 from exponents.models.model import Model
-from exponents.models.scores import ScoreFunction
+from exponents.models.scores import NamedScore, ScoreFunction
 from exponents.runtime.checks import within_limit
 
 # A trace takes a fraction of a millisecond.
@@ -144,6 +145,32 @@ class TracedScore:
                 key = moved.expression, tuple(moved.quantities.values()), shape
                 found.setdefault(key, []).append(group)
         return [_joined(groups) for groups in found.values()]
+
+    def name(self) -> NamedScore | None:
+        """The named score of which this is an increasing function, where that is plain to see."""
+        alphabets = {()} if self._states is None else set(self._states.values())
+        if len(self.nodes) < 2 or len(alphabets) > 1 or not self._ignores_labels(0, 1):
+            return None
+        statistic, size = self.statistic((0, 1)), len(alphabets.pop())
+        if len(statistic.quantities) != 1 or statistic.parameters:
+            return None
+        ((symbol, quantity),) = statistic.quantities.items()
+        slope, form = statistic.expression.as_independent(symbol, as_Add=True)[1].as_independent(symbol, as_Add=False)
+        by_size = slope > 0 and form in (abs(symbol), symbol**2)
+        if quantity == Information((0, 1)):
+            return "information" if by_size or (slope > 0 and form == symbol) else None
+        if self._states is None:
+            product = self._empirical.mean_product(*self.nodes[:2])
+            known: dict[object, NamedScore] = {Correlation((0, 1)): "information", product: "product"}
+            return (known.get(quantity) or known.get(symbol)) if by_size else None
+        if not isinstance(quantity, Mean) or quantity.positions != (0, 1) or size < 2:
+            return None
+        same, different = quantity.values[:2]
+        if quantity.values != tuple(np.where(np.eye(size), same, different).flat):
+            return None
+        if form == symbol and slope * (same - different) > 0:
+            return "agreement"
+        return "sign" if by_size and size == 2 and same == -different != 0 else None
 
     def _ignores_labels(self, u: int, v: int) -> bool:
         """Whether the score is the same for every pair with the states of these two."""

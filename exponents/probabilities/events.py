@@ -17,7 +17,11 @@ from exponents.models.model import ForestModel, Model
 from exponents.probabilities.running import Experiment
 from exponents.probabilities.trials.from_samples import LearnerTrials
 from exponents.probabilities.trials.from_statistics import CrossoverTrials, TreeTrials
-from exponents.probabilities.truth import Truth, edges_outside_optimal_trees
+from exponents.probabilities.truth import (
+    Truth,
+    edges_outside_optimal_trees,
+    has_several_right_trees,
+)
 
 if TYPE_CHECKING:
     from exponents.probabilities.route import Route
@@ -83,9 +87,25 @@ class WrongGraph(Event):
         most_added = d * (d - 1) // 2 - true if rule is None else d - 1
         if self.wrong_edges >= max(true, most_added):
             return Certainty(0.0, "every graph that the learner can return is close enough")
+        if rule is not None and (rule.required or rule.forbidden):
+            return self._under_constraints(model.as_forest_model(), rule)
         if rule is None or not rule.spans:
             return None
         return self._for_spanning_trees(model.as_forest_model())
+
+    def _under_constraints(self, model: ForestModel, rule: ChowLiuRule) -> Certainty | None:
+        constraints = rule.constraints(model.nodes)
+        if not has_several_right_trees(model):
+            if (reason := constraints.conflict(model, self.wrong_edges)) is not None:
+                return Certainty(1.0, reason)
+        if not rule.spans:
+            return None
+        if model.forest.connected and constraints.conflict(model) is None:
+            if len(model.links) - len(constraints.required) <= self.wrong_edges:
+                return Certainty(0.0, "the required edges alone come close enough to the truth")
+            if not constraints.allow_a_swap(model.forest):
+                return Certainty(0.0, "the true tree alone meets the constraints")
+        return self._for_spanning_trees(model)
 
     def _for_spanning_trees(self, model: ForestModel) -> Certainty | None:
         learnt, true = len(model.nodes) - 1, len(model.links)
@@ -106,7 +126,7 @@ class WrongGraph(Event):
         return None
 
     def inconsistency(self, model: Model, rule: ChowLiuRule) -> str | None:
-        if not (rule.by_information and model.has_forest_truth) or model.hidden:
+        if not (rule.is_plain and model.has_forest_truth) or model.hidden:
             return None
         if (lost := edges_outside_optimal_trees(model.as_forest_model())) > self.wrong_edges:
             return (

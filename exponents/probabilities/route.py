@@ -26,6 +26,16 @@ class Route(abc.ABC):
     def probability(self, n: int, stopping: StoppingRule) -> Probability:
         """The probability of error with ``n`` samples."""
 
+    def require_spanning_tree(self) -> ChowLiuProblem:
+        """Like `require_chow_liu`, for a route that takes every named score and constraint."""
+        if self.setting.spanning_tree is None:
+            raise ValueError(
+                f"method={self.name!r} is for Chow-Liu, or a spanning tree of another named score, "
+                "on a model whose truth is a tree without hidden nodes; take method='simulate', "
+                "which runs any learner, or 'annealing' for any ChowLiuRule"
+            )
+        return self.setting.spanning_tree
+
     def require_chow_liu(self) -> ChowLiuProblem:
         """The setting as the theory of crossovers takes it, for a route that rests on that."""
         if self.setting.chow_liu is None:

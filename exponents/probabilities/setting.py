@@ -10,11 +10,15 @@ import numpy as np
 from exponents.learning.protocol import Source, as_learner
 from exponents.learning.rule import ChowLiuRule
 from exponents.learning.thresholds import chance_level
+from exponents.models.constraints import EdgeConstraints
 from exponents.models.forest import Link
 from exponents.models.ising.ensemble import IsingEnsemble
 from exponents.models.model import Model, Seed, checked_model
+from exponents.models.scores import NamedScore
+from exponents.models.signs import signs_of
 from exponents.probabilities.events import Certainty, Event, PairOvertakesEdge, WrongGraph
 from exponents.probabilities.running import Experiment
+from exponents.probabilities.truth import has_several_right_trees
 from exponents.results.result import assumptions
 from exponents.runtime.checks import one_of, whole_number
 
@@ -23,7 +27,7 @@ TIE_RULES = ("random", "fail", "order")
 
 @dataclass(frozen=True)
 class ChowLiuProblem:
-    """A setting that the theory of crossovers describes: a spanning tree, ranked by information.
+    """A setting that the theory of crossovers describes: a spanning tree of a named score.
 
     Attributes
     ----------
@@ -35,6 +39,8 @@ class ChowLiuProblem:
         As positions.
     penalised : bool
         Whether the alphabets differ, and each pair's chance level is taken from its information.
+    score, constraints
+        By default those of Chow-Liu. The signs of Gaussians come as a discrete ``model``.
     """
 
     model: Model
@@ -42,6 +48,13 @@ class ChowLiuProblem:
     wrong_edges: int = 0
     crossover: tuple[Link, Link] | None = None
     penalised: bool = False
+    score: NamedScore = "information"
+    constraints: EdgeConstraints = dataclasses.field(default_factory=EdgeConstraints)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is Chow-Liu's, with no edge required or forbidden."""
+        return self.score == "information" and not self.constraints
 
     def penalty_gap(self, n: int, edge: Link, pair: Link) -> float:
         """The nats by which ``pair`` may trail ``edge`` and still win, if all states occur."""
@@ -114,6 +127,20 @@ class Setting:
         self.learner = as_learner(self._default_learner() if learner is None else learner)
         rule = self.learner.rule(source)
         self.rule = self._simplified(rule) if rule is not None and self._pairs_decide else None
+        if self.rule is not None and not self.rule.is_plain:
+            self._take_score(self.rule)
+
+    def _take_score(self, rule: ChowLiuRule) -> None:
+        """Name a user's score if it has a name, and see a Gaussian model as its signs show it."""
+        assert self.model is not None
+        if isinstance(self.event, PairOvertakesEdge) and (rule.required or rule.forbidden):
+            raise ValueError("a crossover compares two scores; leave out required and forbidden")
+        self.rule = rule = rule.by_name(self.model)
+        if rule.score == "sign" and self.model.is_gaussian:
+            if isinstance(self.event, WrongGraph) and has_several_right_trees(self.model):
+                self.rule = None  # The signs would keep only one of the right trees.
+            else:
+                self.model = signs_of(self.model.as_gaussian())
 
     def _event(self, wrong_edges: int, crossover: object, record: bool) -> Event:
         if crossover is None:
@@ -159,13 +186,19 @@ class Setting:
                 return rule
         return dataclasses.replace(rule, penalty=None)
 
-    @functools.cached_property
+    @property
     def chow_liu(self) -> ChowLiuProblem | None:
+        """`spanning_tree`, if the learner is plain Chow-Liu."""
+        problem = self.spanning_tree
+        return problem if problem is not None and problem.is_plain else None
+
+    @functools.cached_property
+    def spanning_tree(self) -> ChowLiuProblem | None:
         """The setting as the theory of crossovers takes it; None where that does not apply."""
         model, rule, event = self.model, self.rule, self.event
-        if model is None or rule is None or not (rule.spans and rule.by_information):
+        if model is None or rule is None or not rule.spans or callable(rule.score):
             return None
-        problem = ChowLiuProblem(model, self.ties, penalised=rule.penalty is not None)
+        problem = ChowLiuProblem(model, self.ties, penalised=rule.penalty is not None, score=rule.score, constraints=rule.constraints(model.nodes))
         if isinstance(event, WrongGraph):
             return dataclasses.replace(problem, wrong_edges=event.wrong_edges)
         if isinstance(event, PairOvertakesEdge):

@@ -1,5 +1,6 @@
 """How fast errors fall: crossover rates and the error exponent."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, overload
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
+from exponents.learning.protocol import Learner, LearnerLike, as_learner
+from exponents.learning.rule import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model, checked_model
 from exponents.rates.crossover_search import MAX_CROSSOVERS, CrossoverSearch
@@ -15,7 +18,7 @@ from exponents.rates.error_exponent import trivial_exponent, weakest_swap
 from exponents.rates.optimum_details import OptimumDetails
 from exponents.rates.solutions import FLOAT_DIGITS, Effort
 from exponents.results.rates import Exponent, Rate
-from exponents.results.result import assumptions
+from exponents.results.result import Result, assumptions
 from exponents.results.sequence import Results
 from exponents.results.table import Table
 from exponents.runtime.checks import checked_digits, listed, one_of, whole_number
@@ -83,18 +86,22 @@ def crossover_rate(
 
 
 @overload
-def error_exponent(model: Model, *, method: str = ..., digits: int | None = ...) -> Exponent: ...
+def error_exponent(model: Model, *, method: str = ..., digits: int | None = ..., learner: ChowLiuRule | None = ...) -> Exponent: ...
+@overload
+def error_exponent(model: Model, *, method: str = ..., digits: int | None = ..., learner: LearnerLike) -> Result: ...
 @overload
 def error_exponent(
-    model: Iterable[Model], *, method: str = ..., digits: int | None = ...
+    model: Iterable[Model], *, method: str = ..., digits: int | None = ..., learner: ChowLiuRule | None = ...
 ) -> Results[Exponent]: ...
+@overload
+def error_exponent(model: Iterable[Model], *, method: str = ..., digits: int | None = ..., learner: LearnerLike) -> Results[Result]: ...
 def error_exponent(
-    model: Model | Iterable[Model], *, method: str = "exact", digits: int | None = None
-) -> Exponent | Results[Exponent]:
-    """The exponent ``K`` with which Chow-Liu's error probability falls, as ``exp(-n K)``.
+    model: Model | Iterable[Model], *, method: str = "exact", digits: int | None = None, learner: LearnerLike | None = None
+) -> Result | Results[Exponent] | Results[Result]:
+    """The exponent ``K`` with which a learner's error probability falls, as ``exp(-n K)``.
 
-    ``K`` is the least `crossover_rate` over every non-edge and every edge on the path between its
-    ends. It is 0, with the reason, where Chow-Liu does not converge to the model's tree.
+    For Chow-Liu, ``K`` is the least `crossover_rate` over every non-edge and every edge on the path
+    between its ends. It is 0, with the reason, where the learner does not converge to the truth.
 
     Parameters
     ----------
@@ -102,6 +109,10 @@ def error_exponent(
     method : {"exact", "euclidean", "unit-variance"}
     digits : int, optional
         As for `crossover_rate`.
+    learner : ChowLiuRule, chow_liu or corr_thres, optional
+        By default Chow-Liu. A rule's score takes the place of information in each crossover, and
+        its required and forbidden edges leave out swaps. `corr_thres`, also as a
+        ``functools.partial``, gives what `corr_thres_exponent` does.
 
     Returns
     -------
@@ -123,10 +134,14 @@ def error_exponent(
         # A data frame is iterable too, but is no list of models.
         is_list = np.iterable(model) and getattr(model, "ndim", 1) == 1
         models = listed(model, "models") if is_list else [model]
-        return Results(
-            [error_exponent(checked_model(each), method=method, digits=digits) for each in models]
-        )
+        ask = functools.partial(error_exponent, method=method, digits=digits, learner=learner)
+        return Results([ask(checked_model(each)) for each in models])
     digits = _checked(model, method, digits)
+    if learner is not None:
+        if (rule := as_learner(learner).rule(model)) is None:
+            return _own_exponent(model, as_learner(learner), method, digits)
+        if not (rule.is_plain and rule.spans):
+            return _rule_exponent(_learnable(model, digits), rule, method, digits)
     model = _learnable(model, digits)
     if model.symbolic and trivial_exponent(model) is None:
         from exponents.symbolic.rates import symbolic_exponent
@@ -194,6 +209,29 @@ def crossover_table(model: Model, *, method: str = "exact", limit: int | None = 
         model.picture(model.pair(ranked[0].edge), model.pair(ranked[0].pair)) if rows else None
     )
     return Table(rows, caption="Crossover rates, cheapest first", picture=picture)
+
+
+def _own_exponent(model: Model, learner: Learner, method: str, digits: int | None) -> Result:
+    if (exponent := learner.exponent(model)) is None:
+        raise ValueError(
+            "error_exponent takes a ChowLiuRule, corr_thres, or chow_liu on the samples as they "
+            "are drawn; for any other learner, error_probability and sample_size simulate it"
+        )
+    if method != "exact" or digits is not None:
+        raise ValueError("this learner's exponent is an exact float; leave out method and digits")
+    return exponent
+
+
+@limits_blas
+def _rule_exponent(model: ForestModel, rule: ChowLiuRule, method: str, digits: int | None) -> Exponent:
+    from exponents.questions.rule_exponents import rule_exponent, rule_optimum
+
+    rule = rule.by_name(model)
+    low, high, edge, pair, note, _ = rule_exponent(model, rule, method, _working_digits(digits))
+    fields = _fields(model, low, high, edge, pair, method, digits, note)
+    if fields["optimum"] is not None and edge and pair and not rule.by_information:
+        fields["optimum"] = rule_optimum(model, rule, edge, pair, digits)
+    return Exponent(**fields)
 
 
 def _checked(model: Model, method: str, digits: int | None) -> int | None:

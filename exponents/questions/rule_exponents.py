@@ -1,10 +1,12 @@
 """The error exponent of a `ChowLiuRule` that is not plain Chow-Liu."""
 
 from exponents.learning.rule import ChowLiuRule
+from exponents.models.forest import Link
 from exponents.models.model import ForestModel
 from exponents.probabilities.truth import has_several_right_trees
 from exponents.rates.error_exponent import Weakest
-from exponents.rates.rankings.exponent import exponent_of_shape, weakest_ranked_swap
+from exponents.rates.rankings.exponent import ScoreOptimum, exponent_of_shape, weakest_ranked_swap
+from exponents.results.rates import RateDetails
 
 
 def rule_exponent(model: ForestModel, rule: ChowLiuRule, method: str, digits: int) -> Weakest:
@@ -22,6 +24,8 @@ def rule_exponent(model: ForestModel, rule: ChowLiuRule, method: str, digits: in
             "underestimation_exponent gives the rate of lost edges, and error_probability and "
             "sample_size cover the whole error"
         )
+    if not rule.spans:
+        raise ValueError("a rule with a threshold has no exponent here; use error_probability")
     if not model.symbolic and has_several_right_trees(model):
         raise ValueError(
             "several trees are optimal projections of this model, and only plain Chow-Liu has an "
@@ -36,3 +40,10 @@ def rule_exponent(model: ForestModel, rule: ChowLiuRule, method: str, digits: in
     assert not callable(score)
     formula, swap = ranked_exponent(model, score, constraints, method)
     return Weakest(formula, formula, *(swap or ()))
+
+
+def rule_optimum(
+    model: ForestModel, rule: ChowLiuRule, edge: Link, pair: Link, digits: int | None
+) -> RateDetails:
+    """The minimiser of a swap under a score other than information."""
+    return ScoreOptimum(model, rule.score, edge, pair, digits)

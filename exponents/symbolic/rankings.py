@@ -11,7 +11,7 @@ from exponents.formulas.cramer import product_variance, touching_product_rate, t
 from exponents.models.constraints import EdgeConstraints
 from exponents.models.forest import Forest, Link, ordered
 from exponents.models.model import ForestModel
-from exponents.models.scores import common_codes, spin_tables
+from exponents.models.scores import spin_tables, state_codes
 from exponents.runtime.checks import within_limit
 from exponents.symbolic.least import Swap, least
 from exponents.symbolic.ranges import Ranges
@@ -91,10 +91,8 @@ class _LinearRates:
     def _spins(self, edge: Link, pair: Link) -> list[Expr]:
         """The mean spins of the edge and the pair, and their mean product."""
         positions, model = sorted({*edge, *pair}), self.model.as_discrete()
-        states = model.states
-        if self.score == "sign":
-            states = {node: tuple(range(len(labels))) for node, labels in states.items()}
-        own, other = spin_tables(common_codes(states), positions, [edge, pair])
+        codes = state_codes(model.states, by_label=self.score == "agreement")
+        own, other = spin_tables(codes, positions, [edge, pair])
         table = model.joint_at(positions, symbols())
         return [sympy.factor((table * spins).sum()) for spins in (own, other, own * other)]
 

@@ -5,7 +5,7 @@ at pairs whose dependence is beyond chance. It marks each as direct, or as due t
 pairs through a third node, and takes the threshold that best divides the two kinds.
 """
 
-import functools
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable
@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from exponents.formulas.arithmetic import Array
+from exponents.learning.ising.corr_thres_exponent import as_ising, corr_thres_exponent
 from exponents.learning.ising.fit import LearntGraph, fitted_model
 from exponents.learning.ising.learner import SpinLearner
 from exponents.learning.ising.levels import best_cut, lowest_level, noise_level
@@ -24,6 +25,8 @@ from exponents.models.ising.ensemble import MAX_EDGES
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel
 from exponents.models.ising.past import adjacency
+from exponents.models.model import Model
+from exponents.results.result import Result
 from exponents.runtime.checks import within_limit
 from exponents.runtime.kernels import kernel
 from exponents.runtime.progress import progress
@@ -69,7 +72,22 @@ def corr_thres_graph(
     return LearntGraph(pairs[counted & (sizes >= cut)], name, cut)
 
 
-@simulated_as(functools.partial(SpinLearner, corr_thres_graph))
+class CorrThresLearner(SpinLearner):
+    """`corr_thres`, whose exponent is known."""
+
+    def __init__(self, missing: str = "pairwise", **options: object) -> None:
+        super().__init__(corr_thres_graph, missing, **options)
+
+    def exponent(self, model: Model) -> Result:
+        cut = given_threshold(self.options.get("coupling_range"), self.options.get("threshold"))
+        found = corr_thres_exponent(as_ising(model), threshold=cut)
+        if cut is not None:
+            return found
+        note = "at the best fixed threshold for this model, which the default must find from data"
+        return dataclasses.replace(found, notes=(*found.notes, note))
+
+
+@simulated_as(CorrThresLearner)
 @limits_blas
 def corr_thres(
     data: object,

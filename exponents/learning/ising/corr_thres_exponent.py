@@ -22,6 +22,7 @@ from exponents.formulas.resolution import float_unless_tiny
 from exponents.models.ising.homogeneity import given_threshold
 from exponents.models.ising.model import IsingModel, checked_ising
 from exponents.models.ising.moments import mean_products
+from exponents.models.model import Model
 from exponents.models.parameters import exact_number
 from exponents.results.result import Result, assumptions
 from exponents.runtime.checks import MAX_DENSE_NODES, within_limit
@@ -114,6 +115,25 @@ def corr_thres_exponent(
         notes += (f"column {node!r} is then constant",)
     found = {"model": model, "threshold": float(cut), "pair": pair, "notes": notes}
     return ThresholdExponent.point(value, "exact", "exact", unit="nats a sample", **found)
+
+
+def as_ising(model: Model) -> IsingModel:
+    """An Ising model itself, or the one equal to a binary tree with no impossible cell."""
+    if model.markov_tree is None or model.hidden or not model.is_discrete:
+        return checked_ising(model, "the exponent of corr_thres")
+    model.require_numeric("the exponent of corr_thres")
+    tree, xp = model.as_discrete_tree(), precise(model.resolving_digits)
+    if (tree.sizes != 2).any() or not np.isfinite(tree.log_flat).all():
+        raise ValueError("the exponent of corr_thres needs two states and no probability of 0")
+    couplings, fields = {}, dict.fromkeys(tree.nodes, 0)
+    for family in tree.forest.families():
+        logs, labels = xp.log(tree.conditional_at(family[-1], xp)), [tree.nodes[i] for i in family]
+        rises = logs[:, 1] - logs[:, 0]
+        fields[labels[-1]] += rises.sum() / (2 * len(rises))
+        if len(family) == 2:
+            fields[labels[0]] += (logs[1].sum() - logs[0].sum()) / 4
+            couplings[labels[0], labels[1]] = (rises[1] - rises[0]) / 4
+    return IsingModel(couplings, nodes=tree.nodes, fields=fields).with_fit(tree.fit)
 
 
 def _resolved_pairs(

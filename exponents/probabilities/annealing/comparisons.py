@@ -206,7 +206,9 @@ def comparison_strata(
 
 def _comparisons(model: ForestModel, rule: ChowLiuRule) -> Iterator[Comparison]:
     forest, edges = model.forest, [(u, v) for u, v in model.links.tolist()]
-    yield from itertools.starmap(Comparison, forest.swaps())
+    constraints = rule.constraints(model.nodes)
+    edges = [edge for edge in edges if edge not in constraints.required]
+    yield from (Comparison(*swap) for swap in forest.swaps() if constraints.allow(*swap))
     if rule.spans:
         return
     yield from (Comparison(edge, None) for edge in edges)
@@ -214,7 +216,7 @@ def _comparisons(model: ForestModel, rule: ChowLiuRule) -> Iterator[Comparison]:
     follows_states = rule.thresholds_at_chance and not _has_two_states(model)
     thresholds_differ = np.ndim(rule.threshold) > 0 or follows_states != (rule.penalty is not None)
     for pair in itertools.combinations(range(len(forest)), 2):
-        if forest.path(*pair) is None:
+        if forest.path(*pair) is None and pair not in constraints.forbidden:
             yield Comparison(None, pair)
             if thresholds_differ:
                 yield from (Comparison(edge, pair) for edge in edges)
@@ -226,7 +228,8 @@ def _has_two_states(model: Model) -> bool:
 
 def _law(model: Model, rule: ChowLiuRule, comparison: Comparison) -> Hashable:
     """What decides a comparison's probability; equal for copies, as in a star with equal edges."""
-    if not rule.by_information or np.ndim(rule.threshold):
+    follows_labels = rule.score == "agreement" and len(set(model.states.values())) > 1
+    if callable(rule.score) or follows_labels or np.ndim(rule.threshold):
         return comparison
     fractions, exponents = np.frexp(model.joint_at(comparison.nodes))
     rounded = np.ldexp(np.round(np.ldexp(fractions, _SIGNIFICANT_BITS)), exponents)

@@ -24,6 +24,7 @@ from exponents.probabilities.running import (
 from exponents.probabilities.setting import Setting
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.from_statistics import crossing_share
+from exponents.probabilities.trials.rankings import KnownEdges
 from exponents.probabilities.truth import Truth
 
 # Measured where plain trials give out, near 1e-6: the pilot runs for each pair of nodes, and an
@@ -85,7 +86,7 @@ class Annealing(RareEventRoute):
             return [ComparisonStratum(setting.model, n, rule, swap, share)]
         assert isinstance(event, WrongGraph)
         truth = Truth(model := setting.model.as_forest_model())
-        verdicts = Verdicts(truth, setting.ties, event.wrong_edges, event.record)
+        verdicts = Verdicts(truth, setting.ties, event.wrong_edges, event.record, KnownEdges(rule, model, truth.order))
         if setting.certainty is not None:
             raise OutOfReach(f"there is no rare error to anneal: {setting.certainty.reason}")
         if truth.unique and not event.wrong_edges:

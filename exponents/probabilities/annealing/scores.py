@@ -44,10 +44,10 @@ class PairScores(abc.ABC):
         self.pairs = np.column_stack(np.tril_indices(len(positions), -1))
         self.rounding = _ROUNDING + _ROUNDING_PER_SAMPLE * n
         if model.is_gaussian:
-            self._of_scatter = scatter_ranking(rule, n, len(model.nodes), positions)
+            self._of_scatter = scatter_ranking(rule, n, model, positions)
         else:
             sizes = model.as_discrete().sizes
-            self._of_counts = count_ranking(rule, n, sizes, positions)
+            self._of_counts = count_ranking(rule, n, model.as_discrete(), positions)
             self.starts = np.concatenate([[0], np.cumsum(sizes[positions] - 1)])
 
     @abc.abstractmethod
@@ -78,6 +78,10 @@ class PairScores(abc.ABC):
 
 def pair_scores(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> PairScores:
     """The rule's scores of the pairs among some nodes."""
+    if not (rule.by_information or rule.raw_products):
+        from exponents.probabilities.annealing.other_scores import AgreementScores, UserScores
+
+        return (UserScores if callable(rule.score) else AgreementScores)(model, positions, n, rule)
     return (GaussianScores if model.is_gaussian else InformationScores)(model, positions, n, rule)
 
 

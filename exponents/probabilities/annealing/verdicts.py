@@ -4,7 +4,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.tally import Tally
-from exponents.probabilities.trials.rankings import RankedPairs
+from exponents.probabilities.trials.rankings import KnownEdges, RankedPairs
 from exponents.probabilities.trials.verdicts import spanning_trees
 from exponents.probabilities.truth import Truth
 from exponents.runtime.random_bits import fresh_seed
@@ -13,12 +13,14 @@ from exponents.runtime.random_bits import fresh_seed
 class Verdicts:
     """Learns a graph from ranked pairs, and compares it with the truth."""
 
-    def __init__(self, truth: Truth, ties: str, wrong_edges: int, record: bool) -> None:
+    def __init__(self, truth: Truth, ties: str, wrong_edges: int, record: bool, known_edges: KnownEdges) -> None:
         self.truth, self.wrong_edges, self.record = truth, wrong_edges, record
+        self.known_edges = known_edges
         self._priorities = truth.tie_priorities(ties)[None]
 
     def learnt(self, ranked: RankedPairs, rng: np.random.Generator) -> Array:
         """The edges that are learnt from each sample, as masks over the pairs."""
+        ranked = self.known_edges.applied(ranked)
         trees = spanning_trees(
             ranked.keys, self._priorities, fresh_seed(rng), len(self.truth.order)
         )

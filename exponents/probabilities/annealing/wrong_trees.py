@@ -42,6 +42,15 @@ class WrongTreeStratum(Stratum):
         self._scores, self.moves, self._verdicts = scores, moves, verdicts
         self.seconds = _PAIR_SECONDS * len(scores.pairs)
 
+    def _constrained_scores(self, statistics: Array) -> Array:
+        """The scores, with required and forbidden pairs moved so far that no best tree errs."""
+        scores, known = self._scores.scored(statistics).scores, self._verdicts.known_edges
+        if len(known.required) or len(known.forbidden):
+            far = len(self._scores.positions) * (np.ptp(scores, axis=1, keepdims=True) + self._scores.n)
+            scores[:, known.required] += far
+            scores[:, known.forbidden] -= far
+        return scores
+
     def _best_trees(
         self, scores: Array, most_level: int, lacks: int = _NO_PAIR, has: int = _NO_PAIR
     ) -> Array:
@@ -61,7 +70,7 @@ class OneTree(WrongTreeStratum):
         self._tree = tree
 
     def deficits(self, statistics: Array) -> Array:
-        scores = self._scores.scored(statistics).scores
+        scores = self._constrained_scores(statistics)
         best = self._best_trees(scores, int(self._verdicts.truth.levels.sum()))[0]
         return self._rounded(best - scores @ self._tree)
 
@@ -87,7 +96,7 @@ class TreesByPair(WrongTreeStratum):
             self._most_level -= verdicts.wrong_edges - int(joins)
 
     def deficits(self, statistics: Array) -> Array:
-        scores, unique = self._scores.scored(statistics).scores, self._verdicts.truth.unique
+        scores, unique = self._constrained_scores(statistics), self._verdicts.truth.unique
         pairs = (self._pair, _NO_PAIR) if unique else (_NO_PAIR, self._pair)
         return self._rounded(self._best_trees(scores, self._most_level, *pairs)[1])
 
@@ -103,8 +112,10 @@ class TreesByPair(WrongTreeStratum):
 
 def _telling_pairs(verdicts: Verdicts) -> Array:
     """Every wrong tree lacks one of the true edges, and has one of the weak pairs."""
-    truth = verdicts.truth
-    return truth.true if truth.unique else truth.levels < truth.levels.max()
+    truth, known = verdicts.truth, verdicts.known_edges
+    telling = truth.true.copy() if truth.unique else truth.levels < truth.levels.max()
+    telling[known.required if truth.unique else known.forbidden] = False
+    return telling
 
 
 def wrong_tree_strata(
@@ -121,7 +132,8 @@ def wrong_tree_strata(
     shared = scores, scores.moves(), verdicts
     if d > FEW_NODES:
         return [TreesByPair(*shared, pair) for pair in np.flatnonzero(_telling_pairs(verdicts))]
-    trees = _spanning_trees(scores.pairs, d)
+    trees, known = _spanning_trees(scores.pairs, d), verdicts.known_edges
+    trees = trees[trees[:, known.required].all(axis=1) & ~trees[:, known.forbidden].any(axis=1)]
     return [OneTree(*shared, tree) for tree in trees[verdicts.wrong(trees)]]
 
 

@@ -46,7 +46,7 @@ class InformationKeys:
         most = int(np.diff(starts).max()) + 1
         if self.tabulated:
             return _tabulated_keys(counts, starts, pairs, self.n, most, self.entropy)
-        tables = _pair_tables(counts, starts, pairs, self.n, most)
+        tables = pair_tables(counts, starts, pairs, self.n, most)
         return _settled(np.sqrt(count_informations(tables)), tables)
 
     def least_key(self, nats: Array) -> Array:
@@ -96,7 +96,7 @@ def _tabulated_keys(
                 key += entropy[np.uint64(both)] + entropy[np.uint64(n - first - second + both)]
                 key += entropy[np.uint64(first - both)] + entropy[np.uint64(second - both)]
             else:
-                rows, columns = _fill_table(own, starts, pairs[pair, 0], pairs[pair, 1], n, table)
+                rows, columns = fill_table(own, starts, pairs[pair, 0], pairs[pair, 1], n, table)
                 for row in range(rows):
                     for column in range(columns):
                         key += entropy[np.uint64(table[row, column])]
@@ -105,17 +105,17 @@ def _tabulated_keys(
 
 
 @kernel
-def _pair_tables(counts: Array, starts: Array, pairs: Array, n: int, most: int) -> Array:
+def pair_tables(counts: Array, starts: Array, pairs: Array, n: int, most: int) -> Array:
     tables = np.zeros((len(counts), len(pairs), most, most), dtype=np.int64)
     for trial in range(len(counts)):
         for pair in range(len(pairs)):
             u, v = pairs[pair, 0], pairs[pair, 1]
-            _fill_table(counts[trial], starts, u, v, n, tables[trial, pair])
+            fill_table(counts[trial], starts, u, v, n, tables[trial, pair])
     return tables
 
 
 @inlined
-def _fill_table(
+def fill_table(
     counts: Array, starts: Array, u: int, v: int, n: int, table: Array
 ) -> tuple[int, int]:
     """Write a pair's table, its last row and column found by subtraction, and give its shape."""

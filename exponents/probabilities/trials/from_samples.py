@@ -115,4 +115,4 @@ class LearnerTrials:
         if model.is_discrete:
             observed = model.positions(model.observed) if model.hidden else slice(None)
             sizes = model.as_discrete().sizes[observed][columns]
-        return Sample(rows, columns, model.family, sizes)
+        return Sample(rows, columns, model.family, sizes, model)

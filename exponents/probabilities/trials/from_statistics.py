@@ -19,6 +19,7 @@ from exponents.probabilities.trials.discrete_statistics import DiscreteStatistic
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
 from exponents.probabilities.trials.rankings import (
     CountRanking,
+    KnownEdges,
     RankedPairs,
     count_ranking,
     scatter_ranking,
@@ -57,13 +58,18 @@ class CompletingStatistics(TrialStatistics, Protocol):
 
 
 def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> TrialStatistics:
-    """The sampler for some nodes of a model, with the rule's ranking."""
+    """The sampler for some nodes of a model, with the ranking by the rule's score."""
+    if callable(rule.score):
+        from exponents.probabilities.trials.user_scores import UserRanking, WholeSampleStatistics
+
+        if not (own := UserRanking(rule, n, model, positions)).is_pairwise:
+            return WholeSampleStatistics(model, n, own)
     if model.is_gaussian:
-        ranking = scatter_ranking(rule, n, len(model.nodes), positions)
+        ranking = scatter_ranking(rule, n, model, positions)
         return GaussianStatistics(model.as_gaussian(), positions, n, ranking)
     discrete = model.as_discrete()
     return _count_statistics(
-        discrete, positions, n, count_ranking(rule, n, discrete.sizes, positions)
+        discrete, positions, n, count_ranking(rule, n, discrete, positions)
     )
 
 
@@ -113,6 +119,7 @@ class TreeTrials:
         self.truth = Truth(model)
         self.statistics = statistics_of(model, self.truth.order, n, rule)
         self.seconds = self.statistics.seconds + _PAIR_SECONDS * len(self.truth.pairs)
+        self._known_edges = KnownEdges(rule, model, self.truth.order)
         self._priorities = self.truth.tie_priorities(ties)[None]
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
@@ -134,7 +141,7 @@ class TreeTrials:
 
         If mistakes are recorded, they go into ``tally`` with these weights.
         """
-        truth, (lost, unsettled) = self.truth, self._screen(ranked)
+        truth, (lost, unsettled) = self.truth, self._screen(self._known_edges.applied(ranked))
         added = lost.copy()
         if len(unsettled):
             learnt = self._learn(ranked, unsettled, rng)

@@ -13,12 +13,17 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
 from exponents.learning.thresholds import chance_level, edge_threshold
-from exponents.probabilities.trials.count_keys import InformationKeys, states_seen
+from exponents.models.model import DiscreteModel, Model
+from exponents.models.scores import state_codes
+from exponents.probabilities.trials.count_keys import InformationKeys, fill_table, states_seen
 from exponents.probabilities.trials.scatter import Scatter
 from exponents.runtime.kernels import kernel
 
 #: The key of a pair with a constant column: below all others, and above the kernels' own floor.
 CONSTANT_KEY = -(2**63) + 2**10
+_FIRST_KEY, _LAST_KEY = 2**63 - 2, CONSTANT_KEY - 1
+# A count that falls short of its threshold by this share does so only by rounding.
+_ROUNDING = 1e-15
 
 
 class RankedPairs(NamedTuple):
@@ -47,16 +52,89 @@ class ScatterRanking(Protocol):
         """From the scatter matrices, which it may overwrite."""
 
 
-def count_ranking(rule: ChowLiuRule, n: int, sizes: Array, positions: Array) -> CountRanking:
-    """The rule's ranking of the pairs among some nodes, in a model with these alphabets."""
-    if rule.raw_products:
-        raise ValueError("raw products rank the pairs of a Gaussian model, but this is discrete")
-    return InformationRanking(rule, n, sizes, positions)
+def count_ranking(rule: ChowLiuRule, n: int, model: DiscreteModel, positions: Array) -> CountRanking:
+    """The ranking of the pairs among some nodes by the rule's score, without its constraints."""
+    if callable(rule.score):
+        from exponents.probabilities.trials.user_scores import UserRanking
+
+        return UserRanking(rule, n, model, positions)
+    if rule.by_information:
+        return InformationRanking(rule, n, model.sizes, positions)
+    return AgreementRanking(rule, n, model, positions)
 
 
-def scatter_ranking(rule: ChowLiuRule, n: int, d: int, positions: Array) -> ScatterRanking:
-    """The rule's ranking of the pairs among some of ``d`` Gaussian nodes."""
-    return CorrelationRanking(rule, n, d, positions)
+def scatter_ranking(rule: ChowLiuRule, n: int, model: Model, positions: Array) -> ScatterRanking:
+    """Like `count_ranking`, for Gaussian nodes."""
+    if callable(rule.score):
+        from exponents.probabilities.trials.user_scores import UserRanking
+
+        return UserRanking(rule, n, model, positions)
+    return CorrelationRanking(rule, n, len(model.nodes), positions)
+
+
+def pair_ends(positions: Array) -> Array:
+    """Two rows: the lower and the higher position of each pair, in the order of `verdicts`."""
+    return np.sort(positions[np.array(np.tril_indices(len(positions), -1))], axis=0)
+
+
+def least_scores(rule: ChowLiuRule, d: int, positions: Array) -> Array:
+    """The score that each pair among ``positions`` needs to stay."""
+    return rule.least_scores(d)[tuple(pair_ends(positions))]
+
+
+class KnownEdges:
+    """Puts the required pairs among ``positions`` first, and the forbidden ones last."""
+
+    def __init__(self, rule: ChowLiuRule, model: Model, positions: Array) -> None:
+        constraints = rule.constraints(model.nodes)
+        masks = constraints.masks(*pair_ends(positions)) if constraints else ((), ())
+        self.required, self.forbidden = map(np.flatnonzero, masks)
+
+    def applied(self, ranked: RankedPairs) -> RankedPairs:
+        """The same arrays, with those pairs overwritten."""
+        ranked.keys[:, self.required], ranked.keys[:, self.forbidden] = _FIRST_KEY, _LAST_KEY
+        if ranked.kept is not None:
+            ranked.kept[:, self.required], ranked.kept[:, self.forbidden] = True, False
+        return ranked
+
+
+class AgreementRanking:
+    """By the rows in which two nodes agree or, for signs, by those less the others, in size."""
+
+    def __init__(self, rule: ChowLiuRule, n: int, model: DiscreteModel, positions: Array) -> None:
+        self.n, self._unsigned, self.floors = n, rule.score == "sign", None
+        codes = state_codes(model.states, by_label=not self._unsigned)
+        self._codes = np.full((len(positions), model.sizes[positions].max()), -1)
+        for row, node in zip(self._codes, positions.tolist(), strict=True):
+            row[: len(codes[node])] = codes[node]
+        self._binary = self._codes.shape[1] == 2 and bool((self._codes == self._codes[0]).all())
+        if not rule.spans:
+            self.floors = n * least_scores(rule, len(model.nodes), positions) * (1 - _ROUNDING)
+
+    def rank(self, counts: Array, starts: Array, pairs: Array) -> RankedPairs:
+        keys = _agreements(counts, starts, pairs, self.n, self._codes, self._binary, self._unsigned)
+        return RankedPairs(keys, None if self.floors is None else keys >= self.floors)
+
+
+@kernel
+def _agreements(
+    counts: Array, starts: Array, pairs: Array, n: int, codes: Array, binary: bool, unsigned: bool
+) -> Array:
+    keys = np.empty((len(counts), len(pairs)), dtype=np.int64)
+    table = np.empty((codes.shape[1], codes.shape[1]), np.int64)
+    for trial in range(len(counts)):
+        own = counts[trial]
+        for pair in range(len(pairs)):
+            u, v, agreeing = pairs[pair, 0], pairs[pair, 1], 0
+            if binary:
+                agreeing = n - own[u, u] - own[v, v] + 2 * own[u, v]
+            else:
+                rows, columns = fill_table(own, starts, u, v, n, table)
+                for row in range(rows):
+                    for column in range(columns):
+                        agreeing += table[row, column] * (codes[u, row] == codes[v, column])
+            keys[trial, pair] = abs(2 * agreeing - n) if unsigned else agreeing
+    return keys
 
 
 class InformationRanking:
@@ -113,8 +191,7 @@ def _thresholds(
     rule: ChowLiuRule, n: int, d: int, positions: Array, sizes: tuple[int, int] | None
 ) -> Array:
     """The nats that each pair among ``positions`` needs, where all have the same alphabets."""
-    ends = np.sort(positions[np.array(np.tril_indices(len(positions), -1))], axis=0)
-    nats = rule.fixed_thresholds(d)[tuple(ends)]
+    nats = rule.fixed_thresholds(d)[tuple(pair_ends(positions))]
     if rule.thresholds_at_chance or rule.beta is not None:
         return nats + edge_threshold(n, d, sizes, beta=rule.beta)
     return nats

@@ -20,7 +20,7 @@ from exponents.formulas.signs import sign_product
 from exponents.models.constraints import EdgeConstraints
 from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, Model
-from exponents.models.scores import common_codes, spin_tables
+from exponents.models.scores import spin_tables, state_codes
 from exponents.models.signs import GaussianSigns
 from exponents.rates.crossovers import axes
 from exponents.rates.rankings.solver import MOST_NODES, SCORE_ROUNDING, LinearSolver, ranks_by_size
@@ -39,8 +39,7 @@ class AgreementSolver(LinearSolver):
     def __init__(self, model: Model, method: str, unsigned: bool) -> None:
         super().__init__(model, method)
         self._unsigned, self._rounding = unsigned, SCORE_ROUNDING
-        sizes = self.observed.sizes.tolist()
-        self._codes = list(map(np.arange, sizes)) if unsigned else common_codes(model.states)
+        self._codes = state_codes(self.observed.states, by_label=not unsigned)
         #: A limit on ``A + B``.
         self._most_discordant = 1.0
         self._on_paths = False
@@ -99,17 +98,13 @@ class AgreementSolver(LinearSolver):
     def _paths(self) -> PathStrengths | None:
         """In a symmetric tree, the second eigenvalues of the edges' channels multiply."""
         edges = self.model.one_parameter_edges
-        if edges is None or any((codes != self._codes[0]).any() for codes in self._distinct_codes):
+        if edges is None or (np.array(self._codes) != self._codes[0]).any():
             return None
         kept = 1 - 1 / edges.states
         strengths = 1 - edges.values.floats / kept
         exact = strengths if edges.values.rationals is None else edges.states * (1 - edges.values.exact()) - 1
         strengths = np.abs(strengths) if self._unsigned else strengths
         return PathStrengths(strengths, ranks_by_size(exact), lambda x: x * kept, lambda x: x / kept, True)
-
-    @property
-    def _distinct_codes(self) -> list[Array]:
-        return [] if self._unsigned else list({id(each): each for each in self._codes}.values())
 
     def _all_mean_spins(self) -> Array:
         size = len(self.model.nodes)

@@ -12,6 +12,7 @@ from exponents.models.constraints import EdgeConstraints
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model
 from exponents.models.scores import Score
+from exponents.models.signs import gaussian_behind_signs
 from exponents.rates.crossover_search import CrossoverSearch
 from exponents.rates.crossovers import Crossover, Solver, axes
 from exponents.rates.error_exponent import Weakest, trivial_exponent
@@ -30,7 +31,7 @@ def score_solver(model: Model, score: Score, method: str = "exact") -> ScoreSolv
         return UserScoreSolver(model, method, TracedScore.of(score, model))
     if score == "product":
         return ProductSolver(model, method)
-    if score == "sign" and (gaussian := model.signs_of) is not None:
+    if score == "sign" and (gaussian := gaussian_behind_signs(model)) is not None:
         return GaussianSignSolver(gaussian, method)
     return AgreementSolver(model, method, unsigned=score == "sign")
 
@@ -89,8 +90,8 @@ def weakest_ranked_swap(
 
 
 @dataclass(frozen=True)
-class LinearOptimum:
-    """What lies behind the rate of a named score, found on request."""
+class ScoreOptimum:
+    """What lies behind the rate of a swap, found on request."""
 
     model: Model
     score: Score

@@ -12,7 +12,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.cramer import bernstein_bound, product_variance, touching_product_rate
-from exponents.formulas.linear_algebra import inverse
+from exponents.formulas.linear_algebra import invert
 from exponents.formulas.precision import roundoff
 from exponents.models.constraints import EdgeConstraints
 from exponents.models.forest import Link
@@ -110,5 +110,5 @@ def _highest_point(coefficients: list[Scalar], xp: Namespace) -> tuple[Scalar, S
 
 
 def _tilted(correlations: Array, form: Array, xp: Namespace) -> Array:
-    tilted = inverse(inverse(correlations, xp) - form, xp)
+    tilted = invert(invert(correlations, xp)[0] - form, xp)[0]
     return (tilted + tilted.T) / 2

@@ -20,7 +20,7 @@ from exponents.models.traced_score import ScoreGroup, TracedScore
 from exponents.rates.crossovers import Crossover
 from exponents.rates.rankings.solver import ScoreSolver
 from exponents.rates.rankings.swaps import AllPairs, Swaps, SwapSource
-from exponents.rates.solutions import Effort, Solution
+from exponents.rates.solutions import Effort
 from exponents.runtime.checks import within_limit
 
 # Each pair takes its own table, and each swap of a score with no bound its own search.

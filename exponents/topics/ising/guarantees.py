@@ -10,6 +10,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Namespace, Scalar, precise, symbols
 from exponents.formulas.precision import FIRST_DIGITS, precisions
 from exponents.formulas.resolution import float_unless_tiny, least_resolved
+from exponents.learning.ising.corr_thres_exponent import corr_thres_exponent
 from exponents.models.ising.ensemble import IsingEnsemble, checked_mean_degree
 from exponents.models.ising.homogeneity import correlation_gap, coupling_sizes
 from exponents.models.ising.model import IsingModel, checked_ising
@@ -18,7 +19,6 @@ from exponents.results.probabilities import SampleSize
 from exponents.results.scaling_law import ScalingLaw
 from exponents.results.table import Table
 from exponents.runtime.checks import one_of, real_number
-from exponents.learning.ising.corr_thres_exponent import corr_thres_exponent
 
 # An exponent has ten sure digits, and its rounding must not pull an upper bound down.
 _ROUNDING = 1e-10
