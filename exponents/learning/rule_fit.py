@@ -50,7 +50,9 @@ def learnt_forest(rule: "ChowLiuRule", dataset: Dataset) -> LearntForest:
     links = spanning_links(ranking, np.flatnonzero(joined))
     parts = int(np.count_nonzero(joined)) - len(links)
     if not rule.spans:
-        links = links[_reach_thresholds(rule, pairs, scored, links) | constraints.masks(*links.T)[0]]
+        links = links[
+            _reach_thresholds(rule, pairs, scored, links) | constraints.masks(*links.T)[0]
+        ]
     name = scored.name if scored else "Chow-Liu" if rule.spans else "CLThres"
     return LearntForest(pairs, links, name, parts)
 

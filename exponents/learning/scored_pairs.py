@@ -65,7 +65,9 @@ def scored_pairs(pairs: Counts | Correlations, score: Score) -> ScoredPairs:
         name, means, scales = "raw products", 0 * pairs.means, 1 + 0 * pairs.means
 
     def values(nodes: Array, some: slice) -> Array:
-        return np.nan_to_num((dataset.columns[nodes, some] - means[nodes, None]) / scales[nodes, None])
+        return np.nan_to_num(
+            (dataset.columns[nodes, some] - means[nodes, None]) / scales[nodes, None]
+        )
 
     return MeanProducts(pairs, name, [values])
 
@@ -86,7 +88,9 @@ class MeanProducts(ScoredPairs):
             for feature in self._features:
                 first = np.asarray(feature(rows, some), dtype=float)
                 second = first if rows is lanes else np.asarray(feature(lanes, some), dtype=float)
-                sums += (first if dataset.weights is None else first * dataset.weights[some]) @ second.T
+                sums += (
+                    first if dataset.weights is None else first * dataset.weights[some]
+                ) @ second.T
         held = self._pairs.row_tile(rows, lanes) if dataset.has_gaps else dataset.total
         with np.errstate(invalid="ignore"):
             return np.fmax(np.abs(sums / held) + _TIE_OFFSET - _TIE_OFFSET, -np.inf)
@@ -192,7 +196,9 @@ class UserScores(ScoredPairs):
         if symbols := group.statistic.parameters:
             raise ValueError(f"learning needs numbers, but the score holds the symbols {symbols}")
         dataset = self._pairs.dataset
-        cells = 1 if dataset.is_gaussian else int(dataset.sizes[group.positions[0]].prod(dtype=float))
+        cells = (
+            1 if dataset.is_gaussian else int(dataset.sizes[group.positions[0]].prod(dtype=float))
+        )
         within_limit(cells, MAX_TABLE_CELLS, "table cells in a score")
         cost = max(cells, dataset.rows * group.positions.shape[1])
         for some in pieces(len(group.places), cost, CELLS_AT_ONCE):

@@ -19,7 +19,10 @@ def checked_constraints(
     required: Iterable[Pair], forbidden: Iterable[Pair]
 ) -> tuple[tuple[Pair, ...], tuple[Pair, ...]]:
     """Two lists of pairs without repeats, refused if no tree on any nodes can meet them."""
-    wanted, unwanted = _distinct_pairs(required, "required"), _distinct_pairs(forbidden, "forbidden")
+    wanted, unwanted = (
+        _distinct_pairs(required, "required"),
+        _distinct_pairs(forbidden, "forbidden"),
+    )
     if both := [pair for ends, pair in wanted.items() if ends in unwanted]:
         raise ValueError(f"these edges are both required and forbidden: {shown(both)}")
     _refuse_cycle(list(wanted.values()))
@@ -30,7 +33,9 @@ def _distinct_pairs(pairs: Iterable[Pair], name: str) -> dict[frozenset[Node], P
     distinct: dict[frozenset[Node], Pair] = {}
     for pair in listed(pairs, name):
         try:
-            u, v = (end.item() if isinstance(end, np.generic) else end for end in checked_pair(pair))
+            u, v = (
+                end.item() if isinstance(end, np.generic) else end for end in checked_pair(pair)
+            )
         except (TypeError, ValueError):
             raise ValueError(
                 f"{name} must be a list of pairs of nodes, such as [(0, 1)], but it holds {pair!r}"

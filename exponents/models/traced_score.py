@@ -96,7 +96,9 @@ class TracedScore:
         def units(node: int) -> tuple[object, object]:
             return gaussian.means[node], gaussian.scales_at([node], symbols())[0]
 
-        is_standard = not model.symbolic and (gaussian.scales == 1).all() and not gaussian.means.any()
+        is_standard = (
+            not model.symbolic and (gaussian.scales == 1).all() and not gaussian.means.any()
+        )
         return cls(function, model.nodes, None, None if is_standard else units)
 
     def _noted_units(self, node: int) -> tuple[object, object]:
@@ -132,14 +134,16 @@ class TracedScore:
         kinds = np.array([codes[labels] for labels in alphabets])[links] @ [len(codes), 1]
         order = np.argsort(kinds, kind="stable")
         found: dict[Hashable, list[ScoreGroup]] = {}
-        for places in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(links) else ():
+        for places in (
+            np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(links) else ()
+        ):
             alike = self._ignores_labels(*links[places[0]].tolist())
             if not alike:
                 within_limit(len(links), _MOST_TRACES, "pairs for a score that reads their labels")
             for some in [places] if alike else places[:, None]:
                 u, v = links[some[0]].tolist()
                 positions = sorted({u, v, *self.statistic((u, v)).positions})
-                moved = _moved(self.statistic((u, v)), positions)
+                moved = renumbered(self.statistic((u, v)), positions)
                 shape = tuple(len(alphabets[node]) for node in positions)
                 group = ScoreGroup(moved, some, links[some] if alike else np.array([positions]))
                 key = moved.expression, tuple(moved.quantities.values()), shape
@@ -155,13 +159,18 @@ class TracedScore:
         if len(statistic.quantities) != 1 or statistic.parameters:
             return None
         ((symbol, quantity),) = statistic.quantities.items()
-        slope, form = statistic.expression.as_independent(symbol, as_Add=True)[1].as_independent(symbol, as_Add=False)
+        slope, form = statistic.expression.as_independent(symbol, as_Add=True)[1].as_independent(
+            symbol, as_Add=False
+        )
         by_size = slope > 0 and form in (abs(symbol), symbol**2)
         if quantity == Information((0, 1)):
             return "information" if by_size or (slope > 0 and form == symbol) else None
         if self._states is None:
             product = self._empirical.mean_product(*self.nodes[:2])
-            known: dict[object, NamedScore] = {Correlation((0, 1)): "information", product: "product"}
+            known: dict[object, NamedScore] = {
+                Correlation((0, 1)): "information",
+                product: "product",
+            }
             return (known.get(quantity) or known.get(symbol)) if by_size else None
         if not isinstance(quantity, Mean) or quantity.positions != (0, 1) or size < 2:
             return None
@@ -184,7 +193,7 @@ class TracedScore:
         return is_same and not self._units_were_read and set(own.positions) <= {u, v}
 
 
-def _moved(statistic: Statistic, positions: list[int]) -> Statistic:
+def renumbered(statistic: Statistic, positions: list[int]) -> Statistic:
     """The statistic on the nodes ``0, 1, ...``, in symbols that depend on its form alone."""
     moved = {
         symbol: dataclasses.replace(each, positions=tuple(map(positions.index, each.positions)))

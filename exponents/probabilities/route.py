@@ -40,8 +40,8 @@ class Route(abc.ABC):
         """The setting as the theory of crossovers takes it, for a route that rests on that."""
         if self.setting.chow_liu is None:
             raise ValueError(
-                f"method={self.name!r} is for Chow-Liu on a model whose truth is a tree without "
-                "hidden nodes; take method='simulate', which runs any learner"
+                f"method={self.name!r} is for plain Chow-Liu on a model whose truth is a tree "
+                "without hidden nodes; take method='simulate', which runs any learner"
             )
         return self.setting.chow_liu
 

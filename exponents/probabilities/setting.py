@@ -198,7 +198,13 @@ class Setting:
         model, rule, event = self.model, self.rule, self.event
         if model is None or rule is None or not rule.spans or callable(rule.score):
             return None
-        problem = ChowLiuProblem(model, self.ties, penalised=rule.penalty is not None, score=rule.score, constraints=rule.constraints(model.nodes))
+        problem = ChowLiuProblem(
+            model,
+            self.ties,
+            penalised=rule.penalty is not None,
+            score=rule.score,
+            constraints=rule.constraints(model.nodes),
+        )
         if isinstance(event, WrongGraph):
             return dataclasses.replace(problem, wrong_edges=event.wrong_edges)
         if isinstance(event, PairOvertakesEdge):

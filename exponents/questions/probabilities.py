@@ -11,11 +11,15 @@ import numpy as np
 
 from exponents.data.labels import Pair
 from exponents.learning.protocol import LearnerLike, Source
+from exponents.learning.rule import ChowLiuRule
 from exponents.models.model import Seed
 from exponents.probabilities.events import Event
 from exponents.probabilities.routes import METHODS, Routes
 from exponents.probabilities.running import StoppingRule, run_trials
 from exponents.probabilities.setting import ChowLiuProblem, Setting
+from exponents.probabilities.truth import has_several_right_trees
+from exponents.rates.rankings.exponent import score_solver
+from exponents.rates.solutions import Effort
 from exponents.results.probabilities import Probability
 from exponents.results.result import Result
 from exponents.results.sequence import Results
@@ -258,9 +262,15 @@ def at_each(
 def _decay(setting: Setting) -> Callable[[], float] | None:
     if setting.event.routes():
         return functools.partial(_event_decay, setting.event)
-    if setting.chow_liu is None or setting.chow_liu.wrong_edges:
+    if (problem := setting.spanning_tree) is None or problem.wrong_edges:
         return None
-    return functools.partial(_decay_rate, setting.chow_liu)
+    if (
+        not problem.is_plain
+        and problem.crossover is None
+        and has_several_right_trees(problem.model)
+    ):
+        return None
+    return functools.partial(_decay_rate, problem)
 
 
 def _event_decay(event: Event) -> float:
@@ -273,9 +283,15 @@ def _decay_rate(problem: ChowLiuProblem) -> float:
 
 
 def exponent_of(problem: ChowLiuProblem) -> Result:
-    """The exact rate of Chow-Liu's error, or of the crossover. A penalty does not change it."""
+    """The exact rate of the learner's error, or of the crossover. A penalty does not change it."""
     from exponents.questions.rates import crossover_rate, error_exponent
 
+    model, known = problem.model, problem.constraints
     if problem.crossover is None:
-        return error_exponent(problem.model)
-    return crossover_rate(problem.model, *map(problem.model.pair, problem.crossover))
+        required, forbidden = (map(model.pair, each) for each in (known.required, known.forbidden))
+        rule = ChowLiuRule(score=problem.score, required=required, forbidden=forbidden)
+        return error_exponent(model, learner=rule)
+    if problem.is_plain:
+        return crossover_rate(model, *map(model.pair, problem.crossover))
+    solution = score_solver(model, problem.score).solve(*problem.crossover, Effort()).solution
+    return Result.point(float(solution.high), "exact", "exact")

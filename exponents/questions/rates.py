@@ -86,17 +86,31 @@ def crossover_rate(
 
 
 @overload
-def error_exponent(model: Model, *, method: str = ..., digits: int | None = ..., learner: ChowLiuRule | None = ...) -> Exponent: ...
-@overload
-def error_exponent(model: Model, *, method: str = ..., digits: int | None = ..., learner: LearnerLike) -> Result: ...
+def error_exponent(
+    model: Model, *, method: str = ..., digits: int | None = ..., learner: ChowLiuRule | None = ...
+) -> Exponent: ...
 @overload
 def error_exponent(
-    model: Iterable[Model], *, method: str = ..., digits: int | None = ..., learner: ChowLiuRule | None = ...
+    model: Model, *, method: str = ..., digits: int | None = ..., learner: LearnerLike
+) -> Result: ...
+@overload
+def error_exponent(
+    model: Iterable[Model],
+    *,
+    method: str = ...,
+    digits: int | None = ...,
+    learner: ChowLiuRule | None = ...,
 ) -> Results[Exponent]: ...
 @overload
-def error_exponent(model: Iterable[Model], *, method: str = ..., digits: int | None = ..., learner: LearnerLike) -> Results[Result]: ...
 def error_exponent(
-    model: Model | Iterable[Model], *, method: str = "exact", digits: int | None = None, learner: LearnerLike | None = None
+    model: Iterable[Model], *, method: str = ..., digits: int | None = ..., learner: LearnerLike
+) -> Results[Result]: ...
+def error_exponent(
+    model: Model | Iterable[Model],
+    *,
+    method: str = "exact",
+    digits: int | None = None,
+    learner: LearnerLike | None = None,
 ) -> Result | Results[Exponent] | Results[Result]:
     """The exponent ``K`` with which a learner's error probability falls, as ``exp(-n K)``.
 
@@ -223,7 +237,9 @@ def _own_exponent(model: Model, learner: Learner, method: str, digits: int | Non
 
 
 @limits_blas
-def _rule_exponent(model: ForestModel, rule: ChowLiuRule, method: str, digits: int | None) -> Exponent:
+def _rule_exponent(
+    model: ForestModel, rule: ChowLiuRule, method: str, digits: int | None
+) -> Exponent:
     from exponents.questions.rule_exponents import rule_exponent, rule_optimum
 
     rule = rule.by_name(model)

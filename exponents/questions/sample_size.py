@@ -127,7 +127,7 @@ class _SampleSizeQuestion:
     @functools.cached_property
     def _exponent(self) -> Result | None:
         """The rate at which the error falls, where that is quick to find."""
-        problem = self.setting.chow_liu
+        problem = self.setting.spanning_tree
         if problem is None:
             return self.setting.event.rate()
         if problem.wrong_edges:

@@ -11,7 +11,7 @@ from exponents.data.labels import Pair
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.model import Model, Seed, checked_model
 from exponents.probabilities.truth import has_several_right_trees
-from exponents.questions.probabilities import error_probability, simulate
+from exponents.questions.probabilities import error_probability
 from exponents.questions.rates import crossover_rate, crossover_table, error_exponent
 from exponents.rates.closed_forms import ClosedForm
 from exponents.rates.crossovers import Solver
@@ -25,7 +25,6 @@ from exponents.runtime.checks import SolverError, whole_number
 # The values of n * rate between which a slope is measured.
 _TILTED_DEPTHS = (100, 200)
 _PLAIN_DEPTHS = (1.5, 6)
-_PLAIN_TRIALS = 10**6
 _UNIT = "nats a sample"
 _NOTES = (
     "A slope is the fall of the log-probability between two sample sizes, with the 1/sqrt(n) "
@@ -34,8 +33,8 @@ _NOTES = (
     "plain sampling.".format(*_TILTED_DEPTHS, *_PLAIN_DEPTHS),
 )
 _RAW_NOTE = (
-    "The raw-product learner takes means and variances as known, and is simulated plainly. Its "
-    "closed form is the unit-variance one, which nears its rate only as the next edge nears 1."
+    "The raw-product learner takes means and variances as known. Its closed form is the "
+    "unit-variance one, which nears its rate only as the next edge nears 1."
 )
 
 
@@ -57,8 +56,8 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
         ``closed form`` is exact where the model has such a form, and otherwise the Euclidean
         approximation. ``exact rate`` comes from the general solver. ``agrees`` says whether it lies
         in the interval of the ``simulated slope``. For a Gaussian tree, a last row checks the
-        unit-variance form against a learner that ranks raw products, whose exact rate is
-        ``-log(1 - a^2 (1 - |b|) / 2) / 2``.
+        unit-variance form against a learner that ranks raw products,
+        ``ChowLiuRule(score="product")``.
 
     Examples
     --------
@@ -77,8 +76,8 @@ def verify(model: Model, *, limit: int = 3, rng: Seed = None) -> Table:
     leading = [row["rate"] for row in crossover_table(model, limit=limit) if row["rate"].value > 0]
     rows = [_chow_liu_row(rate, (rate.edge, rate.pair), generator, notes) for rate in leading]
     rows.append(_chow_liu_row(exponent, None, generator, notes))
-    if model.is_gaussian and model.markov_tree is not None and exponent.edge and exponent.pair:
-        rows.append(_raw_product_row(model, exponent.edge, exponent.pair, generator, notes))
+    if model.is_gaussian and model.markov_tree is not None:
+        rows.append(_raw_product_row(model, generator, notes))
         notes.append(_RAW_NOTE)
     return Table(rows, caption="Theory against simulation", notes=dict.fromkeys(notes))
 
@@ -110,20 +109,25 @@ def _chow_liu_row(
     return event | {"edge": edge, "pair": pair} | forms | checked
 
 
-def _raw_product_row(
-    model: Model, edge: Pair, pair: Pair, rng: np.random.Generator, notes: list[str]
-) -> dict[str, object]:
-    """The pair wins when the sample correlation of ``X_i`` and ``X_j - X_k`` changes sign."""
-    a, b = (abs(model.joint_at(model.link(link))[0, 1]) for link in (edge, {*edge} ^ {*pair}))
-    rate = -math.log1p(-a * a * (1 - b) / 2) / 2
-    exact = Result.point(rate, "exact", "closed form", unit=_UNIT)
-    learner = ChowLiuRule(raw_products=True)
+def _raw_product_row(model: Model, rng: np.random.Generator, notes: list[str]) -> dict[str, object]:
+    """The weakest swap of a learner that ranks raw products, beside the thesis's form for it."""
+    learner = ChowLiuRule(score="product")
+    exact = error_exponent(model, learner=learner)
+    assert exact.edge is not None
+    assert exact.pair is not None
+    edge, pair = exact.edge, exact.pair
     probability = functools.partial(
-        simulate, model, trials=_PLAIN_TRIALS, learner=learner, crossover=(edge, pair), rng=rng
+        error_probability,
+        model,
+        method="importance",
+        rtol=0.1,
+        learner=learner,
+        crossover=(edge, pair),
+        rng=rng,
     )
     closed = crossover_rate(model, edge, pair, method="unit-variance")
     row = {"event": "crossover", "learner": "raw products", "edge": edge, "pair": pair}
-    checked = _check(exact, probability, _PLAIN_DEPTHS, notes)
+    checked = _check(exact, probability, _TILTED_DEPTHS, notes)
     return row | {"closed form": closed, "exact rate": exact} | checked
 
 

@@ -26,7 +26,9 @@ def ranked_exponent(
     edges, forest = model.one_parameter_edges, model.forest
     if score == "information":
         nearest = edges is not None and (method == "exact" or edges.states <= 2)
-        return least_over(forest, constraints, lambda *swap: symbolic_rate(model, *swap, method), nearest)
+        return least_over(
+            forest, constraints, lambda *swap: symbolic_rate(model, *swap, method), nearest
+        )
     rates = _LinearRates(model, score, method)
     if model.is_gaussian:
         nearest = edges is not None and all(min(forest.degrees[link]) == 1 for link in forest.links)
@@ -120,7 +122,9 @@ class _LinearRates:
             return self._signed_rate(*sizes, touching, leads=True)
         orientation = self.ranges.sign(own) or sympy.sign(own)
         rates = (
-            self._signed_rate(orientation * own, s * other, s * orientation * coupling, touching, False)
+            self._signed_rate(
+                orientation * own, s * other, s * orientation * coupling, touching, False
+            )
             for s in (1, -1)
         )
         return least((rate, None) for rate in rates)[0]
@@ -128,7 +132,9 @@ class _LinearRates:
     def _size(self, product: Expr) -> Expr:
         """The absolute value, factor by factor, so that known signs drop out."""
         powers = (each.as_base_exp() for each in sympy.Mul.make_args(sympy.factor(product)))
-        return sympy.Mul(*(base**k if k.is_even else self.ranges.size(base) ** k for base, k in powers))
+        return sympy.Mul(
+            *(base**k if k.is_even else self.ranges.size(base) ** k for base, k in powers)
+        )
 
     def _signed_rate(
         self, own: Expr, other: Expr, coupling: Expr, touching: bool, leads: bool
@@ -148,7 +154,9 @@ class _LinearRates:
             return touching_product_rate(positive(lead), coupling, symbols())
         if self.score == "product":
             covariance = coupling + own * other if touching else coupling
-            return positive(lead) ** 2 / (2 * sympy.factor(product_variance(own, other, covariance)))
+            return positive(lead) ** 2 / (
+                2 * sympy.factor(product_variance(own, other, covariance))
+            )
         if self.method != "exact":
             return trinomial_half_snr(positive(lead) / 2, sympy.factor(1 - coupling) / 2)
         behind, ahead = (sympy.factor((1 - coupling + s * lead) / 4) for s in (1, -1))

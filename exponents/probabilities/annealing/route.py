@@ -86,7 +86,13 @@ class Annealing(RareEventRoute):
             return [ComparisonStratum(setting.model, n, rule, swap, share)]
         assert isinstance(event, WrongGraph)
         truth = Truth(model := setting.model.as_forest_model())
-        verdicts = Verdicts(truth, setting.ties, event.wrong_edges, event.record, KnownEdges(rule, model, truth.order))
+        verdicts = Verdicts(
+            truth,
+            setting.ties,
+            event.wrong_edges,
+            event.record,
+            KnownEdges(rule, model, truth.order),
+        )
         if setting.certainty is not None:
             raise OutOfReach(f"there is no rare error to anneal: {setting.certainty.reason}")
         if truth.unique and not event.wrong_edges:

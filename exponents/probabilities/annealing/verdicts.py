@@ -13,7 +13,9 @@ from exponents.runtime.random_bits import fresh_seed
 class Verdicts:
     """Learns a graph from ranked pairs, and compares it with the truth."""
 
-    def __init__(self, truth: Truth, ties: str, wrong_edges: int, record: bool, known_edges: KnownEdges) -> None:
+    def __init__(
+        self, truth: Truth, ties: str, wrong_edges: int, record: bool, known_edges: KnownEdges
+    ) -> None:
         self.truth, self.wrong_edges, self.record = truth, wrong_edges, record
         self.known_edges = known_edges
         self._priorities = truth.tie_priorities(ties)[None]

@@ -46,7 +46,9 @@ class WrongTreeStratum(Stratum):
         """The scores, with required and forbidden pairs moved so far that no best tree errs."""
         scores, known = self._scores.scored(statistics).scores, self._verdicts.known_edges
         if len(known.required) or len(known.forbidden):
-            far = len(self._scores.positions) * (np.ptp(scores, axis=1, keepdims=True) + self._scores.n)
+            far = len(self._scores.positions) * (
+                np.ptp(scores, axis=1, keepdims=True) + self._scores.n
+            )
             scores[:, known.required] += far
             scores[:, known.forbidden] -= far
         return scores

@@ -16,6 +16,7 @@ from scipy.special import gammaln
 from exponents.formulas.arithmetic import Array
 from exponents.learning.thresholds import chance_level
 from exponents.models.forest import Link
+from exponents.models.scores import spin_tables, state_codes
 from exponents.probabilities.enumeration.right_trees import right_trees
 from exponents.probabilities.enumeration.type_sums import (
     CellMargins,
@@ -53,12 +54,20 @@ def enumerated_probability(problem: ChowLiuProblem, n: int) -> Probability:
     if crossover is None:
         pairs = list(itertools.combinations(positions, 2))
         trees = right_trees(problem.model.as_forest_model(), problem.wrong_edges) or []
-        comparisons = [(tree, list(swaps(tree, len(positions)))) for tree in trees]
+        known = problem.constraints
+        comparisons = [
+            (tree, [swap for swap in swaps(tree, len(positions)) if known.allow(*swap)])
+            for tree in trees
+            if known.required <= tree and known.forbidden.isdisjoint(tree)
+        ]
     else:
         pairs, comparisons = list(crossover), [(frozenset(crossover[:1]), [crossover])]
     table = problem.model.joint_at(positions)
     scale = InformationKeys(n, max(table.shape) if problem.penalised else 0)
-    cells = _cell_margins(table, positions, pairs, scale)
+    if problem.score == "information":
+        cells = _cell_margins(table, positions, pairs, scale)
+    else:
+        cells = _agreement_margins(problem, pairs, n)
     piece = functools.partial(
         sum_errors,
         cells=cells,
@@ -74,7 +83,11 @@ def enumeration_seconds(problem: ChowLiuProblem, n: int) -> float:
     model, positions = problem.model.as_discrete("method='exact'"), _watched(problem)
     if n > _MAX_SAMPLES or len(positions) > _MAX_NODES or model.table_cells(positions) > _MAX_CELLS:
         return math.inf
-    types = _type_count(n, int(np.count_nonzero(model.joint_at(positions))))
+    if problem.score == "information":
+        types = _type_count(n, int(np.count_nonzero(model.joint_at(positions))))
+    else:
+        pairs = problem.crossover or list(itertools.combinations(positions, 2))
+        types = _type_count(n, len(_agreement_patterns(problem, pairs)[0]))
     if types > 1e9 * MAX_SECONDS or not _constants_are_covered(problem):
         return math.inf
     nanoseconds = _CROSSOVER_NANOSECONDS
@@ -94,14 +107,14 @@ def _constants_are_covered(problem: ChowLiuProblem) -> bool:
     if not problem.penalised or problem.crossover is not None:
         return True
     truth = Truth(problem.model.as_forest_model())
-    return truth.unique and truth.connected
+    return truth.unique and truth.connected and not problem.constraints
 
 
 def _refusal(problem: ChowLiuProblem, n: int) -> str:
     if len(problem.model.nodes) <= _MAX_NODES and not _constants_are_covered(problem):
         return (
             "where alphabets differ, method='exact' takes learner=chow_liu only with one right, "
-            "connected tree; use method='simulate'"
+            "connected tree and no constraints; use method='simulate'"
         )
     return (
         f"the enumeration of types is too large for {len(_watched(problem)):,} nodes at "
@@ -142,13 +155,47 @@ def _cell_margins(
     axes = axes.reshape(-1, 2)
     codes = np.hstack([states[:, axes[:, 0]] * width + states[:, axes[:, 1]], states])
     slots = np.unique(codes + width**2 * np.arange(codes.shape[1]), return_inverse=True)[1]
-    counts = np.arange(scale.n + 1)
-    terms = np.log(table[table > 0])[:, None] * counts - gammaln(counts + 1)
+    slots = np.ascontiguousarray(slots.reshape(codes.shape))
+    terms, origins = _cell_terms(table[table > 0], scale.n), np.zeros(slots.max() + 1, np.int64)
+    return CellMargins(slots, axes + len(pairs), scale.entropy, *terms, origins)
+
+
+def _agreement_patterns(problem: ChowLiuProblem, pairs: Sequence[Link]) -> tuple[Array, Array]:
+    """The possible patterns of which pairs agree, and their probabilities. No more is needed."""
+    model, positions = problem.model, _watched(problem)
+    codes = state_codes(model.states, by_label=problem.score == "agreement")
+    agree = np.reshape(spin_tables(codes, positions, list(pairs)), (len(pairs), -1)).T > 0
+    table = model.joint_at(positions).ravel()
+    patterns, kinds = np.unique(agree[table > 0], axis=0, return_inverse=True)
+    return patterns, np.bincount(kinds.ravel(), table[table > 0])
+
+
+def _agreement_margins(problem: ChowLiuProblem, pairs: Sequence[Link], n: int) -> CellMargins:
+    """Each pair counts its disagreements and its agreements; one more margin stands for nodes."""
+    patterns, probabilities = _agreement_patterns(problem, pairs)
+    slots = np.column_stack([patterns, np.zeros(len(patterns), bool)]) + 2 * np.arange(
+        len(pairs) + 1
+    )
+    origins, counts = np.zeros(2 * len(pairs) + 2, np.int64), np.arange(2 * n + 1)
+    if problem.score == "sign":  # k^2 + (n - k)^2 rises with |2k - n|.
+        terms = counts**2
+    else:  # Only the counters of agreements reach past n.
+        terms, origins[1::2] = np.maximum(counts - n, 0), n
+    # A step in a count must outweigh the few units that settle a tie by order.
+    terms *= len(pairs)
+    ends = np.full((len(pairs), 2), len(pairs))
+    return CellMargins(
+        np.ascontiguousarray(slots), ends, terms, *_cell_terms(probabilities, n), origins
+    )
+
+
+def _cell_terms(probabilities: Array, n: int) -> tuple[Array, float]:
+    """``log(p^k / k!)`` as integers, and their unit."""
+    counts = np.arange(n + 1)
+    terms = np.log(probabilities)[:, None] * counts - gammaln(counts + 1)
     # No type is less likely than one that puts every sample in the rarest cell.
     unit = max(-terms.min(), 1.0) / 2.0**62
-    whole = np.rint(terms / unit).astype(np.int64)
-    slots = np.ascontiguousarray(slots.reshape(codes.shape))
-    return CellMargins(slots, axes + len(pairs), scale.entropy, whole, unit)
+    return np.rint(terms / unit).astype(np.int64), unit
 
 
 def _penalties(

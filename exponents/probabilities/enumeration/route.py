@@ -1,4 +1,4 @@
-"""The route of enumeration, for Chow-Liu on a small discrete problem."""
+"""The route of enumeration, for a spanning tree of a named score, on a small discrete problem."""
 
 from exponents.probabilities.enumeration.exact_probability import (
     enumerated_probability,
@@ -11,13 +11,13 @@ from exponents.results.probabilities import Probability
 
 
 class Enumeration(ExactRoute):
-    """Sum the probabilities of the types on which Chow-Liu errs."""
+    """Sum the probabilities of the types on which the learner errs."""
 
     name = "exact"
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self.problem = self.require_chow_liu()
+        self.problem = self.require_spanning_tree()
         if not self.problem.model.is_discrete and setting.certainty is None:
             raise ValueError(
                 "method='exact' lists types, so it needs a discrete model; use method='importance'"

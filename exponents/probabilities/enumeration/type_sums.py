@@ -22,11 +22,13 @@ class CellMargins(NamedTuple):
     slots: Array
     #: The two node margins of each pair.
     ends: Array
-    #: ``k log k`` as integers.
+    #: What a counter adds to its margin's weight: for informations, ``k log k`` as integers.
     count_terms: Array
     #: ``log(p^k / k!)`` for each cell, in multiples of ``unit``.
     cell_terms: Array
     unit: float
+    #: The value that each counter starts from.
+    origins: Array
 
 
 class Penalties(NamedTuple):
@@ -59,10 +61,10 @@ def sum_errors(
     first: Array, steps: int, cells: CellMargins, trees: RightTrees, penalties: Penalties
 ) -> float:
     """``log(P(error) / n!)`` over ``steps`` types from ``first`` on, in colexicographic order."""
-    slots, ends, count_terms, cell_terms, unit = cells
+    slots, ends, count_terms, cell_terms, unit, origins = cells
     checks, lengths, size, ties_fail = trees
     counts, pairs, margins = first.copy(), len(ends), slots.shape[1]
-    counters, sums = np.zeros(slots.max() + 1, np.int64), np.zeros(margins, np.int64)
+    counters, sums = origins.copy(), np.zeros(margins, np.int64)
     weights, logarithm, lowest = np.zeros(pairs, np.int64), 0, 0
     for cell in range(len(counts) - 1, -1, -1):
         logarithm += cell_terms[cell, counts[cell]]

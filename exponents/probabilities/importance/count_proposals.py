@@ -29,14 +29,11 @@ _TABLE_SECONDS, _CELL_SECONDS = 5e-7, 6e-8
 _STIRLING_FROM = 100.0
 
 
-class DiscreteProposal(Proposal):
-    """Laws of the counts, drawn in turn for the first node, the second and the rest."""
+class CountProposal(Proposal):
+    """What the laws of counts share: tables with axes of one size."""
 
-    def __init__(
-        self, crossovers: Sequence[TiltedCrossover], n: int, ranking: CountRanking
-    ) -> None:
+    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int) -> None:
         super().__init__(crossovers, n)
-        self.ranking = ranking
         self.size = size = max(max(each.joint.shape) for each in crossovers)
         self.cells = size**self.axes
         if size**4 * len(self.owners) > _MOST_CELLS:
@@ -46,11 +43,31 @@ class DiscreteProposal(Proposal):
             )
         self.seconds = _TABLE_SECONDS + _CELL_SECONDS * self.cells
         self.nodes = np.array([(*each.nodes, each.nodes[0])[: self.axes] for each in crossovers])
+
+    def model_and_tilts(self, crossovers: Sequence[TiltedCrossover]) -> tuple[Array, Array]:
+        """For each component, the model's table and its own."""
         own = np.array([self._padded(each.joint) for each in crossovers])[self.owners]
         laws = [self._padded(law) for each in crossovers for law in (each.joint, *each.tilted)]
         # One sample's worth of the model fills the cells that a minimiser leaves empty.
-        filled = np.maximum(laws, 0) * (own > 0) * n + own
-        tables = normalised_rows(filled.reshape(len(own), -1)).reshape(own.shape)
+        filled = np.maximum(laws, 0) * (own > 0) * self.n + own
+        return own, normalised_rows(filled.reshape(len(own), -1)).reshape(own.shape)
+
+    def _padded(self, table: Array) -> Array:
+        """Four axes of one size: the pair, then the edge. A shared node is there twice."""
+        padded = np.zeros((self.size,) * table.ndim)
+        padded[tuple(map(slice, table.shape))] = table
+        return padded if table.ndim == 4 else padded[..., None] * np.eye(self.size)[:, None, None]
+
+
+class DiscreteProposal(CountProposal):
+    """Laws of the counts, drawn in turn for the first node, the second and the rest."""
+
+    def __init__(
+        self, crossovers: Sequence[TiltedCrossover], n: int, ranking: CountRanking
+    ) -> None:
+        super().__init__(crossovers, n)
+        self.ranking, size = ranking, self.size
+        own, tables = self.model_and_tilts(crossovers)
         tilted = np.flatnonzero(np.diff(self.owners, prepend=-1) == 0)
         gaps = np.array([each.penalty_gap for each in crossovers])[self.owners[tilted]]
         centres, spreads = saddle_points(own[tilted], tables[tilted], n, gaps)
@@ -62,13 +79,7 @@ class DiscreteProposal(Proposal):
         tables, own = np.insert(tables, places, centres, 0), np.insert(own, places, own[tilted], 0)
         if self.axes == 3:
             tables, own = tables.sum(axis=-1), own.sum(axis=-1)
-        self._set_laws(tables, own, np.insert(np.ones(len(laws)), places, spreads))
-
-    def _padded(self, table: Array) -> Array:
-        """Four axes of one size: the pair, then the edge. A shared node is there twice."""
-        padded = np.zeros((self.size,) * table.ndim)
-        padded[tuple(map(slice, table.shape))] = table
-        return padded if table.ndim == 4 else padded[..., None] * np.eye(self.size)[:, None, None]
+        self._set_laws(tables, own, np.insert(np.ones(len(own) - len(places)), places, spreads))
 
     def _set_laws(self, tables: Array, own: Array, spreads: Array) -> None:
         self._slopes = (log_or_zero(tables) - log_or_zero(own)).reshape(len(tables), -1)

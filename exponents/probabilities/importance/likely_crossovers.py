@@ -59,12 +59,20 @@ class LikelyCrossovers:
 
     def _list_cheapest(self) -> None:
         if self.problem.crossover is not None:
-            self._tilts = list(crossover_tilts(self.model, *self.problem.crossover))
+            self._tilts = list(
+                crossover_tilts(self.model, *self.problem.crossover, self.problem.score)
+            )
             return
         model = self.model.as_forest_model()
         if not model.forest.connected:
             raise OutOfReach("importance sampling needs a connected truth; take method='simulate'")
-        if not (truth := Truth(model)).unique:
+        truth, constraints = Truth(model), self.problem.constraints
+        if not (self.problem.is_plain or (truth.unique and constraints.conflict(model) is None)):
+            raise OutOfReach(
+                "importance sampling of this rule needs one right tree, which meets its "
+                "constraints; take method='annealing'"
+            )
+        if not truth.unique:
             swaps = _harmful_swaps(model.forest, truth)
             self._tilts = [tilt for swap in swaps for tilt in crossover_tilts(model, *swap)]
         else:
@@ -72,7 +80,8 @@ class LikelyCrossovers:
             self._spare(self.problem.wrong_edges)
 
     def _widen(self, within: float) -> None:
-        tilts = list(competitive_tilts(self.model, within, limit=MOST_TILTS))
+        ranking = self.problem.score, self.problem.constraints
+        tilts = competitive_tilts(self.model, within, MOST_TILTS, *ranking)
         if len(tilts) >= MOST_TILTS:
             raise OutOfReach(
                 f"over {MOST_TILTS:,} crossovers compete, too many for importance sampling; "

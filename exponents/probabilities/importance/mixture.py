@@ -16,6 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.probabilities.importance.agreement_proposals import AgreementProposal
 from exponents.probabilities.importance.count_proposals import DiscreteProposal
 from exponents.probabilities.importance.proposals import GaussianProposal, Proposal, TiltedCrossover
 from exponents.probabilities.importance.weighted_tally import (
@@ -31,6 +32,8 @@ from exponents.probabilities.trials.from_statistics import (
     CrossoverTrials,
     TreeTrials,
 )
+from exponents.probabilities.trials.gaussian_statistics import GaussianStatistics
+from exponents.probabilities.trials.rankings import AgreementRanking
 from exponents.probabilities.trials.row_statistics import RowStatistics
 
 # The pilot run need only find the shares and the variances to within some tens of percent.
@@ -53,6 +56,18 @@ def completing_statistics(trials: TreeTrials) -> CompletingStatistics:
     return trials.statistics
 
 
+def _proposal(
+    plain: TreeTrials | CrossoverTrials, crossovers: Sequence[TiltedCrossover]
+) -> Proposal:
+    statistics = plain.statistics
+    if isinstance(statistics, GaussianStatistics):
+        return GaussianProposal(crossovers, plain.n, statistics.ranking.centred)
+    assert isinstance(statistics, DiscreteStatistics | RowStatistics)
+    if isinstance(statistics.ranking, AgreementRanking):
+        return AgreementProposal(crossovers, plain.n, statistics.ranking)
+    return DiscreteProposal(crossovers, plain.n, statistics.ranking)
+
+
 class ImportanceTrials:
     """Blocks of tilted trials, tuned by a pilot run that takes no part in the estimate."""
 
@@ -69,11 +84,7 @@ class ImportanceTrials:
         self.n, self.whole = plain.n, plain if isinstance(plain, TreeTrials) else None
         # A whole trial settles its own ties.
         self._tie = plain.tie_share if isinstance(plain, CrossoverTrials) else 1.0
-        self.proposal: Proposal
-        if isinstance(plain.statistics, DiscreteStatistics | RowStatistics):
-            self.proposal = DiscreteProposal(crossovers, self.n, plain.statistics.ranking)
-        else:
-            self.proposal = GaussianProposal(crossovers, self.n)
+        self.proposal = _proposal(plain, crossovers)
         self._firsts = np.searchsorted(self.proposal.owners, np.arange(len(crossovers) + 1))
         self._batch = max(16, _BATCH_CELLS // self.proposal.cells)
         if self.whole is not None:

@@ -97,8 +97,10 @@ class Proposal(abc.ABC):
 class GaussianProposal(Proposal):
     """Wishart laws. A statistic is a root of the scatter matrix, whitened by the model."""
 
-    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int) -> None:
+    def __init__(self, crossovers: Sequence[TiltedCrossover], n: int, centred: bool = True) -> None:
         super().__init__(crossovers, n)
+        #: Correlations are centred; raw products are not.
+        self._centred, self._freedom = centred, n - 1 if centred else n
         self.cells, self.seconds = self.axes**2, _WISHART_SECONDS
         self.nodes = np.array([(*each.nodes, -1)[: self.axes] for each in crossovers])
         self._touching = np.array([len(each.nodes) == 3 for each in crossovers])
@@ -110,7 +112,7 @@ class GaussianProposal(Proposal):
         # Both terms of the ratio are built from the same small numbers, so n may be huge.
         excess = 1 / variances - 1
         self._slopes = ((axes * excess[:, None]) @ axes.mT / 2).reshape(len(laws), -1)
-        self._offsets = (n - 1) / 2 * np.log1p(excess).sum(axis=1)
+        self._offsets = self._freedom / 2 * np.log1p(excess).sum(axis=1)
 
     def _padded(self, covariance: Array) -> Array:
         padded = np.eye(self.axes)
@@ -118,11 +120,14 @@ class GaussianProposal(Proposal):
         return padded
 
     def draw(self, rng: np.random.Generator, components: Array) -> tuple[Array, Array]:
-        white = self._roots[components] @ white_roots(rng, len(components), self.axes, self.n - 1)
+        white = self._roots[components] @ white_roots(
+            rng, len(components), self.axes, self._freedom
+        )
         owners = self.owners[components]
         roots = self.in_model_units(white, owners)
         edge_end = np.where(self._touching[owners, None], roots[:, 0], roots[:, -1])
-        gaps = _squared_cosine(roots[:, 0], roots[:, 1]) - _squared_cosine(roots[:, 2], edge_end)
+        score = _squared_cosine if self._centred else _product_size
+        gaps = score(roots[:, 0], roots[:, 1]) - score(roots[:, 2], edge_end)
         return white, np.sign(gaps)
 
     def log_ratios(self, statistics: Array, rows: Array, components: Array) -> Array:
@@ -135,6 +140,10 @@ class GaussianProposal(Proposal):
 
 def row_products(first: Array, second: Array) -> Array:
     return np.einsum("ti,ti->t", first, second)
+
+
+def _product_size(first: Array, second: Array) -> Array:
+    return np.abs(row_products(first, second))
 
 
 def _squared_cosine(first: Array, second: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The route of importance sampling, for Chow-Liu with a connected truth."""
+"""The route of importance sampling, for a spanning tree of a named score, with a connected truth."""
 
 import math
 
@@ -30,7 +30,7 @@ class ImportanceSampling(RareEventRoute):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self.problem = self.require_chow_liu()
+        self.problem = self.require_spanning_tree()
         self._crossovers: LikelyCrossovers | None = None
 
     @property

@@ -68,9 +68,7 @@ def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> 
         ranking = scatter_ranking(rule, n, model, positions)
         return GaussianStatistics(model.as_gaussian(), positions, n, ranking)
     discrete = model.as_discrete()
-    return _count_statistics(
-        discrete, positions, n, count_ranking(rule, n, discrete, positions)
-    )
+    return _count_statistics(discrete, positions, n, count_ranking(rule, n, discrete, positions))
 
 
 def _count_statistics(

@@ -52,7 +52,9 @@ class ScatterRanking(Protocol):
         """From the scatter matrices, which it may overwrite."""
 
 
-def count_ranking(rule: ChowLiuRule, n: int, model: DiscreteModel, positions: Array) -> CountRanking:
+def count_ranking(
+    rule: ChowLiuRule, n: int, model: DiscreteModel, positions: Array
+) -> CountRanking:
     """The ranking of the pairs among some nodes by the rule's score, without its constraints."""
     if callable(rule.score):
         from exponents.probabilities.trials.user_scores import UserRanking
@@ -102,8 +104,8 @@ class AgreementRanking:
     """By the rows in which two nodes agree or, for signs, by those less the others, in size."""
 
     def __init__(self, rule: ChowLiuRule, n: int, model: DiscreteModel, positions: Array) -> None:
-        self.n, self._unsigned, self.floors = n, rule.score == "sign", None
-        codes = state_codes(model.states, by_label=not self._unsigned)
+        self.n, self.unsigned, self.floors = n, rule.score == "sign", None
+        self.codes = codes = state_codes(model.states, by_label=not self.unsigned)
         self._codes = np.full((len(positions), model.sizes[positions].max()), -1)
         for row, node in zip(self._codes, positions.tolist(), strict=True):
             row[: len(codes[node])] = codes[node]
@@ -112,7 +114,7 @@ class AgreementRanking:
             self.floors = n * least_scores(rule, len(model.nodes), positions) * (1 - _ROUNDING)
 
     def rank(self, counts: Array, starts: Array, pairs: Array) -> RankedPairs:
-        keys = _agreements(counts, starts, pairs, self.n, self._codes, self._binary, self._unsigned)
+        keys = _agreements(counts, starts, pairs, self.n, self._codes, self._binary, self.unsigned)
         return RankedPairs(keys, None if self.floors is None else keys >= self.floors)
 
 

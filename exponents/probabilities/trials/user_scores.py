@@ -56,7 +56,9 @@ class UserRanking:
             found[..., group.places] = np.reshape(values, (2, len(counts), -1))
         return found[0], found[1]
 
-    def of_moments(self, covariances: Array, means: Array | None, places: Array | None = None) -> Array:
+    def of_moments(
+        self, covariances: Array, means: Array | None, places: Array | None = None
+    ) -> Array:
         """The scores of Gaussian samples, whose axes hold each node at its entry in ``places``."""
         scores = np.empty((len(covariances), self._pairs))
         for group in self.groups:
@@ -112,14 +114,18 @@ class WholeSampleStatistics:
             within_limit(cells * len(nodes), _MOST_ROW_CELLS, "values in a trial of this score")
             if cells < n:
                 self._law = discrete.joint_at(nodes.tolist())
-            largest = max(discrete.table_cells(group.positions[0].tolist()) for group in ranking.groups)
+            largest = max(
+                discrete.table_cells(group.positions[0].tolist()) for group in ranking.groups
+            )
             within_limit(largest, MAX_TABLE_CELLS, "table cells in a score")
             cells = max(cells, largest) * self._pairs
         self.batch, self.seconds = max(1, _BATCH_CELLS // cells), _CELL_SECONDS * cells
 
     def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
         if self.model.is_gaussian:
-            return self.ranking.ranked(self.ranking.of_moments(*self._moments(rng, trials), self._places))
+            return self.ranking.ranked(
+                self.ranking.of_moments(*self._moments(rng, trials), self._places)
+            )
         found, (codes, weights) = np.zeros((2, trials, self._pairs)), self._rows(rng, trials)
         for group in self.ranking.groups:
             for place, nodes in zip(group.places, group.positions, strict=True):
@@ -146,7 +152,13 @@ class WholeSampleStatistics:
         cells = np.indices(self._law.shape).reshape(self._law.ndim, 1, -1)
         return cells, rng.multinomial(self.n, self._law.ravel(), trials)
 
-    def _scores(self, group: ScoreGroup, nodes: Array, codes: Array, weights: Array) -> tuple[Array, Array]:
+    def _scores(
+        self, group: ScoreGroup, nodes: Array, codes: Array, weights: Array
+    ) -> tuple[Array, Array]:
         shape = (len(weights), *self.model.as_discrete().sizes[nodes])
-        cells = np.ravel_multi_index((np.arange(len(weights))[:, None], *codes[self._places[nodes]]), shape)
-        return group.of_tables(np.bincount(cells.ravel(), weights.ravel(), np.prod(shape)).reshape(shape))
+        cells = np.ravel_multi_index(
+            (np.arange(len(weights))[:, None], *codes[self._places[nodes]]), shape
+        )
+        return group.of_tables(
+            np.bincount(cells.ravel(), weights.ravel(), np.prod(shape)).reshape(shape)
+        )

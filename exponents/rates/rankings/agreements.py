@@ -69,9 +69,7 @@ class AgreementSolver(LinearSolver):
 
     def _optimum(self, table: Array, steps: Array, xp: Namespace) -> Optimum:
         """The tilt under which the ``steps`` of the pair's lead have the mean 0."""
-        behind, level, ahead = (
-            (table * (steps == step)).sum() for step in (-1, 0, 1)
-        )
+        behind, level, ahead = ((table * (steps == step)).sum() for step in (-1, 0, 1))
         balanced = xp.sqrt(behind * ahead)
         if not level + balanced:
             return Optimum(math.inf, math.inf, table)
@@ -102,9 +100,15 @@ class AgreementSolver(LinearSolver):
             return None
         kept = 1 - 1 / edges.states
         strengths = 1 - edges.values.floats / kept
-        exact = strengths if edges.values.rationals is None else edges.states * (1 - edges.values.exact()) - 1
+        exact = (
+            strengths
+            if edges.values.rationals is None
+            else edges.states * (1 - edges.values.exact()) - 1
+        )
         strengths = np.abs(strengths) if self._unsigned else strengths
-        return PathStrengths(strengths, ranks_by_size(exact), lambda x: x * kept, lambda x: x / kept, True)
+        return PathStrengths(
+            strengths, ranks_by_size(exact), lambda x: x * kept, lambda x: x / kept, True
+        )
 
     def _all_mean_spins(self) -> Array:
         size = len(self.model.nodes)

@@ -59,6 +59,21 @@ class ConstrainedSearch(CrossoverSearch):
             self._latest = Crossover(edge, pair, Solution(beyond))
 
 
+def cheapest_swaps(
+    solver: Solver,
+    constraints: EdgeConstraints,
+    effort: Effort,
+    window: float = 0.0,
+    most: float = math.inf,
+) -> CrossoverSearch:
+    """The finished search for the cheapest allowed swap, and all within ``window`` of it."""
+    if isinstance(solver, ScoreSolver):
+        return solver.search(constraints, effort, window, most)
+    if constraints:
+        return ConstrainedSearch(solver, effort, constraints, window, most).run()
+    return CrossoverSearch(solver, effort, window=window, most=most).run()
+
+
 def exponent_of_shape(model: ForestModel, constraints: EdgeConstraints) -> Weakest | None:
     """The exponent of a spanning tree, where the shape and the constraints alone settle it."""
     if (reason := constraints.conflict(model)) is not None:
@@ -74,11 +89,8 @@ def weakest_ranked_swap(
     model: ForestModel, score: Score, constraints: EdgeConstraints, method: str, digits: int
 ) -> Weakest:
     """The exponent of a numeric model with one right tree, where `exponent_of_shape` is None."""
-    if score == "information":
-        search: CrossoverSearch = ConstrainedSearch(Solver(model, method), Effort(digits), constraints)
-        search.run()
-    else:
-        search = score_solver(model, score, method).search(constraints, Effort(digits))
+    solver = Solver(model, method) if score == "information" else score_solver(model, score, method)
+    search = cheapest_swaps(solver, constraints, Effort(digits))
     best = search.ranked()[0]
     high = best.solution.high
     low = min(search.floor, *(found.solution.low for found in search.found))

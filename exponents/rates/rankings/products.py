@@ -49,7 +49,9 @@ class ProductSolver(LinearSolver):
             trace, squares = product.trace(), (product * product.T).sum()
             return Optimum(trace**2 / (4 * squares), -trace / squares, correlations)
         t, excess = _highest_point(_determinant_coefficients(product), xp)
-        return Optimum(xp.log1p(excess) / 2, t, functools.partial(_tilted, correlations, t * form, xp))
+        return Optimum(
+            xp.log1p(excess) / 2, t, functools.partial(_tilted, correlations, t * form, xp)
+        )
 
     def swaps(self, constraints: EdgeConstraints, least_only: bool) -> SwapSource:
         forest, size = self.model.as_forest_model().forest, len(self.model.nodes)
@@ -102,7 +104,9 @@ def _highest_point(coefficients: list[Scalar], xp: Namespace) -> tuple[Scalar, S
     for _ in range(_MOST_STEPS):
         excess = sum(c * t**k for k, c in terms)
         slope = sum(k * c * t ** (k - 1) for k, c in terms) / (1 + excess)
-        curvature = slope**2 - sum(k * (k - 1) * c * t ** (k - 2) for k, c in terms[1:]) / (1 + excess)
+        curvature = slope**2 - sum(k * (k - 1) * c * t ** (k - 2) for k, c in terms[1:]) / (
+            1 + excess
+        )
         if (step := slope / curvature) ** 2 <= roundoff(xp) * t**2:
             return t + step, excess
         t += step / (1 + xp.sqrt(slope * step))

@@ -83,7 +83,9 @@ class ScoreSolver(Solver, abc.ABC):
         for swaps in source.closest():
             search.over(candidates(swaps))
         if search.ceiling >= 0:
-            for swaps in source.within(lambda edges: self.widest_gap(max(search.ceiling, 0), edges)):
+            for swaps in source.within(
+                lambda edges: self.widest_gap(max(search.ceiling, 0), edges)
+            ):
                 search.over(candidates(swaps))
         return search
 
@@ -134,7 +136,9 @@ class LinearSolver(ScoreSolver):
             # Floats may owe an infinite rate to underflow.
             if xp is not np or optima[0].rate < math.inf:
                 return Solution(optima[0].rate, optima[0].rate, tuple(optima))
-        itself = functools.partial(self.observed.joint_at, positions, np if digits < 15 else precise(first))
+        itself = functools.partial(
+            self.observed.joint_at, positions, np if digits < 15 else precise(first)
+        )
         return Solution(0.0, 0.0, (Optimum(0.0, 0.0, itself),))
 
     def _least_unexplained(self, positions: tuple[int, ...], xp: Namespace) -> Scalar:

@@ -130,7 +130,9 @@ class NearbyPairs:
         allowed = tree.children[~constraints.masks(*tree.links.T)[0]]
         self._edges = np.column_stack([allowed, tree.parents[allowed]])
         self._own = paths.strengths[allowed]
-        rivals = np.maximum(*(self._strongest_rival(*each.T) for each in (self._edges, self._edges[:, ::-1])))
+        rivals = np.maximum(
+            *(self._strongest_rival(*each.T) for each in (self._edges, self._edges[:, ::-1]))
+        )
         self._gaps = paths.score(self._own) - paths.score(np.abs(self._own) * rivals)
 
     def _strongest_rival(self, hubs: Array, ends: Array) -> Array:
@@ -155,7 +157,9 @@ class NearbyPairs:
         """The swaps of some edges in which the rest of the path has at least a given size."""
         rows: list[tuple[float, ...]] = []
         forbidden = self._constraints.forbidden
-        listed = zip(self._edges[edges].tolist(), self._own[edges].tolist(), least.tolist(), strict=True)
+        listed = zip(
+            self._edges[edges].tolist(), self._own[edges].tolist(), least.tolist(), strict=True
+        )
         for (i, j), own, floor in listed:
             nears, fars = (
                 self._beyond(hub, end, floor, strongest_only or self._few_suffice(end))

@@ -40,7 +40,9 @@ class TreeAgreements:
         for node in forest.order[1:].tolist():
             upwards = normalised_rows(self._with_parent[node], np.ones(states))
             outside = ~given[node].any(axis=(0, 2))
-            given[node][:, outside] = np.tensordot(upwards, given[forest.parents[node]][:, outside], 1)
+            given[node][:, outside] = np.tensordot(
+                upwards, given[forest.parents[node]][:, outside], 1
+            )
 
     @classmethod
     def of(cls, model: DiscreteModel, codes: list[Array]) -> Self | None:

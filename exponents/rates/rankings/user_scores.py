@@ -5,6 +5,7 @@ has none, so all its swaps are solved, the closest first.
 """
 
 import math
+from collections.abc import Hashable
 
 import numpy as np
 import sympy
@@ -16,20 +17,58 @@ from exponents.models.empirical.event import Condition, EmpiricalEvent
 from exponents.models.empirical.quantities import Mean
 from exponents.models.forest import Link
 from exponents.models.model import Model
-from exponents.models.traced_score import ScoreGroup, TracedScore
+from exponents.models.traced_score import ScoreGroup, TracedScore, renumbered
 from exponents.rates.crossovers import Crossover
 from exponents.rates.rankings.solver import ScoreSolver
 from exponents.rates.rankings.swaps import AllPairs, Swaps, SwapSource
-from exponents.rates.solutions import Effort
+from exponents.rates.sanov.euclidean import euclidean_rate
+from exponents.rates.sanov.projection import i_projection
+from exponents.rates.solutions import FLOAT_DIGITS, Effort
 from exponents.runtime.checks import within_limit
 
 # Each pair takes its own table, and each swap of a score with no bound its own search.
 _MOST_NODES, _MOST_UNBOUNDED_SWAPS = 1000, 20_000
+# A proof that fails takes seconds. After so many, the other lower limits are left at 0.
+_MOST_LEFT_OPEN = 3
+# A lower limit is sought this far above the ceiling, so that it clears it beyond rounding.
+_MARGIN = 1e-6
 
 
 def overtaking(score: TracedScore, edge: Link, pair: Link) -> EmpiricalEvent:
     """The event that ``pair`` scores at least as much as ``edge``."""
     return EmpiricalEvent(((Condition(score.lead(edge, pair)),),))
+
+
+class EventRates:
+    """Solves events of one condition, and each distinct problem once."""
+
+    def __init__(self, model: Model, method: str, digits: int) -> None:
+        self._model, self._method, self._digits = model, method, digits
+        self._solved: dict[Hashable, Solution] = {}
+        self._left_open = 0
+
+    def solve(self, event: EmpiricalEvent, ceiling: float) -> Solution:
+        """Limits on its rate; a lower one of ``ceiling``, which must never rise, is enough."""
+        if event.parameters:
+            raise ValueError(f"this model has numbers, but the score holds {event.parameters}")
+        (condition,), positions = event.conditions, list(event.positions)
+        moved = renumbered(condition.margin, positions)
+        # Equal floats need not be equal numbers, so they stand for the law only in a float result.
+        law = self._model.joint_at(positions)
+        nodes = (law.shape, law.tobytes()) if self._digits <= FLOAT_DIGITS else tuple(positions)
+        key = moved.expression, tuple(moved.quantities.values()), condition.relation, nodes
+        if key not in self._solved:
+            self._solved[key] = self._afresh(event, ceiling)
+        return self._solved[key]
+
+    def _afresh(self, event: EmpiricalEvent, ceiling: float) -> Solution:
+        if self._method != "exact":
+            rate = euclidean_rate(self._model, event, self._digits)
+            return Solution(rate, rate)
+        wanted = ceiling * (1 + _MARGIN) if self._left_open < _MOST_LEFT_OPEN else 0.0
+        found = i_projection(self._model, event, self._digits, wanted)
+        self._left_open += bool(found.low < min(found.high, ceiling))
+        return Solution(found.low, found.high)
 
 
 class UserScoreSolver(ScoreSolver):
@@ -38,15 +77,16 @@ class UserScoreSolver(ScoreSolver):
     def __init__(self, model: Model, method: str, score: TracedScore) -> None:
         super().__init__(model, method)
         self._score = score
+        self._rates: EventRates | None = None
         #: For each pair's score in one sample: a limit on its rounding under the model, on its
         #: standard deviation, and on its sub-gamma scale. The last two are infinite unless linear.
         self._rounding, self._deviations, self._scales = np.zeros((3, 0, 0))
 
     def solve(self, edge: Link, pair: Link, effort: Effort) -> Crossover:
-        from exponents.rates.rankings.events import event_solution
-
+        if self._rates is None:
+            self._rates = EventRates(self.model, self.method, effort.digits)
         event = overtaking(self._score, edge, pair)
-        return Crossover(edge, pair, event_solution(self.model, event, self.method, effort))
+        return Crossover(edge, pair, self._rates.solve(event, effort.ceiling))
 
     def swaps(self, constraints: EdgeConstraints, least_only: bool) -> SwapSource:
         size, forest = len(self.model.nodes), self.model.as_forest_model().forest
@@ -57,7 +97,9 @@ class UserScoreSolver(ScoreSolver):
             values[:, u, v] = values[:, v, u] = self._at_model(group)
         scores, self._rounding, self._deviations, self._scales = values
         for link in np.argwhere(~np.isfinite(scores)).tolist()[:1]:
-            raise ValueError(f"the score of {self.model.pair(link)!r} is not finite under the model")
+            raise ValueError(
+                f"the score of {self.model.pair(link)!r} is not finite under the model"
+            )
         if np.isinf(self._deviations).any():
             below = forest.subtrees().sum(axis=1)
             count = int((below * (size - below) - 1).sum())
