@@ -220,7 +220,7 @@ class ChowLiuRule:
         return EdgeConstraints.among(nodes, tuple(self.required), tuple(self.forbidden))
 
     def by_name(self, model: Model) -> Self:
-        """The same rule with a named score, if its function ranks this model's pairs as one does."""
+        """The same rule with a named score, where its function ranks the pairs as one does."""
         if not callable(self.score) or not self.spans:
             return self
         from exponents.models.traced_score import TracedScore

@@ -95,9 +95,9 @@ class WrongGraph(Event):
 
     def _under_constraints(self, model: ForestModel, rule: ChowLiuRule) -> Certainty | None:
         constraints = rule.constraints(model.nodes)
-        if not has_several_right_trees(model):
-            if (reason := constraints.conflict(model, self.wrong_edges)) is not None:
-                return Certainty(1.0, reason)
+        reason = constraints.conflict(model, self.wrong_edges)
+        if reason is not None and not has_several_right_trees(model):
+            return Certainty(1.0, reason)
         if not rule.spans:
             return None
         if model.forest.connected and constraints.conflict(model) is None:

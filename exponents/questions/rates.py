@@ -243,8 +243,8 @@ def _rule_exponent(
     from exponents.questions.rule_exponents import rule_exponent, rule_optimum
 
     rule = rule.by_name(model)
-    low, high, edge, pair, note, _ = rule_exponent(model, rule, method, _working_digits(digits))
-    fields = _fields(model, low, high, edge, pair, method, digits, note)
+    low, high, edge, pair, note, _ = rule_exponent(model, rule, method, working_digits(digits))
+    fields = rate_fields(model, low, high, edge, pair, method, digits, note)
     if fields["optimum"] is not None and edge and pair and not rule.by_information:
         fields["optimum"] = rule_optimum(model, rule, edge, pair, digits)
     return Exponent(**fields)

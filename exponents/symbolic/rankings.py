@@ -24,7 +24,8 @@ def ranked_exponent(
     """The exponent of a named score, and its weakest swap if the symbols leave only one."""
     within_limit(len(model.nodes), MAX_SYMBOLIC_NODES, "nodes in a symbolic exponent")
     edges, forest = model.one_parameter_edges, model.forest
-    if score == "information":
+    # On a symmetric binary tree, signs have Chow-Liu's exact rates.
+    if score == "information" or (score, method, edges and edges.states) == ("sign", "exact", 2):
         nearest = edges is not None and (method == "exact" or edges.states <= 2)
         return least_over(
             forest, constraints, lambda *swap: symbolic_rate(model, *swap, method), nearest
@@ -151,13 +152,15 @@ class _LinearRates:
 
         lead = sympy.factor(own - other)
         if self.score == "product" and self.method == "exact":
-            return touching_product_rate(positive(lead), coupling, symbols())
+            rate = touching_product_rate(positive(lead), coupling, symbols())
+            return rate.replace(sympy.log, lambda x: sympy.log(1 + sympy.factor(x - 1)))
         if self.score == "product":
             covariance = coupling + own * other if touching else coupling
             return positive(lead) ** 2 / (
                 2 * sympy.factor(product_variance(own, other, covariance))
             )
         if self.method != "exact":
-            return trinomial_half_snr(positive(lead) / 2, sympy.factor(1 - coupling) / 2)
+            rate = sympy.factor(trinomial_half_snr(lead / 2, (1 - coupling) / 2))
+            return rate if sign else sympy.Piecewise((rate, lead > 0), (0, True))
         behind, ahead = (sympy.factor((1 - coupling + s * lead) / 4) for s in (1, -1))
         return -sympy.log(1 - positive(sympy.sqrt(behind) - sympy.sqrt(ahead)) ** 2)

@@ -1,4 +1,4 @@
-"""The route of importance sampling, for a spanning tree of a named score, with a connected truth."""
+"""The route of importance sampling, for a named score and a connected truth."""
 
 import math
 

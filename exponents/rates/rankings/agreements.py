@@ -5,8 +5,8 @@ only the edge's nodes agree, and ``B`` that only the pair's do, Cramér's theore
 ``-log(1 - (sqrt A - sqrt B)^2)``; for three nodes this is theorem 1 of Tandon, Tan and Zhu (2020).
 Signs are ranked by size, so there the pair may agree or disagree, and the cheaper counts.
 
-``A - B`` is the gap in the scores. ``A + B`` concerns four nodes, and a limit on it bounds the rate.
-Below, a pair's *spin* is 1 in a sample where its nodes agree, and else -1.
+``A - B`` is the gap in the scores. ``A + B`` concerns four nodes, and a limit on it bounds the
+rate. Below, a pair's *spin* is 1 in a sample where its nodes agree, and else -1.
 """
 
 import functools

@@ -48,7 +48,7 @@ class ScoreSolver(Solver, abc.ABC):
 
     @abc.abstractmethod
     def swaps(self, constraints: EdgeConstraints, least_only: bool) -> SwapSource:
-        """The model's swaps; with ``least_only``, any that cannot be the cheapest may be missing."""
+        """The model's swaps; with ``least_only``, it may leave out any but the cheapest."""
 
     @abc.abstractmethod
     def widest_gap(self, rate: float, edges: Array) -> Array:

@@ -20,14 +20,14 @@ _MOST_CELLS = 10**8
 
 
 class TreeAgreements:
-    """``channels[u, x, s]`` is the chance that node ``u``, in the clean state ``x``, shows ``s``."""
+    """``channels[u, x, s]`` is the chance that ``u``, in the clean state ``x``, shows ``s``."""
 
     def __init__(self, tree: DiscreteTree, channels: Array) -> None:
         size, states, _ = channels.shape
         forest, self._channels, self._margins = tree.forest, channels, tree.margins
         #: For each node, its joint table with its parent, the parent's state last.
         self._with_parent = np.zeros((size, states, states))
-        #: ``[w, x, u, s]``: the chance that ``u`` shows ``s``, given the clean state ``x`` at ``w``.
+        #: ``[w, x, u, s]``: the chance that ``u`` shows ``s``, given the clean ``x`` at ``w``.
         self._given = given = np.zeros((size, states, *channels.shape[::2]))
         self._parents, nodes = forest.parents, np.arange(size)
         given[nodes, :, nodes] = channels
@@ -69,7 +69,7 @@ class TreeAgreements:
         return (spins + spins.T) / 2
 
     def spin_products(self, swaps: Swaps) -> Array:
-        """The mean product of the spins of the edge and the pair; each ``i`` is a child of ``j``."""
+        """The mean product of the edge's spin and the pair's. Each ``i`` is a child of ``j``."""
         i, j, u, v = swaps[:4]
         joint, own, other = self._with_parent[i], self._channels[i], self._channels[j]
         near, far = self._given[i, :, u], self._given[j, :, v]

@@ -23,7 +23,7 @@ from exponents.rates.rankings.solver import ScoreSolver
 from exponents.rates.rankings.swaps import AllPairs, Swaps, SwapSource
 from exponents.rates.sanov.euclidean import euclidean_rate
 from exponents.rates.sanov.projection import i_projection
-from exponents.rates.solutions import FLOAT_DIGITS, Effort
+from exponents.rates.solutions import FLOAT_DIGITS, Effort, Solution
 from exponents.runtime.checks import within_limit
 
 # Each pair takes its own table, and each swap of a score with no bound its own search.
