@@ -4,8 +4,7 @@ The two ends of a link each estimate its coupling, and count by their precision,
 relies on its leaves. The fields are then fitted with the couplings held fixed.
 
 With gaps, a regression uses the rows that hold the node and all its neighbours. Where those are
-few, as at a hub, it uses every row that holds the node. A missing neighbour then enters by its
-message in belief propagation, which depends on the parameters, so the two are updated in turn.
+few, as at a hub, the regressions only give a start to `maximise_with_gaps`, which uses every row.
 """
 
 import collections
@@ -15,10 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from exponents.data.columns import warn_of_data
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.elimination import neighbour_sets
-from exponents.learning.ising.gap_messages import GapMessages
+from exponents.learning.ising.gap_likelihood import maximise_with_gaps
 from exponents.learning.ising.spins import Spins
 from exponents.models.ising.sampler import cell_numbers
 from exponents.runtime.checks import SolverError
@@ -35,13 +33,6 @@ _MAX_NEWTON_STEPS = 500
 _NEWTON_TOLERANCE = 1e-6
 # Below this share of a node's rows, those without gaps in its neighbours are too few.
 _ENOUGH_COMPLETE = 0.5
-# Twenty or thirty rounds are usual. What still moves after this many is barely determined by the
-# rows that are left, and further rounds would only let it drift.
-_MAX_ROUNDS = 60
-# The rounds stop once no parameter moves by more than this share of its standard error.
-_ROUND_TOLERANCE = 0.02
-# The step halves when the rounds oscillate, and grows back more slowly, so that they die down.
-_STEP_GROWTH = 1.2
 
 
 class _Regressions(NamedTuple):
@@ -50,15 +41,11 @@ class _Regressions(NamedTuple):
     nodes: Array
     #: For each node, the rows of the links to its neighbours.
     link_rows: Array
-    #: The neighbours' spins. A gap holds the slope of its message in the coupling, at first 0.
+    #: The neighbours' spins. A gap holds 0.
     design: Array
     #: How often each node is -1 and +1 in each pattern.
     downs: Array
     ups: Array
-    #: The rest of the missing neighbours' messages, in each pattern.
-    offsets: Array = np.zeros(1)
-    #: A guess at each node's couplings and, last, its field.
-    start: Array = np.zeros((1, 1))
 
 
 def fit_parameters(spins: Spins, links: Array) -> tuple[Array, Array]:
@@ -71,46 +58,16 @@ def fit_parameters(spins: Spins, links: Array) -> tuple[Array, Array]:
     link_rows = {(u, v): row for row, (u, v) in enumerate(links.tolist())}
     link_rows |= {(v, u): row for (u, v), row in link_rows.items()}
     gappy = [node for node in range(spins.d) if _has_few_complete_rows(spins, node, around[node])]
-    settled = list(_regressions(spins, sorted(set(range(spins.d)) - set(gappy)), around, link_rows))
-    evidence = _coupling_evidence(settled, len(links))
+    rest = sorted(set(range(spins.d)) - set(gappy))
+    regressions = list(_regressions(spins, rest, around, link_rows))
+    regressions += [_row_by_row(spins, node, around[node], link_rows) for node in gappy]
+    totals, precisions = _coupling_evidence(regressions, len(links))
+    couplings = totals / precisions
+    fields, field_precisions = _fields(regressions, couplings, spins.d)
     if not gappy:
-        couplings = evidence[0] / evidence[1]
-        return couplings, _fields(settled, couplings, spins.d)[0]
-    by_row = [_row_by_row(spins, node, around[node], link_rows) for node in gappy]
-    messages = GapMessages(spins, around, link_rows)
-    return _fit_with_messages(spins.d, settled, by_row, evidence, messages)
-
-
-def _fit_with_messages(
-    d: int,
-    settled: list[_Regressions],
-    by_row: list[_Regressions],
-    settled_evidence: Array,
-    messages: GapMessages,
-) -> tuple[Array, Array]:
-    link_count = settled_evidence.shape[1]
-    parameters, last_move, step = np.zeros(link_count + d), np.zeros(link_count + d), 1.0
-    for _ in range(_MAX_ROUNDS):
-        totals, precisions = settled_evidence + _coupling_evidence(by_row, link_count)
-        couplings = totals / precisions
-        fields, field_precisions = _fields(settled + by_row, couplings, d)
-        change = np.append(couplings, fields) - parameters
-        move = change * np.sqrt(np.append(precisions, field_precisions))
-        if np.abs(move).max() < _ROUND_TOLERANCE:
-            return couplings, fields
-        step = step / 2 if move @ last_move < 0 else min(1.0, step * _STEP_GROWTH)
-        parameters, last_move = parameters + step * change, move
-        couplings, fields = np.split(parameters, [link_count])
-        messages.update(couplings, fields)
-        for place, each in enumerate(by_row):
-            design, offsets = messages.linearised(each.nodes.item(), couplings)
-            start = np.column_stack([couplings[each.link_rows], fields[each.nodes]])
-            by_row[place] = each._replace(design=design, offsets=offsets, start=start)
-    warn_of_data(
-        "these gaps leave some couplings and fields poorly determined, and their fit did not "
-        "settle; the edges do not depend on it"
-    )
-    return couplings, fields
+        return couplings, fields
+    start, precisions = np.append(couplings, fields), np.append(precisions, field_precisions)
+    return maximise_with_gaps(spins, links, start, precisions, _PRIOR_PRECISION)
 
 
 def _has_few_complete_rows(spins: Spins, node: int, others: list[int]) -> bool:
@@ -160,9 +117,9 @@ def _row_by_row(
 def _coupling_evidence(regressions: list[_Regressions], link_count: int) -> Array:
     """For each link, the sum of its estimates times their precisions, and that of the latter."""
     evidence = np.zeros((2, link_count))
-    for _, rows, design, downs, ups, offsets, start in regressions:
+    for _, rows, design, downs, ups in regressions:
         with_field = np.column_stack([design, np.ones(len(design))])
-        estimates, curvatures = _logistic(with_field, offsets, downs, ups, start)
+        estimates, curvatures = _logistic(with_field, np.zeros(1), downs, ups)
         precisions = 1 / np.linalg.inv(curvatures).diagonal(axis1=1, axis2=2)[:, :-1]
         np.add.at(evidence[0], rows, precisions * estimates[:, :-1])
         np.add.at(evidence[1], rows, precisions)
@@ -172,18 +129,16 @@ def _coupling_evidence(regressions: list[_Regressions], link_count: int) -> Arra
 def _fields(regressions: list[_Regressions], couplings: Array, d: int) -> Array:
     """Each node's field, and its precision."""
     found = np.empty((2, d))
-    for nodes, rows, design, downs, ups, offsets, start in regressions:
-        from_neighbours, constant = offsets + couplings[rows] @ design.T, np.ones((len(design), 1))
-        fields, curvatures = _logistic(constant, from_neighbours, downs, ups, start[:, -1:])
+    for nodes, rows, design, downs, ups in regressions:
+        from_neighbours, constant = couplings[rows] @ design.T, np.ones((len(design), 1))
+        fields, curvatures = _logistic(constant, from_neighbours, downs, ups)
         found[:, nodes] = fields.ravel(), curvatures.ravel()
     return found
 
 
-def _logistic(
-    design: Array, offsets: Array, downs: Array, ups: Array, start: Array
-) -> tuple[Array, Array]:
+def _logistic(design: Array, offsets: Array, downs: Array, ups: Array) -> tuple[Array, Array]:
     """Fit ``P(+1) = expit(2 (offset + design @ theta))`` to each row of counts; give curvatures."""
-    theta = start + np.zeros((len(ups), design.shape[1]))
+    theta = np.zeros((len(ups), design.shape[1]))
     prior = _PRIOR_PRECISION * np.eye(design.shape[1])
     for _ in range(_MAX_NEWTON_STEPS):
         log_odds = 2 * (offsets + theta @ design.T)
