@@ -32,7 +32,7 @@ _MOST_SERIES_CORRELATION = 0.99
 _KERNEL_ROWS = 128
 
 
-class Grid(NamedTuple):
+class QuadratureGrid(NamedTuple):
     """Rising quadrature points, their weights, and the bin that each lies in."""
 
     points: Array
@@ -64,7 +64,7 @@ def bin_probabilities(
 
 def discretised(
     forest: Forest, rho: Array, cuts: Mapping[int, Array]
-) -> tuple[list[Grid], Iterator[Array]]:
+) -> tuple[list[QuadratureGrid], Iterator[Array]]:
     """Each node's grid, and its probabilities on that grid given each point of its parent's.
 
     Sum-product on this discrete tree is the same quadrature as in `bin_probabilities`.
@@ -112,7 +112,7 @@ class _BinnedTree:
         first, second = halves
         return Factor(first.table.T @ second.table, first.nodes + second.nodes)
 
-    def _factors(self, node: int, grid: Grid) -> list[Factor]:
+    def _factors(self, node: int, grid: QuadratureGrid) -> list[Factor]:
         """The messages from the node's children, and its own bin if that is wanted."""
         factors = [self._message(child, grid.points) for child in self._children(node)]
         if node in self.cuts:
@@ -142,7 +142,7 @@ class _BinnedTree:
         pi = np.pi if self.xp is np else +self.xp.library.pi
         return self.xp.exp(-values * values / 2) / self.xp.sqrt(2 * pi)
 
-    def grid(self, node: int) -> Grid:
+    def grid(self, node: int) -> QuadratureGrid:
         """Panels as narrow as the node's standard deviation given all its neighbours."""
         residuals = np.asarray(self.residuals[[node, *self._children(node)]], dtype=float)
         width = _PANEL_WIDTH / math.sqrt((residuals**-2).sum() - len(residuals) + 1)
@@ -158,7 +158,7 @@ class _BinnedTree:
                 points.append((np.arange(panels)[:, None] + unit_points).ravel() * step + low)
                 weights.append(np.tile(unit_weights, panels) * step)
                 bins.append(np.full(len(points[-1]), index))
-        return Grid(*map(np.concatenate, (points, weights, bins)))
+        return QuadratureGrid(*map(np.concatenate, (points, weights, bins)))
 
 
 def _product(first: Factor, second: Factor) -> Factor:

@@ -23,7 +23,7 @@ from exponents.models.forest import Forest
 from exponents.models.tree import Tree
 
 
-class Candidate(enum.Enum):
+class ForestKind(enum.Enum):
     """A way to give every class a forest. They are listed from the simplest."""
 
     #: No edges.
@@ -39,7 +39,7 @@ class Candidate(enum.Enum):
 
 
 class CandidateTrees:
-    """Every `Candidate`, fitted to the same rows."""
+    """Every `ForestKind`, fitted to the same rows."""
 
     def __init__(self, classes: list[Dataset], background: Background) -> None:
         self._nodes, typical = classes[0].nodes, typical_size(classes)
@@ -59,20 +59,20 @@ class CandidateTrees:
         self._discriminative_ranking = self._ranking(divergences, chance)
         self._shrunk = shrunk_trees(self._classes)
 
-    def trees(self, candidate: Candidate) -> list[Tree]:
+    def trees(self, candidate: ForestKind) -> list[Tree]:
         """One model a class."""
         count, dependences = len(self._classes), self._classes
         match candidate:
-            case Candidate.NAIVE_BAYES:
+            case ForestKind.NAIVE_BAYES:
                 forests = [Forest.from_links(self._nodes, [])] * count
-            case Candidate.POOLED_FOREST:
+            case ForestKind.POOLED_FOREST:
                 forests = [self._beyond_chance(*self._pooled_ranking)] * count
                 dependences = [self._pooled] * count
-            case Candidate.CLASS_FORESTS:
+            case ForestKind.CLASS_FORESTS:
                 forests = [self._beyond_chance(*ranking) for ranking in self._class_rankings]
-            case Candidate.DISCRIMINATIVE_FOREST:
+            case ForestKind.DISCRIMINATIVE_FOREST:
                 forests = [self._beyond_chance(*self._discriminative_ranking)] * count
-            case Candidate.CLASS_TREES:
+            case ForestKind.CLASS_TREES:
                 forests = [
                     Forest.from_links(self._nodes, links.tolist())
                     for links, _ in self._class_rankings

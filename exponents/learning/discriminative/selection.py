@@ -13,7 +13,7 @@ import numpy as np
 from exponents.data.dataset import Dataset
 from exponents.formulas.arithmetic import Array
 from exponents.learning.discriminative.calibration import HeldOutScores
-from exponents.learning.discriminative.candidates import Candidate, CandidateTrees
+from exponents.learning.discriminative.candidates import CandidateTrees, ForestKind
 from exponents.learning.discriminative.classes import Background, pooled_rows
 from exponents.learning.discriminative.folds import stratified_folds
 from exponents.learning.discriminative.rounds import PairLearner, PairRounds, Round, prior_log_odds
@@ -26,10 +26,10 @@ _PARSIMONY = 1.0
 
 
 def selected_rounds(classes: list[Dataset], background: Background) -> PairRounds:
-    """One calibrated round for each pair of classes, from the best `Candidate`."""
+    """One calibrated round for each pair of classes, from the best `ForestKind`."""
 
     def score(training: list[Dataset], held_out: Dataset) -> Array:
-        fitted = list(map(CandidateTrees(training, background).trees, Candidate))
+        fitted = list(map(CandidateTrees(training, background).trees, ForestKind))
         evidence = read_evidence(fitted[0][0], held_out)
         return np.array([[row_log_likelihoods(tree, evidence) for tree in each] for each in fitted])
 
@@ -39,7 +39,7 @@ def selected_rounds(classes: list[Dataset], background: Background) -> PairRound
     best = int(np.argmax(fits >= fits.max() - _PARSIMONY))
     calibration = scores[best].shrunk(calibrations[best])
     slope, intercepts = calibration.slope, calibration.intercepts.tolist()
-    candidate = list(Candidate)[best] if slope else Candidate.NAIVE_BAYES
+    candidate = list(ForestKind)[best] if slope else ForestKind.NAIVE_BAYES
     trees = CandidateTrees(classes, background).trees(candidate)
     if not slope:  # The base rate: the classes share one tree, which cancels from their odds.
         trees, slope = [trees[0]] * len(trees), 1.0
