@@ -1,7 +1,7 @@
 """A user's table, whatever holds it, as named columns of raw cells."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -21,6 +21,10 @@ TableLike: TypeAlias = "pd.DataFrame | Array | Mapping[Hashable, object] | Itera
 INEXACT_FROM = 2**53
 # Rows that come one at a time are Python objects, at some hundred bytes each.
 _MOST_LISTED_ROWS = 10**7
+# Nested lists of more cells than this take tens of gigabytes once they are read.
+_MOST_LISTED_CELLS = 10**9
+# NumPy takes no more axes, and a list that holds itself has no end of them.
+_MOST_AXES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +100,16 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def require_few_cells(values: object, name: str, limit: int = _MOST_LISTED_CELLS) -> None:
+    """Refuse nested sequences, such as a list of huge ranges, before NumPy writes them out."""
+    first, cells = values, 1
+    for _ in range(_MOST_AXES):
+        if not isinstance(first, Sequence) or isinstance(first, str) or not first:
+            break
+        first, cells = first[0], cells * len(first)
+    checks.within_limit(cells, limit, f"cells in {name}")
+
+
 def as_frame(data: object) -> "pd.DataFrame":
     """A table of any library, a dict of columns or a list of rows, as a pandas frame."""
     import pandas as pd
@@ -115,6 +129,7 @@ def as_frame(data: object) -> "pd.DataFrame":
         )
     if isinstance(data, Mapping):
         data = {k: v.to_pandas() if hasattr(v, "to_pandas") else v for k, v in data.items()}
+        require_few_cells(list(data.values()), "the data")
     try:
         return pd.DataFrame(data)
     except ValueError as error:
@@ -137,7 +152,9 @@ def _as_grid(data: object) -> "Array | pd.DataFrame":
     elif hasattr(data, "__array__"):
         grid = np.asarray(data)
     else:  # As objects, the numbers in rows that also hold text stay numbers.
-        grid = np.array(checks.listed(data, "data", _MOST_LISTED_ROWS), dtype=object)
+        rows = checks.listed(data, "data", _MOST_LISTED_ROWS)
+        require_few_cells(rows, "the data")
+        grid = np.array(rows, dtype=object)
     if grid.ndim != 2:
         raise ValueError(
             "data must be 2-D, with one row a sample and rows of equal length, "

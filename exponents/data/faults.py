@@ -135,6 +135,19 @@ def refuse_rows_of_notes(columns: list[Column], cells: Cells) -> None:
             )
 
 
+def refuse_repeated_header(columns: list[Column], cells: Cells) -> None:
+    """Refuse a row that holds the names of the columns, as joining two files leaves it."""
+    texts = [column for column in columns if not column.numeric]
+    if len(texts) < max(2, len(cells.names) / 2) or any(x.name not in x.states for x in texts):
+        return
+    named = np.all([x.codes == x.states.index(x.name) for x in texts], axis=0)
+    # Ticked boxes are often written as their column's name, but then not only all at once.
+    if all(x.counts[x.states.index(x.name)] == named.sum() and len(x.states) > 2 for x in texts):
+        raise ValueError(
+            f"row {_row_label(cells, int(named.argmax()))!r} repeats the header; leave it out"
+        )
+
+
 def _stands_alone(column: Column, row: int) -> bool:
     code = column.codes[row]
     if code < 0 or column.counts[code] > 1 or looks_like_number(column.states[code]):
@@ -188,8 +201,13 @@ def refuse_serial_numbers(column: Column) -> None:
         return
     codes = column.codes[column.codes >= 0]
     unbroken = int(labels[-1]) - int(labels[0]) == size - 1
-    if len(codes) == size and (unbroken or np.all(np.diff(codes) > 0)):
+    if len(codes) == size and unbroken:
         raise _identifier_error(column.name)
+    if len(codes) == size and np.all(np.diff(codes) > 0):
+        raise ValueError(
+            f"column {column.name!r} rises in every row, like an identifier; drop it or make it "
+            "the index, or if it is a measurement name it in bins= or pass family='gaussian'"
+        )
 
 
 def refuse_row_numbers(names: tuple[Hashable, ...], columns: Array) -> None:

@@ -16,7 +16,8 @@ _NODES_SHOWN = 12
 
 
 def checked_pair(pair: object) -> Pair:
-    if isinstance(pair, str) or not isinstance(pair, Collection) or len(pair) != 2:
+    is_single = isinstance(pair, str) or getattr(pair, "ndim", None) == 0
+    if is_single or not isinstance(pair, Collection) or len(pair) != 2:
         raise ValueError(f"expected a pair of nodes (u, v), not {pair!r}")
     u, v = pair
     return u, v

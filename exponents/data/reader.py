@@ -177,6 +177,7 @@ class _Reading:
     def _check(self, columns: list[Column], cells: Cells) -> None:
         """Refuse stray cells before anything else, since they make sound columns look wrong."""
         undeclared = [column for column in columns if column.name not in self.declared]
+        faults.refuse_repeated_header(undeclared, cells)
         faults.refuse_rows_of_notes(undeclared, cells)
         for column in undeclared:
             faults.refuse_stray_cells(column, cells)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exponents.data.cells import INEXACT_FROM
+from exponents.data.cells import INEXACT_FROM, require_few_cells
 from exponents.data.labels import Node, Pair, distinct
 from exponents.data.pieces import pieces
 from exponents.formulas.arithmetic import Array
@@ -138,6 +138,7 @@ def _of_matrix(weights: object) -> _Chosen:
 
 
 def _read_matrix(weights: object) -> tuple[tuple[Node, ...], Array]:
+    require_few_cells(weights, "a matrix of weights")
     shape = np.shape(weights)  # type: ignore[call-overload]
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise ValueError(f"weights must be a square matrix or a dict of pairs, not shape {shape}")

@@ -6,6 +6,7 @@ from typing import TypeAlias, Union
 import numpy as np
 from numpy.typing import ArrayLike
 
+from exponents.data.cells import require_few_cells
 from exponents.data.labels import Node, locate
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
@@ -19,8 +20,6 @@ TableOfNumbers: TypeAlias = Union[ArrayLike, Sequence[Parameter], Sequence["Tabl
 
 #: How far from 1 the probabilities that a user typed may add up.
 ROUNDING = 1e-6
-# More axes than NumPy allows; a list that holds itself has no end of them.
-_MOST_AXES = 64
 
 
 def as_grid(values: object, name: str = "a table", limit: int = MAX_TABLE_CELLS) -> Array:
@@ -29,11 +28,7 @@ def as_grid(values: object, name: str = "a table", limit: int = MAX_TABLE_CELLS)
         values = values.to_numpy()
     if isinstance(values, np.ndarray):
         return np.asarray(values)
-    first, cells = values, 1
-    for _ in range(_MOST_AXES):
-        if isinstance(first, Sequence) and not isinstance(first, str) and first:
-            first, cells = first[0], cells * len(first)
-    within_limit(cells, limit, f"cells in {name}")
+    require_few_cells(values, name, limit)
     try:
         return np.array(values, dtype=object)
     except ValueError:

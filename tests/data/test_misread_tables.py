@@ -180,3 +180,24 @@ def test_endless_options_are_refused_at_once(option):
         ex.chow_liu(ITEMS, **{option: range(10**12)})
     with pytest.raises(ValueError, match="too many"):
         ex.chow_liu(LEVELS, bins={"x": itertools.count()})
+
+
+def test_a_repeated_header_among_words_is_named():
+    text = WORDS.to_csv(index=False)
+    with pytest.raises(ValueError, match="row 300 repeats the header"):
+        ex.chow_liu(pd.read_csv(io.StringIO(text + text)))
+
+
+def test_boxes_ticked_with_their_own_names_are_no_header():
+    ticks = pd.DataFrame({name: np.where(ITEMS[name] == 1, name, "no") for name in ITEMS})
+    assert ex.chow_liu(ticks).edges == ex.chow_liu(ITEMS).edges
+
+
+@pytest.mark.parametrize("remedy", [{"family": "gaussian"}, {"bins": {"people": 3}}])
+def test_a_rising_count_is_kept_as_its_message_says(remedy):
+    frame = LEVELS.assign(people=1000 + np.arange(300) ** 2)
+    if "bins" in remedy:
+        frame = frame.assign(a=ITEMS.a)
+    with pytest.raises(ValueError, match="'people' rises in every row"):
+        ex.chow_liu(frame)
+    assert "people" in ex.chow_liu(frame, **remedy).nodes

@@ -160,3 +160,25 @@ def test_a_wrong_type_is_named(call, message):
 def test_a_huge_argument_is_refused_before_it_is_read(call):
     with pytest.raises(ValueError, match="the limit is"):
         call(range(10**12))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ex.chow_liu,
+        ex.IsingModel,
+        ex.tree_from_weights,
+        ex.tree_from_distances,
+        ex.DiscreteTree.chain([0.1]).impute,
+        lambda rows: ex.chow_liu({"a": rows[0]}),
+        lambda rows: ex.DiscriminativeTrees().fit(rows, [0]),
+    ],
+)
+def test_a_huge_range_as_a_row_is_refused_before_it_is_written_out(call):
+    with pytest.raises(ValueError, match="too many cells"):
+        call([range(10**12)])
+
+
+def test_an_array_without_axes_is_no_pair():
+    with pytest.raises(ValueError, match="expected a pair"):
+        ex.information_density(ex.DiscreteTree.chain([0.1]), np.array(3))

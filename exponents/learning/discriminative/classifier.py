@@ -19,6 +19,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from exponents.data.cells import require_few_cells
 from exponents.data.dataset import Dataset
 from exponents.data.reader import read_data
 from exponents.formulas.arithmetic import Array
@@ -280,6 +281,7 @@ def _table(X: ArrayLike) -> ArrayLike:
     if hasattr(X, "columns") or np.ma.isMaskedArray(X):
         return X
     if isinstance(X, list | tuple):
+        require_few_cells(X, "X")
         X = np.array(X, dtype=object)
     return check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exponents.data.cells import TableLike
+from exponents.data.cells import TableLike, require_few_cells
 from exponents.data.dataset import Dataset
 from exponents.data.labels import Node, distinct
 from exponents.data.pieces import pieces
@@ -134,6 +134,7 @@ def tree_from_distances(
     (('a', 'h1'), ('b', 'h1'), ('c', 'h1'))
     """
     options = LatentOptions(method, shortest=shortest)
+    require_few_cells(distances, "a matrix of distances")
     try:
         matrix = np.ascontiguousarray(distances, dtype=float)
     except (TypeError, ValueError):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 import numpy as np
 from numpy.typing import ArrayLike
 
+from exponents.data.cells import require_few_cells
 from exponents.data.labels import Node, Pair, distinct
 from exponents.formulas.arithmetic import Array
 from exponents.models.arguments import one_a_node, read_graph
@@ -56,6 +57,7 @@ def _matrix_entries(
     weights: "ArrayLike | pd.DataFrame", nodes: Iterable[Node] | None
 ) -> tuple[dict[Pair, object], Iterable[Node]]:
     """A symmetric or triangular matrix as a dict of edges, and the model's nodes."""
+    require_few_cells(weights, "a weights matrix")
     try:
         matrix = np.asarray(weights)
     except ValueError:
