@@ -28,7 +28,7 @@ from exponents.runtime.checks import within_limit
 from exponents.runtime.progress import progress
 
 #: A lower bound, an edge and a pair. With no pair, the bound is for all that are still to come.
-BoundedSwap: TypeAlias = tuple[float, Link, Link | None]
+Candidate: TypeAlias = tuple[float, Link, Link | None]
 
 MAX_CROSSOVERS = 10**6
 # Larger alphabets may stay open. After so many have, the global search shrinks, and then stops.
@@ -93,7 +93,7 @@ class CrossoverSearch:
             screen = discrete_screen(tree.as_discrete_tree(), method, copies)
         return self.over(self._outwards(screen))
 
-    def over(self, candidates: Iterable[BoundedSwap]) -> "CrossoverSearch":
+    def over(self, candidates: Iterable[Candidate]) -> "CrossoverSearch":
         """Solve candidates, which come in order of rising bound, while they matter."""
         with progress(None, "crossovers") as advance:
             for bound, edge, pair in candidates:
@@ -146,7 +146,7 @@ class CrossoverSearch:
             heapq.heappop(self._highs)
         return True
 
-    def _through_noise(self, model: NoisyTree) -> Iterator[BoundedSwap]:
+    def _through_noise(self, model: NoisyTree) -> Iterator[Candidate]:
         least_only = self.count == 1 and not self.window
         crossovers = NoisyCrossovers(
             model, self.solver, self.effort.digits, lambda: self.ceiling, least_only
@@ -164,7 +164,7 @@ class CrossoverSearch:
                 return
             yield bound, edge, pair
 
-    def _outwards(self, screen: Screen) -> Iterator[BoundedSwap]:
+    def _outwards(self, screen: Screen) -> Iterator[Candidate]:
         """Crossovers of a Markov tree, cheapest bound first, moving out from each edge.
 
         A pair's lower bound holds for every pair whose path contains its own. An entry of the heap
@@ -226,7 +226,7 @@ def crossover_rows(tree: Forest) -> Array:
     return rows[(rows[:, :2] != rows[:, 2:]).any(axis=1)]
 
 
-def by_bound(model: Model, method: str, rows: Array) -> Iterator[BoundedSwap]:
+def by_bound(model: Model, method: str, rows: Array) -> Iterator[Candidate]:
     """Crossovers of a model that is not Markov, by rising bound and then by rising lead."""
     weights = model.information_order.weights
     ahead, behind = weights[rows[:, 0], rows[:, 1]], weights[rows[:, 2], rows[:, 3]]

@@ -18,7 +18,7 @@ from exponents.models.forest import Forest, Link
 from exponents.models.model import ForestModel
 from exponents.rates.crossover_search import (
     MAX_CROSSOVERS,
-    BoundedSwap,
+    Candidate,
     CrossoverSearch,
     by_bound,
     crossover_rows,
@@ -97,7 +97,7 @@ def tied_exponent(model: ForestModel, method: str, digits: int, upper: bool) -> 
     return TiedExponent(low * (1 - _ROUNDING), errors.cost * (1 + _ROUNDING), swap, tree)
 
 
-def _at_most(candidates: Iterator[BoundedSwap], search: CrossoverSearch) -> Iterator[BoundedSwap]:
+def _at_most(candidates: Iterator[Candidate], search: CrossoverSearch) -> Iterator[Candidate]:
     yield from itertools.islice(candidates, _MOST_SOLVED)
     search.floor = next(candidates, (math.inf,))[0]
 
