@@ -1,3 +1,4 @@
+import asyncio
 from pathlib import Path
 
 import nbformat
@@ -11,7 +12,8 @@ def test_the_tutorial_runs_and_shows_tables_and_pictures(monkeypatch):
     notebook = nbformat.read(ROOT / "docs" / "tutorial.ipynb", as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in code), "the notebook is stored without outputs"
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": ROOT}}).execute()
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": ROOT}})
+    asyncio.run(client.async_execute())  # Its `execute` leaves an event loop open.
     assert all(cell.outputs for cell in code)
     shown = [output.get("data", {}) for cell in code for output in cell.outputs]
     html = "".join(data.get("text/html", "") for data in shown)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from exponents.cli.arguments import parse
 from exponents.cli.commands import COMMANDS
+from exponents.cli.messages import worded
 from exponents.runtime.checks import SolverError
 
 
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, SolverError) as error:
-        print("exponents: error:", *str(error).split(), file=sys.stderr)
+        print("exponents: error:", *worded(str(error)).split(), file=sys.stderr)
         return 2 if isinstance(error, ValueError | OSError) else 1
     finally:
         signal.signal(signal.SIGINT, previous)

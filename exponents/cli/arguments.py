@@ -7,7 +7,15 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NoReturn
 
-from exponents.runtime.checks import MAX_DIGITS, real_number, whole_number
+from exponents.runtime.checks import MAX_DIGITS, MAX_STATES, real_number, whole_number
+
+#: Maps each choice of ``--learner`` to its name in a caption.
+LEARNERS = {
+    "chow-liu": "Chow-Liu",
+    "clthres": "CLThres",
+    "agreement": "Agreement counts",
+    "sign": "Agreement of signs",
+}
 
 _NEGATIVE = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
 _WHOLE = r"\d[\d_]*(\.\d*)?([eE]\+?\d{1,3})?"
@@ -55,17 +63,38 @@ def _add_questions(parser: argparse.ArgumentParser) -> None:
     add(
         "--family",
         choices=["gaussian", "binary"],
-        default="gaussian",
         help="parameters are correlations (gaussian, the default) or flip probabilities (binary)",
+    )
+    add(
+        "--states",
+        type=_whole("the number of states", 2, MAX_STATES),
+        help="states of a symmetric tree; with --family gaussian, equally likely bins of each node",
+    )
+    add(
+        "--noise",
+        type=str.strip,
+        help="on every node: the variance that is added, or the chance that its state changes",
+    )
+    add("--learner", choices=LEARNERS, default="chow-liu", help="default: chow-liu")
+    add(
+        "--wrong-edges",
+        type=_whole("the number of wrong edges", 0),
+        default=0,
+        metavar="K",
+        help="a tree with at most this many wrong edges counts as right (default 0)",
     )
     add(
         "--n",
         nargs=1,
         action="extend",
         type=_whole("a sample size", 1),
-        help="sample sizes, one or more, at which to find the error probability, however small",
+        help="sample sizes, one or more, at which to find the error probability",
     )
-    add("--error", type=_target, help="find the sample size for this error probability")
+    add(
+        "--error",
+        type=_target,
+        help="find the sample size for this error probability, and the least for any learner",
+    )
     add("--trials", type=_whole("trials", 1), help="use plain simulation with this many trials")
     add("--seed", type=_whole("the seed", 0), default=0, help="seed of the simulations (default 0)")
     add("--digits", type=_whole("digits", 1, MAX_DIGITS), help="digits of the exponents")

@@ -1,35 +1,43 @@
 """What each command computes. Heavy libraries load only once the arguments have been read."""
 
+from __future__ import annotations
+
 import math
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import exponents as ex
-from exponents.display.text import swap_text
+from exponents.cli.arguments import LEARNERS
+from exponents.cli.messages import with_worded_notes
+from exponents.display.text import counted, swap_text
+
+if TYPE_CHECKING:
+    from exponents.models.model import Model
+    from exponents.results.table import Row
 
 _ROUND_SIZES = (10, 15, 20, 25, 30, 40, 50, 60, 80, 100)
 
 
 def compare(options: Namespace) -> str:
-    models = structures(options.parameters, options.family)
-    rows = _answers(list(models.values()), options)
-    named = [{"structure": name, **row} for name, row in zip(models, rows, strict=True)]
-    kind = "Gaussian" if options.family == "gaussian" else "symmetric binary"
-    caption = f"Chow-Liu on {kind} trees of {len(options.parameters) + 1} nodes"
-    return _written(named, caption, options)
+    trees = structures(options.parameters, _family(options), options.states)
+    rows = _answers([_observed(tree, options) for tree in trees.values()], options)
+    named: list[Row] = [{"structure": name, **row} for name, row in zip(trees, rows, strict=True)]
+    states = "binary" if options.states in (None, 2) else f"{options.states}-state"
+    kind = "Gaussian" if _family(options) == "gaussian" else f"symmetric {states}"
+    return _written(named, f"{kind} trees of {len(options.parameters) + 1} nodes", options)
 
 
 def tree(options: Namespace) -> str:
-    parameters: dict[tuple[str, str], str] = {}
+    parameters: dict[tuple[Hashable, Hashable], str] = {}
     for pair, parameter in options.edges:
         if pair in parameters:
             raise ValueError(f"the edge between {pair[0]!r} and {pair[1]!r} is given twice")
         parameters[pair] = parameter
-    model = _model(parameters, options.family)
+    model = _observed(_model(parameters, _family(options), options.states), options)
     (row,) = _answers([model], options)
-    text = _written([row], f"Chow-Liu on a tree of {len(model.nodes)} nodes", options)
-    if options.format == "latex":
+    text = _written([row], f"a tree of {len(model.nodes)} nodes", options)
+    if options.format == "latex" and "exact" in row:
         text += "\n\n" + row["exact"].picture().to_latex(caption="The tree and its weakest swap")
     return text
 
@@ -47,18 +55,22 @@ COMMANDS: dict[str, Callable[[Namespace], str]] = {
 }
 
 
-def structures(parameters: Sequence[str], family: str) -> dict[str, Any]:
+def structures(
+    parameters: Sequence[str], family: str, states: int | None = None
+) -> dict[str, Model]:
     """The star, the hybrid and the chain, each with its edges in order of rising strength.
 
     The hybrid is a chain of the weaker half, with the stronger half as leaves on its weak end
     (V. Y. F. Tan, PhD thesis, MIT (2011), figure 4.9).
     """
-    star = _model({(0, leaf + 1): value for leaf, value in enumerate(parameters)}, family)
+    star = _model({(0, leaf + 1): value for leaf, value in enumerate(parameters)}, family, states)
     order = sorted(range(len(parameters)), key=lambda leaf: star.mutual_information(0, leaf + 1))
 
-    def with_tail(length: int) -> Any:
+    def with_tail(length: int) -> Model:
         pairs = [(node if node < length else 0, node + 1) for node in range(len(order))]
-        return _model({pair: parameters[i] for pair, i in zip(pairs, order, strict=True)}, family)
+        return _model(
+            {pair: parameters[i] for pair, i in zip(pairs, order, strict=True)}, family, states
+        )
 
     return {
         "star": with_tail(0),
@@ -67,33 +79,68 @@ def structures(parameters: Sequence[str], family: str) -> dict[str, Any]:
     }
 
 
-def _model(parameters: Mapping[Any, str], family: str) -> Any:
-    return (ex.GaussianTree if family == "gaussian" else ex.DiscreteTree.symmetric)(parameters)
+def _family(options: Namespace) -> str:
+    return options.family or ("gaussian" if options.states is None else "binary")
 
 
-def _answers(models: Sequence[Any], options: Namespace) -> list[dict[str, Any]]:
-    exponents = [ex.error_exponent(model, digits=options.digits) for model in models]
-    sizes, trials = options.n or [], options.trials
+def _model(
+    parameters: Mapping[tuple[Hashable, Hashable], str], family: str, states: int | None
+) -> Model:
+    if family == "gaussian":
+        return ex.GaussianTree(parameters)
+    return ex.DiscreteTree.symmetric(parameters, states or 2)
+
+
+def _observed(model: Model, options: Namespace) -> Model:
+    """The model as the learner sees it."""
+    if model.is_gaussian and options.states is not None:
+        if options.noise is not None:
+            raise ValueError("a Gaussian tree takes --noise or --states, but not both")
+        return model.as_gaussian_tree().quantised(options.states)
+    if options.noise is None or model.markov_tree is None:
+        return model
+    try:
+        return model.markov_tree.with_noise(options.noise)
+    except ValueError as error:
+        raise ValueError(f"argument --noise: {error}") from None
+
+
+def _learner(options: Namespace) -> ex.ChowLiuRule | None:
+    if options.learner == "clthres":
+        return ex.ChowLiuRule.clthres()
+    return None if options.learner == "chow-liu" else ex.ChowLiuRule(score=options.learner)
+
+
+def _exponents(model: Model, options: Namespace) -> Row:
+    """CLThres has none: its error falls more slowly than any exponential."""
+    if options.learner == "clthres":
+        return {}
+    exact, euclidean = (
+        ex.error_exponent(model, method=method, digits=options.digits, learner=_learner(options))
+        for method in ("exact", "euclidean")
+    )
+    swap = exact.edge and exact.pair and swap_text(exact.edge, exact.pair)
+    return {"exact": exact, "euclidean": euclidean, "weakest swap": swap}
+
+
+def _answers(models: Sequence[Model], options: Namespace) -> list[Row]:
+    rows = [_exponents(model, options) for model in models]
+    sizes, trials, learner = options.n or [], options.trials, _learner(options)
     if not sizes and (trials or options.error is None):
-        sizes = _telling_sizes(max(map(float, exponents)))
+        sizes = _telling_sizes(max(float(row.get("exact", 0)) for row in rows))
         trials = trials or max(1000, min(100_000, 10**7 // len(models[0].nodes) ** 2))
-    rows = []
-    for model, exact in zip(models, exponents, strict=True):
-        row = {
-            "exact": exact,
-            "euclidean": ex.error_exponent(model, method="euclidean", digits=options.digits),
-            "weakest swap": exact.edge and exact.pair and swap_text(exact.edge, exact.pair),
-        }
+    shared = {"learner": learner, "wrong_edges": options.wrong_edges, "rng": options.seed}
+    for model, row in zip(models, rows, strict=True):
         for n in sizes:
             row[f"error at n={n}"] = (
-                ex.simulate(model, n, trials, rng=options.seed)
+                ex.simulate(model, n, trials, **shared)
                 if trials
-                else ex.error_probability(model, n, rng=options.seed)
+                else ex.error_probability(model, n, **shared)
             )
         if options.error is not None:
-            size = ex.sample_size(model, options.error, rng=options.seed)
-            row[f"n for error {options.error!r}"] = size
-        rows.append(row)
+            row[f"n for error {options.error!r}"] = ex.sample_size(model, options.error, **shared)
+            if not options.wrong_edges:  # A rival has one wrong edge, which would be tolerated.
+                row["any learner needs"] = ex.necessary_samples(model, options.error)
     return rows
 
 
@@ -109,5 +156,14 @@ def _telling_sizes(exponent: float) -> list[int]:
     return sorted(set(sizes))
 
 
-def _written(rows: list[dict[str, Any]], caption: str, options: Namespace) -> str:
-    return getattr(ex.Table(rows, caption=caption), f"to_{options.format}")()
+def _written(rows: list[Row], subject: str, options: Namespace) -> str:
+    caption, notes = f"{LEARNERS[options.learner]} on {subject}", []
+    if options.noise is not None:
+        caption += f", with noise {options.noise}"
+    if options.states is not None and _family(options) == "gaussian":
+        caption += f", in {options.states} bins"
+    if options.wrong_edges:
+        caption += f", allowing {counted(options.wrong_edges, 'wrong edge')}"
+        notes = ["The exponents are for an exactly right tree."] if "exact" in rows[0] else []
+    worded = [{name: with_worded_notes(cell) for name, cell in row.items()} for row in rows]
+    return getattr(ex.Table(worded, caption=caption, notes=notes), f"to_{options.format}")()

@@ -3,6 +3,7 @@ import io
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -91,6 +92,32 @@ def test_a_sample_size(rows):
     assert row["n for error 0.1"]["value"] == wanted.value
 
 
+def test_the_limit_on_every_learner_stands_beside_the_sample_size(rows):
+    (row,) = rows("tree", "a-b:0.5", "b-c:0.6", "--error", "0.1")
+    limit = ex.necessary_samples(ex.GaussianTree.chain([0.5, 0.6]), 0.1)
+    assert row["any learner needs"]["value"] == limit.value < row["n for error 0.1"]["value"]
+
+
+CHAIN = [0.2, 0.3, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "model", "options"),
+    [
+        ("--states 3", ex.DiscreteTree.chain(CHAIN, 3), {}),
+        ("--family binary --noise 0.05", ex.DiscreteTree.chain(CHAIN).with_noise(0.05), {}),
+        ("--noise 1/4", ex.GaussianTree.chain(CHAIN).with_noise(0.25), {}),
+        ("--family gaussian --states 3", ex.GaussianTree.chain(CHAIN).quantised(3), {}),
+        ("--wrong-edges 1", ex.GaussianTree.chain(CHAIN), {"wrong_edges": 1}),
+        ("--learner clthres", ex.GaussianTree.chain(CHAIN), {"learner": ex.clthres}),
+        ("--learner sign", ex.GaussianTree.chain(CHAIN), {"learner": ex.ChowLiuRule(score="sign")}),
+    ],
+)
+def test_options_reach_the_model_and_the_learner(rows, arguments, model, options):
+    (row,) = rows("tree", "0-1:0.2", "1-2:0.3", "2-3:0.25", *arguments.split(), *QUICK)
+    assert row["error at n=50"]["value"] == ex.simulate(model, 50, 200, rng=0, **options).value
+
+
 def test_a_seed_repeats_and_another_differs(run):
     arguments = "compare", "0.3", "0.5", "0.7", *QUICK
     assert run(*arguments) == run(*arguments) != run(*arguments, "--seed", "1")
@@ -126,7 +153,7 @@ def test_exponents_of_zero_and_infinity(rows, edges):
         ("compare 0.5 -0.2 --family binary", "must lie in [0, 1]"),
         ("compare 0.5 0.6 --n 0", "at least 1"),
         ("compare 0.5 0.6 --n 10.5", "whole number"),
-        ("compare 0.5 0.6 --n 1e999", "too many samples"),
+        ("compare 0.5 0.6 --n 1e999", "at most 1e+100"),
         ("compare 0.5 0.6 --error 1", "(0, 1)"),
         ("compare 0.5 0.6 --seed -1", "at least 0"),
         ("compare 0.5 0.6 --format pdf", "invalid choice"),
@@ -135,7 +162,11 @@ def test_exponents_of_zero_and_infinity(rows, edges):
         ("tree a-b:0.5 a-b:0.6", "twice"),
         ("tree a-b:0.5 b-a:0.6", "twice"),
         ("tree a-b:0.5 b-c:0.5 c-a:0.5", "cycle"),
-        ("tree a-b:0.5 c-d:0.5 --error 0.1", "forest"),
+        ("tree a-b:0.5 c-d:0.5 --error 0.1", "--learner clthres can learn a forest"),
+        ("tree a-b:0.5 b-c:0.5 --noise -1", "argument --noise"),
+        ("tree a-b:0.5 b-c:0.5 --states 1", "argument --states"),
+        ("tree a-b:0.5 b-c:0.5 --wrong-edges -1", "argument --wrong-edges"),
+        ("tree a-b:0.5 b-c:0.5 --family gaussian --states 3 --noise 1", "not both"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_two(capsys, arguments, cause):
@@ -143,6 +174,7 @@ def test_bad_input_gets_one_line_and_status_two(capsys, arguments, cause):
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert cause in err
+    assert not re.search(r"\w=|rtol|wrong_edges", err)
 
 
 def test_papers_refuses_a_file_as_its_folder(capsys, tmp_path):

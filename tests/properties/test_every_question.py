@@ -56,7 +56,7 @@ QUESTIONS = {
     "bound": (TREES, lambda m, x: ex.error_probability(m, 10**21, method="bound")),
     "trials": (NOT_LOOPY, lambda m, x: ex.simulate(m, [20, 10**6], 400, rng=0)),
     "best exponent": (TREES, lambda m, x: ex.best_exponent(m)),
-    "floor": (TREES, lambda m, x: ex.error_floor(m, [7, 10**21])),
+    "floor": (CLOSED_FORM, lambda m, x: ex.error_floor(m, [7, 10**21])),
     "necessary": (CLOSED_FORM, lambda m, x: ex.necessary_samples(m, 1e-3)),
     "underestimation": (TREES, lambda m, x: ex.underestimation_exponent(m)),
     "overestimation": (TREES, lambda m, x: ex.overestimation_rate(m)),
@@ -68,6 +68,7 @@ SAMPLED = {
     "probability": lambda m: ex.error_probability(m, 300, rtol=0.2, rng=0),
     "any learner": lambda m: ex.simulate(m, 12, 60, learner=lambda x: ex.chow_liu(x), rng=0),
     "mistakes": lambda m: ex.mistakes(m, 20, rtol=0.2, rng=0).error,
+    "floor": lambda m: ex.error_floor(m, 30),
     "sample size": lambda m: ex.sample_size(m, 0.2, rtol=0.2, rng=0),
 }
 
@@ -110,7 +111,9 @@ TWO_MODELS = {
     "divergence": lambda p, q, x: ex.divergence(p, q),
     "both ways": lambda p, q, x: ex.j_divergence(p, q),
     "chernoff": lambda p, q, x: ex.chernoff_information(p, q),
-    "risk": lambda p, q, x: ex.forest_risk(p, ex.forest_projection(q)),
+    "risk": lambda p, q, x: ex.forest_risk(
+        p, q.as_discrete_tree() if q.is_discrete else q.as_gaussian_tree()
+    ),
     "subset": lambda p, q, x: ex.salient_subset(p, q, 2),
     "saliency": lambda p, q, x: ex.saliency(p, q, x[:2]),
 }
