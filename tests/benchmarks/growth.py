@@ -36,6 +36,14 @@ def words(n, d):
     return pd.DataFrame(np.array(["no", "maybe", "yes"], dtype=object)[rows(n, d, 3)])
 
 
+def mixed(n, d):
+    """Measurements and yes-or-no answers in turn, with 3% of the cells missing."""
+    frame = pd.DataFrame(rows(n, d))
+    for column in range(0, d, 2):
+        frame[column] = np.where(frame[column] > 0, "yes", "no")
+    return frame.mask(seeded().random(frame.shape) < 0.03)
+
+
 def spins(n, d):
     return ex.IsingModel.erdos_renyi(d, 2, 0.3, rng=0).sample(n, rng=0)
 
@@ -187,6 +195,29 @@ JOBS = [
      lambda d: partial(ex.salient_sufficient_samples, *one_odd_bit(d))),
     ("`salient_necessary_samples`, nodes", 10**3,
      lambda d: partial(ex.salient_necessary_samples, *one_odd_bit(d))),
+    ("`necessary_samples`, Gaussian, nodes", 10**4,
+     lambda d: partial(ex.necessary_samples, tree(d))),
+    ("`best_exponent`, three states, nodes", 100,
+     lambda d: partial(ex.best_exponent, as_model(*random_tables(seeded(), d, 3)))),
+    ("`error_floor`, binary, samples", 10**6, lambda n: partial(ex.error_floor, tree(10, 2), n)),
+    ("`sanov`, a weak edge in a chain, nodes", 10**3, lambda d: partial(
+        ex.sanov, two_chains(d)[0], lambda Q: Q.mutual_information(0, 1) <= 0.01)),
+    ("`error_exponent`, agreement counts, nodes", 10**3, lambda d: partial(
+        ex.error_exponent, tree(d, 2), learner=ex.ChowLiuRule(score="agreement"))),
+    ("`error_exponent`, 10 quantised nodes, bins", 2,
+     lambda r: lambda: ex.error_exponent(tree(10).quantised(r))),
+    ("`simulate`, 20% missing, 1,000 trials, nodes", 5,
+     lambda d: partial(ex.simulate, tree(d).with_missing(0.2), 1000, 1000)),
+    ("`chow_liu`, 50 mixed columns with gaps, rows", 10**4,
+     lambda n: partial(ex.chow_liu, mixed(n, 50))),
+    ("`impute`, 50 mixed columns, rows", 10**3,
+     lambda n: partial(ex.chow_liu(frame := mixed(n, 50)).impute, frame)),
+    ("`most_probable`, nodes", 10**4, lambda d: tree(d, 3).most_probable),
+    ("`to_json` and `from_json`, nodes", 10**3,
+     lambda d: partial(lambda model: ex.from_json(model.to_json()), tree(d, 3))),
+    ("`recovery` at one size, 1,000 rows, columns", 10,
+     lambda d: partial(ex.assess(rows(1000, d, 2), rng=0).recovery, 500)),
+    ("`picture().to_latex()`, nodes", 45, lambda d: lambda: tree(d).picture().to_latex()),
 ]  # fmt: skip
 
 COMMANDS = [
