@@ -74,7 +74,17 @@ class Formula:
         return f"\\begin{{{environment}}}\n{body}\n\\end{{{environment}}}"
 
     def to_latex(self, *, standalone: bool = False) -> str:
-        """Inline mathematics, or a display if it has parts. ``standalone`` gives a document."""
+        """Inline mathematics, or a display if it has parts.
+
+        Parameters
+        ----------
+        standalone : bool
+            Give a whole document.
+
+        Returns
+        -------
+        str
+        """
         return wrapped("", [self.running_text().latex], "", "", standalone)
 
     def __repr__(self) -> str:

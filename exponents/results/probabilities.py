@@ -28,6 +28,8 @@ class Probability(Result):
     too_few, too_many, misplaced : int or None
         Under plain sampling, ``errors`` split by whether the learnt graph had fewer edges than
         the truth, more, or as many.
+    decay : callable or None
+        Computes the error exponent, for a plot against ``n``.
     """
 
     heading: ClassVar[str] = "error probability"
@@ -43,7 +45,6 @@ class Probability(Result):
     too_few: int | None = None
     too_many: int | None = None
     misplaced: int | None = None
-    #: Computes the error exponent, for a plot against ``n``.
     decay: Callable[[], float] | None = None
 
     def __post_init__(self) -> None:

@@ -64,7 +64,7 @@ class Results(Tabular, Sequence[Item]):
 
     @cached_property
     def table(self) -> Table:
-        """One row a result."""
+        """One row per result."""
         inputs = self._columns or {"index": tuple(range(len(self)))}
         rows = []
         for index, result in enumerate(self._results):
@@ -73,5 +73,16 @@ class Results(Tabular, Sequence[Item]):
         return Table(rows, caption=self._caption, inputs=inputs)
 
     def plot(self, ax: "Axes | None" = None, **options: Unpack[PlotOptions]) -> "Axes":
-        """See `Table.plot`. Error probabilities against ``n`` show the exponent's slope."""
+        """Draw the results. Error probabilities against ``n`` show the exponent's slope.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        **options
+            Those of `Table.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return self.table.plot(ax, **options)

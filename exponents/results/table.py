@@ -122,11 +122,31 @@ class Table:
         return self._grid(most_rows=_SHOWN_ROWS).to_html()
 
     def to_text(self, *, digits: int | None = None) -> str:
-        """Every row as plain text, with at most ``digits`` digits in a number."""
+        """Every row as plain text.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Show at most this many digits.
+
+        Returns
+        -------
+        str
+        """
         return self._grid(digits).to_text()
 
     def to_html(self, *, digits: int | None = None) -> str:
-        """Every row as HTML, with at most ``digits`` digits in a number."""
+        """Every row as HTML.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Show at most this many digits.
+
+        Returns
+        -------
+        str
+        """
         return self._grid(digits).to_html()
 
     def to_latex(

@@ -30,7 +30,17 @@ class Tabular:
         digits: int | None = None,
         standalone: bool = False,
     ) -> str:
-        """See `Table.to_latex`."""
+        """The table in LaTeX.
+
+        Parameters
+        ----------
+        caption, label, digits, standalone
+            As for `Table.to_latex`.
+
+        Returns
+        -------
+        str
+        """
         return self.table.to_latex(
             caption=caption, label=label, digits=digits, standalone=standalone
         )
