@@ -30,10 +30,9 @@ _DISJOINT_EFFORT = {7: 25e6}
 _BINARY_EFFORT = 2e9
 # What one box costs beyond its cells.
 _BOX_CELLS = 30
-# Where the best point is a tie the limits seldom meet, and this share of the effort does as well.
+# With no strict local minimum, as where only ties are feasible, the limits seldom meet, and this
+# share of the effort does almost as well.
 _TIE_SHARE = 0.1
-# Rare states give multipliers in the hundreds. One above this belongs to a tie.
-_TIE_MULTIPLIER = 1e4
 _LARGEST_TABLE = 500
 # A gap up to this many times the bound's own allowance for rounding may be nothing else.
 _ROUNDING_MARGIN = 4
@@ -87,7 +86,7 @@ def _outside_convex_range(
         relaxation.descend_from(table.joint(end.point.q), table.convex)
         if optima:
             relaxation.start_from(optima[0])
-        if searched and relaxation.best.multiplier > _TIE_MULTIPLIER:
+        if searched and not relaxation.regions:
             cells *= _TIE_SHARE
         if not meets(low, relaxation.high, effort.digits):
             low = max(low, relaxation.lower_limit(cells / (table.table.size + _BOX_CELLS)))

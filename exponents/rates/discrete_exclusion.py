@@ -38,7 +38,7 @@ class ExclusionRegion(NamedTuple):
 def exclusion_region(p: Array, optimum: Optimum, xp: Namespace) -> ExclusionRegion | None:
     """The region around a stationary point, if it is a strict minimum. ``xp`` is its arithmetic."""
     r, t, filled = optimum.joint, optimum.multiplier, optimum.joint > 0
-    if p.size > _MOST_CELLS or not t > 0:
+    if p.size > _MOST_CELLS or not 0 < t < np.inf:
         return None
     density = lead_density(r, xp)[filled]
     deviation = xp.sqrt((r[filled] * density**2).sum())

@@ -40,7 +40,7 @@ class CrossoverRelaxation:
         self.bound = ChordBound(self.possible, 1.0 if effort.outward else LARGEST_MULTIPLIER)
         self.simplices = self.bound.simplices
         self.optima: list[Optimum] = []
-        self._regions: list[ExclusionRegion] = []
+        self.regions: list[ExclusionRegion] = []
         self._log_p: dict[Scalar, Array] = {}
         #: Of the boxes examined since the last review: the one of least bound, and its ``Q``.
         self._lowest: tuple[Boxes, Array] | None = None
@@ -51,10 +51,6 @@ class CrossoverRelaxation:
     @property
     def evaluations(self) -> int:
         return self.bound.evaluations
-
-    @property
-    def best(self) -> Optimum:
-        return min(self.optima, key=lambda optimum: optimum.rate)
 
     @property
     def cutoff(self) -> Scalar:
@@ -78,7 +74,7 @@ class CrossoverRelaxation:
         # A better point in a box is within this divergence of the box's own ``Q``.
         reach = -(values - _rounded_up(2 * self.high - self.cutoff, precision))
         if self.cutoff < self.effort.ceiling:
-            for region in self._regions:
+            for region in self.regions:
                 region = ExclusionRegion(*map(precision.convert, region))
                 kept &= ~region.holds(q, reach, precision.xp)
         if kept.any():
@@ -126,7 +122,7 @@ class CrossoverRelaxation:
         if useful and end.optimal:
             self._add(found := table.optimum(end))
             if (region := exclusion_region(self._table(table.xp), found, table.xp)) is not None:
-                self._regions.append(region)
+                self.regions.append(region)
         elif table.xp is not np or not end.optimal:  # Such descents are slow.
             self._next_descent = self._reviews + 1 + self._reviews // 4
         if not end.optimal or found.joint[filled].min() < _NEGLIGIBLE_CELL**4:

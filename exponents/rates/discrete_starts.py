@@ -31,7 +31,8 @@ def many_starts(table: CrossoverTable, convex: DescentEnd, count: int) -> list[O
         # Where only ties are feasible, the last of the lead costs twice its multiplier to remove.
         unpaid = 2.01 * end.multiplier * max(end.point.lead, 0)
         rate = end.point.divergence + unpaid + end.noise
-        found = Optimum(rate, end.multiplier, table.joint(end.point.q))
+        # A descent that lands on a tie exactly is left with a multiplier of 0.
+        found = Optimum(rate, end.multiplier or math.inf, table.joint(end.point.q))
         if end.optimal:
             optima.append(found)
             continue

@@ -106,4 +106,5 @@ class CrossoverTable:
         return joint.reshape(self.table.shape)
 
     def optimum(self, end: DescentEnd) -> Optimum:
-        return Optimum(end.value + self.offset, end.multiplier, self.joint(end.point.q))
+        multiplier = end.multiplier or math.inf  # It is left at 0 only on an exact tie.
+        return Optimum(end.value + self.offset, multiplier, self.joint(end.point.q))
