@@ -3,6 +3,8 @@
 import functools
 import math
 
+import numpy as np
+
 from exponents.models.empirical.cell_classes import CellClasses
 from exponents.models.empirical.event import Condition, EmpiricalEvent
 from exponents.models.empirical.quantities import Information
@@ -27,6 +29,9 @@ from exponents.probabilities.setting import Setting
 from exponents.rates.sanov.cases import Case, QuantityRanges
 from exponents.rates.sanov.projection import IProjection, i_projection
 from exponents.results.result import Result
+
+# Beyond this, a tooth is under a thousandth of any sample size that it could matter to.
+_LONGEST_SAWTOOTH = 1000
 
 
 class UserEvent(Event):
@@ -90,6 +95,23 @@ class UserEvent(Event):
         if found is None or not found.minimisers:
             return None
         return Result.bracket(float(found.low), float(found.high), "exact")
+
+    def sawtooth(self) -> int:
+        """The sample sizes over which the probability may rise again, as counts are whole.
+
+        One more row in the event's favour is worth the tilt's range, and each sample costs the rate.
+        """
+        found = self.local_minima if self.model.is_discrete else None
+        if found is None or not 0 < found.high < math.inf:
+            return 0
+        if not all(each.margin.is_linear for each in self.parsed.conditions):
+            return 0
+        model, tilted = (
+            self.model.joint_at(found.positions),
+            found.minimisers[0].joint.astype(float),
+        )
+        ratios = np.log(tilted[tilted > 0] / model[tilted > 0])
+        return math.ceil(min(np.ptp(ratios) / float(found.high), _LONGEST_SAWTOOTH))
 
     def strata(self, setting: Setting, n: int) -> list[Stratum]:
         """One for each case, for annealing."""

@@ -23,12 +23,17 @@ from exponents.probabilities.tally import Tally
 _NEGLIGIBLE = 40.0
 # The share of the minimisers' trials that is spread evenly, as their prefactors are unknown.
 _EVEN_SHARE = 0.2
-# Each pilot run adds this many tilts, with this share of the trials.
-_ADDED_TILTS, _ADDED_SHARE = (32, 128, 512), 0.6
+# Each pilot run adds as many tilts as there are, within these limits, with this share of trials.
+_FEWEST_ADDED, _MOST_TILTS, _ADDED_SHARE = 32, 4096, 0.4
+# With more statistics than this, a sample is too noisy a centre for a tilt.
+_MOST_STATISTICS = 30
 # A pilot run draws so many samples at a time, until it has so many effective ones, or gives up.
-_PILOT_BATCH, _PILOT_EFFECTIVE, _MOST_PILOT_BATCHES = 4000, 400, 50
-# Hill's estimate of the tail of so many weights; from 1/2 their variance is infinite.
-_TAIL_WEIGHTS, _LIGHT_TAIL, _HEAVY_TAIL = 30, 0.15, 0.45
+_PILOT_BATCH, _PILOT_EFFECTIVE, _MOST_PILOT_BATCHES = 4000, 600, 100
+# Weights are even if none is this many times a typical one. At a flat boundary the ratio is 2.
+_EVEN, _UNEVEN = 5.0, 8.0
+# Uneven weights will do if none is more than this share of their sum.
+_LARGEST_SHARE = 0.004
+_FEWEST_HITS = 30
 _PRODUCT_SECONDS, _TILT_SECONDS = 3e-10, 6e-9
 
 
@@ -60,27 +65,29 @@ class TiltedEventTrials:
 
     def _adapt(self, rng: np.random.Generator, stop: Array) -> tuple[float, int]:
         """Widen the mixture until its weights are even. Give their log unit and a block's size."""
-        first_laws, first_shares = self.laws, self.shares
-        for added in (*_ADDED_TILTS, 0):
-            samples, logs, drawn = self._pilot(rng, stop)
+        while True:
+            is_last = 2 * len(self.laws) > _MOST_TILTS or self.sampler.law.size > _MOST_STATISTICS
+            samples, logs, drawn = self._pilot(rng, stop, is_last)
             weights = np.exp(logs - logs.max())
-            if (tail := _tail_index(logs)) <= _LIGHT_TAIL or not added:
-                break
-            # The square root flattens the weights, so that a few do not take all the new tilts.
-            odds = np.sqrt(weights) if _effective(weights) < added else weights
-            centres = samples[rng.choice(len(odds), added, p=odds / odds.sum())]
-            self.laws = np.concatenate([first_laws, self.sampler.as_laws(centres)])
+            if _unevenness(weights) <= _EVEN or (is_last and weights.sum() * _LARGEST_SHARE >= 1):
+                return float(logs.max()), math.ceil(drawn / _effective(weights))
+            if is_last:
+                raise OutOfReach(
+                    f"tilts to the minimisers leave too uneven weights at n = {self.n:,}; take "
+                    "method='annealing'"
+                )
+            # Gumbel noise draws the centres in proportion to their weights, without replacement.
+            ranks = np.argsort(-logs - rng.gumbel(size=len(logs)))
+            chosen = ranks[: max(_FEWEST_ADDED, len(self.laws))]
+            added = np.sqrt(weights[chosen]) + np.finfo(float).tiny
+            self.laws = np.concatenate([self.laws, self.sampler.as_laws(samples[chosen])])
             self.shares = np.append(
-                (1 - _ADDED_SHARE) * first_shares, np.full(added, _ADDED_SHARE / added)
+                (1 - _ADDED_SHARE) * self.shares, _ADDED_SHARE * added / added.sum()
             )
-        if tail > _HEAVY_TAIL:
-            raise OutOfReach(
-                f"tilts to the minimisers leave too uneven weights at n = {self.n:,}; take "
-                "method='annealing'"
-            )
-        return float(logs.max()), math.ceil(drawn / _effective(weights))
 
-    def _pilot(self, rng: np.random.Generator, stop: Array) -> tuple[Array, Array, int]:
+    def _pilot(
+        self, rng: np.random.Generator, stop: Array, is_last: bool
+    ) -> tuple[Array, Array, int]:
         """Samples in the event, their log weights, and the number that were drawn."""
         found, logs, drawn = [], np.empty(0), 0
         while drawn < _MOST_PILOT_BATCHES * _PILOT_BATCH and not stop[0]:
@@ -88,21 +95,14 @@ class TiltedEventTrials:
                 samples, own = self._weighted(rng, size)
                 found.append(samples[own > -np.inf])
                 logs, drawn = np.append(logs, own[own > -np.inf]), drawn + size
-            if len(logs) > _TAIL_WEIGHTS:
-                is_enough = _effective(np.exp(logs - logs.max())) >= _PILOT_EFFECTIVE
-                if is_enough or (drawn >= 4 * _PILOT_BATCH and self._is_uneven(logs, drawn)):
-                    break
-        if len(logs) <= _TAIL_WEIGHTS:
+            if len(logs) >= _FEWEST_HITS and _is_decisive(np.exp(logs - logs.max()), is_last):
+                break
+        if len(logs) < _FEWEST_HITS:
             raise OutOfReach(
                 f"only {len(logs)} of {drawn:,} tilted trials met the event at n = {self.n:,}, "
                 "which may be too few samples for it to happen"
             )
         return np.concatenate(found), logs, drawn
-
-    def _is_uneven(self, logs: Array, drawn: int) -> bool:
-        """Whether the tail is heavier than overshooting a flat boundary would leave it."""
-        overshoot = _TAIL_WEIGHTS * math.sqrt(max(-logs.max(), 0)) * 4 / len(logs)
-        return _tail_index(logs) > _HEAVY_TAIL + overshoot
 
     @property
     def _batch(self) -> int:
@@ -137,7 +137,16 @@ def _effective(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _tail_index(logs: Array) -> float:
-    """Hill's estimator: the mean by which the largest logarithms exceed the next."""
-    largest = np.sort(logs)[-_TAIL_WEIGHTS - 1 :]
-    return float(largest[1:].mean() - largest[0])
+def _unevenness(weights: Array) -> float:
+    """The largest weight over a typical one; infinite if too few carry weight to tell."""
+    if _effective(weights) < _FEWEST_HITS:
+        return math.inf
+    return float(weights.max() * weights.sum() / (weights @ weights))
+
+
+def _is_decisive(weights: Array, is_last: bool) -> bool:
+    """Whether a pilot's weights, of which the largest is 1, show what to do next."""
+    if is_last:
+        return weights.sum() * _LARGEST_SHARE >= 1 and _effective(weights) >= _PILOT_EFFECTIVE
+    is_uneven = _unevenness(weights) > _UNEVEN and len(weights) >= _MOST_TILTS
+    return is_uneven or _effective(weights) >= _PILOT_EFFECTIVE
