@@ -45,18 +45,21 @@ def smallest_sample_size(
     least: int = 1,
     most: int = 10**12,
     lattice: bool = True,
+    sawtooth: int = 0,
     suspects: Callable[[int], Iterable[int]] = lambda n: (),
 ) -> SampleSize:
     """The ``n`` from which ``curve`` stays at or below ``error``, to the relative margin ``rtol``.
 
     ``curve(n, stopping)`` estimates the probability of error until ``stopping`` is met. With
     ``lattice`` the curve may rise from one small ``n`` to the next, as it does for discrete models.
+    At any size it may rise again within ``sawtooth`` further ones.
     ``suspects(n)`` gives sizes far beyond ``n`` at which the error may be too large again.
     """
     search = _SizeSearch(curve, error, rtol, least, most)
     failing, passing = search.bracket(round(min(max(start, least), most)), suspects)
-    limits = search.interpolate(failing, passing) if passing > _SMALL else None
-    low, high = limits or search.scan(passing, _LATTICE_WINDOW if lattice else 1)
+    is_smooth = passing > _SMALL and sawtooth <= rtol * passing
+    limits = search.interpolate(failing, passing) if is_smooth else None
+    low, high = limits or search.scan(passing, max(sawtooth, _LATTICE_WINDOW if lattice else 1))
     method = " and ".join(sorted(search.methods))
     return SampleSize.estimate(high, low, high, method, error=error)
 

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from exponents.data.labels import Pair
 from exponents.learning.protocol import LearnerLike, Source
@@ -99,6 +99,12 @@ def sample_size(
     return dataclasses.replace(size, notes=setting.notes)
 
 
+@runtime_checkable
+class _SawtoothEvent(Protocol):
+    def sawtooth(self) -> int:
+        """The further sample sizes within which the probability may rise again, at any size."""
+
+
 class _SampleSizeQuestion:
     """Joins the search to a setting: its curve, where to start, and what the learner tends to."""
 
@@ -110,6 +116,7 @@ class _SampleSizeQuestion:
 
     def answer(self, rtol: float) -> SampleSize:
         self._refuse_the_hopeless()
+        event = self.setting.event
         start: float = _FIRST_GUESS
         if self._exponent is not None and self._exponent.high > 0:
             start = -math.log(self.error) / self._exponent.value
@@ -118,9 +125,10 @@ class _SampleSizeQuestion:
             self.error,
             rtol,
             start=start,
-            least=self.setting.event.least_samples(3 if self.gaussian else 1),
+            least=event.least_samples(3 if self.gaussian else 1),
             most=self.most,
             lattice=not self.gaussian,
+            sawtooth=event.sawtooth() if isinstance(event, _SawtoothEvent) else 0,
             suspects=self._suspects,
         )
 

@@ -4,10 +4,11 @@ from exponents.formulas.arithmetic import symbols
 from exponents.models.empirical.event import EmpiricalEvent, EventFunction
 from exponents.models.model import Model, checked_model
 from exponents.questions.rates import crossover_rate, rate_fields, working_digits
+from exponents.rates.sanov.case_search import as_crossover
 from exponents.rates.sanov.cases import smooth_cases
 from exponents.rates.sanov.details import ProjectionDetails
 from exponents.rates.sanov.euclidean import euclidean_rate, linearised
-from exponents.rates.sanov.projection import as_crossover, i_projection
+from exponents.rates.sanov.projection import i_projection
 from exponents.results.rates import Rate
 from exponents.results.result import assumptions
 from exponents.runtime.checks import checked_digits, one_of

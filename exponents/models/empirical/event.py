@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import sympy
@@ -30,12 +30,31 @@ _EXAMPLE = "lambda Q: Q.mutual_information(0, 1) <= 0.05"
 _LOST_DIGITS = 12
 
 
+class QuantityLimit(NamedTuple):
+    """The value with which a condition compares a single quantity."""
+
+    quantity: Quantity
+    value: sympy.Expr
+    is_lower: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Condition:
     """``margin >= 0``, ``margin > 0`` or ``margin == 0``. An undefined margin fails."""
 
     margin: Statistic
     relation: Relation = ">="
+
+    @functools.cached_property
+    def limit(self) -> QuantityLimit | None:
+        """The condition as a limit on one quantity, if it is one. It must hold no other symbol."""
+        if len(self.margin.quantities) != 1 or not self.margin.is_affine:
+            return None
+        constant, slopes = self.margin.affine_form
+        ((symbol, quantity),) = self.margin.quantities.items()
+        if slopes[symbol] == 0:
+            return None
+        return QuantityLimit(quantity, -constant / slopes[symbol], bool(slopes[symbol] > 0))
 
     def holds(self, margins: Array) -> Array:
         """Whether it holds at each of these values of the margin."""

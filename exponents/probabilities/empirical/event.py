@@ -30,7 +30,7 @@ from exponents.rates.sanov.cases import Case, QuantityRanges
 from exponents.rates.sanov.projection import IProjection, i_projection
 from exponents.results.result import Result
 
-# Beyond this, a tooth is under a thousandth of any sample size that it could matter to.
+# A longer tooth belongs to a rate so small that the sample size dwarfs it.
 _LONGEST_SAWTOOTH = 1000
 
 
@@ -99,7 +99,7 @@ class UserEvent(Event):
     def sawtooth(self) -> int:
         """The sample sizes over which the probability may rise again, as counts are whole.
 
-        One more row in the event's favour is worth the tilt's range, and each sample costs the rate.
+        One more row in the event's favour is worth the tilt's range; each sample costs the rate.
         """
         found = self.local_minima if self.model.is_discrete else None
         if found is None or not 0 < found.high < math.inf:

@@ -31,11 +31,15 @@ _MOST_STEPS, _MOST_ROOT_STEPS = 14, 80
 _SOLVED = 0.2
 # The measured cost of a step: its fixed part, and for each box and squared unknown.
 _STEP_SECONDS, _ENTRY_SECONDS, _BOX_SECONDS = 2.5e-4, 2.5e-8, 4e-6
-# With more coordinates than this the search never closes, so it gets a tenth of its time.
-_MOST_COORDINATES = 9
+# With more coordinates than this the search seldom closes, so it gets a tenth of its time.
+_MOST_COORDINATES = 7
 # With more features than this, one batch of boxes takes too long.
 _MOST_EXPANDED_FEATURES = 300
+# A search whose gap is below this share of the rate will probably close, so it gets more time.
+_NEARLY_CLOSED, _EXTENSION = 0.05, 3
 _MOST_NEW_SEARCHES = 4
+# A side is measured in its feature's deviation, whose square is at least this share of the model's.
+_LEAST_UNIT = 0.05
 # Without a law in the event, a Gaussian search stops at this rate.
 _HIGHEST_RATE = 20.0
 
@@ -62,6 +66,9 @@ class _Relaxation:
         family = self.family = constraints.family
         cleared = constraints.cleared()
         cleared += [-x for x, equal in zip(cleared, constraints.equal, strict=True) if equal]
+        #: The margins of the case itself come first, then the cuts.
+        self.own = len(cleared)
+        cleared += constraints.cuts
         self.weights = np.zeros((len(cleared), len(family.entropies)))
         self.rests = [self._rest(row, margin) for row, margin in enumerate(cleared)]
         curved = [x for rest in self.rests for x in sympy.Add.make_args(rest) if _is_curved(x)]
@@ -169,7 +176,6 @@ class BoxSearch:
             seconds /= 10
         unlimited = np.full(theta.shape, np.inf)
         root = self._shrunk(_Boxes(-unlimited, unlimited, np.zeros(1), theta, theta))
-        self._widths = (root.high - root.low)[0, relaxation.coordinates]
         boxes = self._bounded(relaxation, root, _MOST_ROOT_STEPS)
         while True:
             boxes = boxes.rows(
@@ -177,7 +183,10 @@ class BoxSearch:
             )
             if not len(boxes.bound):
                 return self._enough
-            if self.seconds > seconds or not len(relaxation.coordinates):
+            is_near = boxes.bound[0] >= self.best * (1 - _NEARLY_CLOSED)
+            if self.seconds > seconds * (_EXTENSION if is_near else 1) or not len(
+                relaxation.coordinates
+            ):
                 return float(boxes.bound[0])
             order = np.arange(len(boxes.bound))
             batch = self._cut(self._shrunk(boxes.rows(order[:_BATCH])), relaxation.coordinates)
@@ -197,11 +206,15 @@ class BoxSearch:
 
     def _cut(self, boxes: _Boxes, coordinates: Array) -> _Boxes:
         """Halve the widest side; several times if the batch is so small that steps are free."""
+        covariance = self.family.covariance(self.family.at(boxes.start))
+        units = np.sqrt(
+            np.einsum("bii->bi", covariance) + _LEAST_UNIT * self.family.model_variances
+        )
         for _ in range(_MOST_CUTS):
             rows = np.arange(len(boxes.bound))
-            sides = coordinates[((boxes.high - boxes.low)[:, coordinates] / self._widths).argmax(1)]
+            sides = coordinates[((boxes.high - boxes.low) / units)[:, coordinates].argmax(1)]
             middles = (boxes.low[rows, sides] + boxes.high[rows, sides]) / 2
-            boxes = boxes.joined(boxes)
+            boxes, units = boxes.joined(boxes), np.vstack([units, units])
             boxes.high[rows, sides] = boxes.low[rows + len(rows), sides] = middles
             if len(boxes.bound) >= _FULL_BATCH:
                 break
@@ -216,9 +229,7 @@ class BoxSearch:
         margins = relaxation.at(tilted.means, constants, slopes)
         distance = np.sqrt(np.minimum(self.best - boxes.bound, 1))
         now = first_iterates(boxes.start, margins, family.covariance(tilted), equal, distance)
-        now = _with_fitted_multipliers(
-            now, margins, family.covariance(tilted), len(relaxation.rests)
-        )
+        now = _with_fitted_multipliers(now, margins, family.covariance(tilted), relaxation.own)
         for _ in range(steps):
             unknowns = len(family) + len(equal)
             self.seconds += _STEP_SECONDS + len(live) * (

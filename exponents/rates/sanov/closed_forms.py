@@ -96,7 +96,7 @@ def is_about_one_correlation(event: EmpiricalEvent, case: Case) -> bool:
     """Whether every condition limits the correlation, or the information, of one Gaussian pair."""
     quantities = event.quantities.values()
     return (
-        all(each.margin.is_affine and len(each.margin.quantities) == 1 for each in case)
+        all(each.limit is not None for each in case)
         and all(isinstance(each, Correlation | Information) for each in quantities)
         and len({each.positions for each in quantities}) == 1
     )
@@ -135,9 +135,9 @@ def _is_extreme(ends: tuple[sympy.Expr, sympy.Expr]) -> bool:
 
 
 def _correlations(condition: Condition) -> sympy.Set:
-    constant, slopes = condition.margin.affine_form
-    ((symbol, quantity),) = condition.margin.quantities.items()
-    allowed = half_line(-constant / slopes[symbol], slopes[symbol] > 0, condition.relation)
+    assert condition.limit is not None
+    quantity, value, is_lower = condition.limit
+    allowed = half_line(value, is_lower, condition.relation)
     if isinstance(quantity, Correlation):
         return allowed
     allowed &= sympy.Interval(0, sympy.oo)

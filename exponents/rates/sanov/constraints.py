@@ -10,6 +10,7 @@ import sympy
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.formulas.expressions import evaluate_all
 from exponents.models.empirical.event import Condition
+from exponents.models.empirical.quantities import Correlation
 from exponents.rates.sanov.cases import Case
 from exponents.rates.sanov.family import Nodes, TiltFamily
 
@@ -44,6 +45,7 @@ class Constraints:
                 equal.append(is_equality)
                 strict.append(condition.relation == ">")
         self.equal, self.strict = np.array(equal, dtype=bool), np.array(strict, dtype=bool)
+        self.cuts = self._cuts()
         self._atoms = [*family.features, *family.entropies.values()]
         self._slopes = [self._derivatives(margin) for margin in self.margins]
 
@@ -56,6 +58,18 @@ class Constraints:
         """The margins without denominators: the same sign wherever they were defined."""
         pairs = zip(self.margins, self._sources, strict=True)
         return [x if c is None else self.family.without_denominator(c.margin) for x, c in pairs]
+
+    def _cuts(self) -> list[sympy.Expr]:
+        """Further margins that are at least 0 throughout the case."""
+        found = []
+        for condition in self.case:
+            if (limit := condition.limit) is None or not isinstance(limit.quantity, Correlation):
+                continue
+            if limit.value != 0 and (
+                limit.is_lower == (limit.value > 0) or condition.relation == "=="
+            ):
+                found += self.family.correlation_cuts(limit.quantity, limit.value)
+        return found
 
     def _derivatives(self, expression: sympy.Expr) -> dict[int, sympy.Expr]:
         used = expression.free_symbols
@@ -125,11 +139,7 @@ class Constraints:
 
 def _regular_form(family: TiltFamily, condition: Condition) -> list[tuple[sympy.Expr, bool]]:
     """Other margins for a condition that pins one quantity at an end of its range."""
-    margin = condition.margin
-    if condition.relation == ">" or not margin.is_affine or len(margin.quantities) != 1:
+    if condition.relation == ">" or (limit := condition.limit) is None:
         return []
-    constant, slopes = margin.affine_form
-    ((symbol, quantity),) = margin.quantities.items()
-    value = -constant / slopes[symbol]
-    pins = condition.relation == "==" or (slopes[symbol] < 0) == (value == 0)
-    return family.at_range_end(quantity, value) if pins else []
+    pins = condition.relation == "==" or limit.is_lower == (limit.value != 0)
+    return family.at_range_end(limit.quantity, limit.value) if pins else []

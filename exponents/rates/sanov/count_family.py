@@ -77,17 +77,34 @@ class CountFamily(TiltFamily):
     def _is_nonnegative(self, quantity: Quantity) -> bool:
         return isinstance(quantity, Information | Entropy)
 
+    def _scores(self, pair: Correlation) -> list[Array]:
+        """The number that each node counts as, in each class."""
+        indices = (self._index((node,)) for node in pair.positions)
+        return [np.array(x, dtype=object)[i] for x, i in zip(pair.scores, indices, strict=True)]
+
     def second_moments(self, pair: Correlation) -> tuple[sympy.Expr, sympy.Expr, sympy.Expr]:
-        u, v = (
-            np.array(scores, dtype=object)[self._index((node,))]
-            for node, scores in zip(pair.positions, pair.scores, strict=True)
-        )
+        u, v = self._scores(pair)
         mean = self._feature
         return (
             mean(u * v) - mean(u) * mean(v),
             mean(u * u) - mean(u) ** 2,
             mean(v * v) - mean(v) ** 2,
         )
+
+    def correlation_cuts(self, pair: Correlation, limit: sympy.Expr) -> list[sympy.Expr]:
+        """They shut out constant nodes, which meet the condition without its denominator."""
+        if all(len(scores) == 2 for scores in pair.scores):
+            # Frechet's bound: the squared correlation is at most the ratio of the margins' odds.
+            u, v = ((1 + self._feature(scores)) / 2 for scores in self._scores(pair))
+            v = v if limit > 0 else 1 - v
+            odds = u * (1 - v), v * (1 - u)
+            return [sympy.expand(a - limit**2 * b) for a, b in (odds, odds[::-1])]
+        # A covariance is at most one variance times the other's range over its own least gap.
+        variances, cuts = self.second_moments(pair)[1:], []
+        for own, other in (0, 1), (1, 0):
+            gap, span = np.diff(sorted(pair.scores[own])).min(), np.ptp(pair.scores[other])
+            cuts.append((span / gap) ** 2 * variances[own] - limit**2 * variances[other])
+        return cuts
 
     def at_range_end(self, quantity: Quantity, value: sympy.Expr) -> list[tuple[sympy.Expr, bool]]:
         positions = quantity.positions

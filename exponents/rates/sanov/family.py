@@ -185,6 +185,10 @@ class TiltFamily(abc.ABC):
     def minimiser(self, rate: Scalar, law: Array, xp: Namespace) -> Minimiser:
         """One tilt as a law of the event's nodes."""
 
+    def correlation_cuts(self, pair: Correlation, limit: sympy.Expr) -> list[sympy.Expr]:
+        """Margins that follow if the correlation is as far from 0 as ``limit``, on its side."""
+        return []
+
     def face(self, theta: Array) -> "tuple[TiltFamily, Array] | None":
         """A fresh family without the cells that this tilt all but empties, and their new shares."""
         return None
