@@ -106,12 +106,14 @@ class Routes:
             except SolverError as refusal:
                 refusals.append(str(refusal))
         ranked = sorted(costs, key=costs.__getitem__)
-        for sampler, following in itertools.zip_longest(ranked, ranked[1:]):
-            patience = PATIENCE_SECONDS if following is None else _OVERRUN * costs[following]
+        # Each gives way when the next is overdue. If all fail, they get the full patience.
+        turns = [(each, _OVERRUN * costs[then]) for each, then in itertools.pairwise(ranked)]
+        turns += [(each, PATIENCE_SECONDS) for each in ranked[-1:] + ranked[:-1]]
+        for sampler, patience in turns:
             with contextlib.suppress(OutOfReach):
                 return self.plain.run(plain, stopping, min(costs[sampler], PATIENCE_SECONDS))
             try:
                 return sampler.tally_if_cheaper(plain, stopping, min(patience, PATIENCE_SECONDS))
             except SolverError as refusal:
                 refusals.append(str(refusal))
-        raise OutOfReach("; and ".join(refusals))
+        raise OutOfReach("; and ".join(dict.fromkeys(refusals)))

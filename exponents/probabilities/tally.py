@@ -92,8 +92,8 @@ class Tally:
     def shortfall(self, n: int, needed: float) -> str:
         return (
             f"plain sampling saw {self.errors:,} errors in {self.trials:,} trials at n = {n:,}, "
-            f"and would need over {needed:.0e} trials; raise rtol, take method='importance' for "
-            "Chow-Liu, or call simulate with the trials that you can afford"
+            f"and would need over {needed:.0e} trials; raise rtol, take method='importance' or "
+            "'annealing', or call simulate with the trials that you can afford"
         )
 
 

@@ -35,7 +35,7 @@ def mistakes(
         The truth, with no hidden node.
     n : int
         The sample size.
-    method : {"auto", "simulate", "importance"}
+    method : {"auto", "simulate", "importance", "annealing"}
         The sampler, as in `error_probability`.
     rtol : float
         The precision of the probability of any error. Rarer mistakes get wider intervals, and one

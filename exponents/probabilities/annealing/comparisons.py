@@ -66,6 +66,8 @@ class ComparisonStratum(Stratum):
             None if link is None else pair_index(*map(nodes.index, link)) for link in comparison
         )
         cells = model.as_discrete().table_cells(nodes) if model.is_discrete else 0
+        # An independent pair can gain information in every direction.
+        self.may_fit = comparison.edge is not None
         by_rows = MOST_SEARCHED_CELLS < cells <= MOST_CELLS and n < _MOST_ROWS_PER_CELL * cells
         if (
             by_rows

@@ -40,7 +40,9 @@ _NEGLIGIBLE_SHARE = 1e-5
 class Mixture:
     """A mixture of reference laws, which can be drawn from but has no steps."""
 
-    def __init__(self, laws: list[Moves], shares: Array) -> None:
+    def __init__(self, laws: list[Moves], shares: Array, is_complete: bool) -> None:
+        #: False if there were more minima than laws, as where they form a sphere.
+        self.is_complete = is_complete
         self.laws, self.shares, self.size = laws, shares, laws[0].size
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
@@ -73,7 +75,7 @@ def mixture_of_minima(
     laws = _distinct_laws(stratum.moves, known, *_cooled(stratum, cost, multiplier, rng), cost)
     if len(laws) == len(known):
         return None
-    mixture = Mixture(laws, np.full(len(laws), 1 / len(laws)))
+    mixture = Mixture(laws, np.full(len(laws), 1 / len(laws)), len(laws) < _MOST_MINIMA)
     for _ in range(_ROUNDS):
         mixture = _refitted(mixture, stratum, multiplier, rng)
     return mixture
@@ -140,4 +142,5 @@ def _refitted(
         laws.append(stratum.moves.fitted(resampled(particles, logs, _DRAWS, rng)[1]))
     logs = np.array(masses) + np.log(mixture.shares)
     kept = np.flatnonzero(logs - logsumexp(logs) > math.log(_NEGLIGIBLE_SHARE))
-    return Mixture([laws[index] for index in kept], softmax(_FLATTENING * logs[kept]))
+    shares = softmax(_FLATTENING * logs[kept])
+    return Mixture([laws[index] for index in kept], shares, mixture.is_complete)

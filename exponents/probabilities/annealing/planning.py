@@ -73,12 +73,23 @@ class StratumPlan:
             self._log_masses = logsumexp(terms + 2 * logs, axis=1) - math.log(len(fresh))
             self._mixture, self._draws = mixture, len(fresh) / len(inside) / effective_share(logs)
 
+    def has_one_mode(self, log_minor: float) -> bool:
+        """Whether all known modes but one add up to under ``exp(log_minor)``."""
+        if self._mixture is None:
+            return True
+        log_others = np.logaddexp.reduce(np.sort(self._log_masses)[:-1], initial=-math.inf)
+        return self._mixture.is_complete and log_others + math.log(self.stratum.copies) < log_minor
+
     def chosen(self, log_minor: float) -> Schedule | None:
         """The cheaper way to the stratum that misses under ``exp(log_minor)``, if there is one."""
         tempered, mixture = self.schedule, self._mixture
         if mixture is None:
             return tempered
         log_mass, draws, missed = float(logsumexp(self._log_masses)), self._draws, True
+        if not mixture.is_complete:
+            agrees = tempered.arrived and log_mass < tempered.log_probability + math.log(_MISSED)
+            if agrees or self.log_total > log_minor:
+                return tempered if agrees else None
         if tempered.arrived:
             inside = self.pilot.particles.take(np.flatnonzero(self.pilot.particles.deficits == 0))
             terms = mixture.log_terms(inside.states, inside.statistics)
@@ -114,7 +125,8 @@ def planned_schedules(
     log_minor, schedules = log_total + math.log(_MINOR_SHARE * rtol / len(plans)), []
     for plan in plans:
         if plan.log_total > log_minor and plan.schedule.arrived and not stop[0]:
-            _second_pilot(plan, samples * math.exp(plan.log_total - log_total), rng, stop)
+            fits = plan.stratum.may_fit and plan.has_one_mode(log_minor)
+            _second_pilot(plan, samples * math.exp(plan.log_total - log_total), fits, rng, stop)
         if not plan.is_reached or (schedule := plan.chosen(log_minor)) is None:
             raise OutOfReach(
                 "annealing found no sure path to one kind of error, and cannot show that it is "
@@ -138,7 +150,7 @@ def _first_look(
         if stop[0]:
             break
         stratum, log_copies = strata[index], math.log(strata[index].copies)
-        plan = StratumPlan(stratum, Pilot(stratum, LEAST_SIZE, rng, stop))
+        plan = StratumPlan(stratum, Pilot(stratum, LEAST_SIZE, stratum.may_fit, rng, stop))
         plan.pilot.run(log_total + log_neglected, samples)
         log_known = log_total - log_copies if log_total > -math.inf else -math.inf
         if plan.schedule.arrived or log_total == -math.inf:
@@ -160,8 +172,10 @@ def _distance(stratum: Stratum, rng: np.random.Generator) -> float:
     return float(deficits.mean() / (deficits.std() + 1e-300))
 
 
-def _second_pilot(plan: StratumPlan, samples: float, rng: np.random.Generator, stop: Array) -> None:
+def _second_pilot(
+    plan: StratumPlan, samples: float, fits: bool, rng: np.random.Generator, stop: Array
+) -> None:
     per_variance = max(_PILOT_PER_VARIANCE, _PILOT_TIME_SHARE * samples)
-    pilot = Pilot(plan.stratum, plan.schedule.size(per_variance), rng, stop)
+    pilot = Pilot(plan.stratum, plan.schedule.size(per_variance), fits, rng, stop)
     if pilot.run(-math.inf, samples).arrived:
         plan.pilot, plan.schedule = pilot, pilot.shortened()

@@ -1,5 +1,7 @@
 """The route of annealing, for any rule on the statistics of pairs, and for a user's event."""
 
+import functools
+import math
 from typing import Protocol, runtime_checkable
 
 from exponents.formulas.arithmetic import Array
@@ -11,7 +13,7 @@ from exponents.probabilities.annealing.comparisons import (
 from exponents.probabilities.annealing.populations import Populations
 from exponents.probabilities.annealing.stratum import Stratum
 from exponents.probabilities.annealing.verdicts import Verdicts
-from exponents.probabilities.annealing.wrong_trees import wrong_tree_strata
+from exponents.probabilities.annealing.wrong_trees import FEW_NODES, MOST_NODES, wrong_tree_strata
 from exponents.probabilities.events import PairOvertakesEdge, WrongGraph
 from exponents.probabilities.route import RareEventRoute
 from exponents.probabilities.running import (
@@ -27,9 +29,11 @@ from exponents.probabilities.trials.from_statistics import crossing_share
 from exponents.probabilities.trials.rankings import KnownEdges
 from exponents.probabilities.truth import Truth
 
-# Measured where plain trials give out, near 1e-6: the pilot runs for each pair of nodes, and an
-# effective sample, as a fixed part and a number of plain trials.
-_PILOT_SECONDS, _SAMPLE_SECONDS, _SAMPLE_TRIALS = 0.02, 2e-4, 300
+# Costs measured where plain trials give out, near 1e-6. Of the pilot runs for each pair of nodes:
+_PILOT_SECONDS = 0.02
+# Of an effective sample: for Gaussian or binary comparisons; for each row of larger tables, up to
+# so many rows for each cell; and for each pair of nodes where whole trees are annealed.
+_SAMPLE_SECONDS, _ROW_SECONDS, _ROWS_PER_CELL, _TREE_PAIR_SECONDS = 3e-5, 3e-6, 10, 5e-5
 
 
 @runtime_checkable
@@ -57,11 +61,37 @@ class Annealing(RareEventRoute):
                 "learner"
             )
 
+    @functools.cached_property
+    def _verdicts(self) -> Verdicts:
+        """For an error of the whole graph; `OutOfReach` if there are no strata for it."""
+        setting, event, rule = self.setting, self.setting.event, self.setting.rule
+        assert isinstance(event, WrongGraph)
+        assert setting.model is not None
+        assert rule is not None
+        if setting.certainty is not None:
+            raise OutOfReach(f"there is no rare error to anneal: {setting.certainty.reason}")
+        truth = Truth(model := setting.model.as_forest_model())
+        known = KnownEdges(rule, model, truth.order)
+        verdicts = Verdicts(truth, setting.ties, event.wrong_edges, event.record, known)
+        most = MOST_NODES if truth.unique or not event.wrong_edges else FEW_NODES
+        if not verdicts.one_comparison_decides and (len(truth.order) > most or not rule.spans):
+            raise OutOfReach(
+                "annealing takes wrong_edges, or several right trees, only for a learner of "
+                f"spanning trees on up to {MOST_NODES} nodes, and both on up to {FEW_NODES}; take "
+                "method='simulate'"
+            )
+        return verdicts
+
     def seconds(self, plain: Experiment, samples: float) -> float:
-        pilots = _PILOT_SECONDS * len(self.setting.source.nodes) ** 2 / 2
-        if not isinstance(self.setting.event, WrongGraph):
-            pilots = _PILOT_SECONDS
-        return pilots + samples * (_SAMPLE_SECONDS + _SAMPLE_TRIALS * plain.seconds)
+        model, pairs = self.setting.model, 1
+        assert model is not None
+        if isinstance(self.setting.event, WrongGraph):
+            pairs = math.comb(len(model.nodes), 2)
+            if not self._verdicts.one_comparison_decides:
+                return pairs * (_PILOT_SECONDS * FEW_NODES + samples * _TREE_PAIR_SECONDS)
+        states = int(model.as_discrete().sizes.max()) if model.is_discrete else 2
+        rows = min(plain.n, _ROWS_PER_CELL * states**3) if states > 2 else 0
+        return pairs * _PILOT_SECONDS + samples * (_SAMPLE_SECONDS + _ROW_SECONDS * rows)
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:
         return self.tally_if_cheaper(self.setting.trials(n), stopping, PATIENCE_SECONDS)
@@ -84,22 +114,7 @@ class Annealing(RareEventRoute):
             swap = Comparison(event.edge, event.pair)
             share = crossing_share(setting.ties, event.edge, event.pair)
             return [ComparisonStratum(setting.model, n, rule, swap, share)]
-        assert isinstance(event, WrongGraph)
-        truth = Truth(model := setting.model.as_forest_model())
-        verdicts = Verdicts(
-            truth,
-            setting.ties,
-            event.wrong_edges,
-            event.record,
-            KnownEdges(rule, model, truth.order),
-        )
-        if setting.certainty is not None:
-            raise OutOfReach(f"there is no rare error to anneal: {setting.certainty.reason}")
-        if truth.unique and not event.wrong_edges:
+        model, verdicts = setting.model.as_forest_model(), self._verdicts
+        if verdicts.one_comparison_decides:
             return comparison_strata(model, n, rule, verdicts, stop)
-        if not rule.spans:
-            raise OutOfReach(
-                "annealing takes a learner that drops edges only with wrong_edges=0 and one right "
-                "graph; take method='simulate'"
-            )
         return wrong_tree_strata(model, n, rule, verdicts)

@@ -47,6 +47,8 @@ class Stratum(abc.ABC):
     moves: "Moves"
     #: How many strata, all equally likely, this one stands for.
     copies: int = 1
+    #: False where the modes are known to lie all around the model, so that their mean is no guide.
+    may_fit: bool = True
     #: A guess at the time of `deficits` for one sample, and of `shares`.
     seconds: float = 1e-7
     share_seconds: float = 0.0

@@ -138,10 +138,16 @@ def drawn(stratum: Stratum, law: Law, size: int, rng: np.random.Generator) -> Pa
 
 
 class Pilot:
-    """A run that chooses its stages as it goes."""
+    """A run that chooses its stages as it goes.
 
-    def __init__(self, stratum: Stratum, size: int, rng: np.random.Generator, stop: Array) -> None:
-        self.stratum, self.rng, self.stop = stratum, rng, stop
+    With ``fits``, each stage's moves get a reference law at the population's mean. That makes steps
+    long near one mode, and slows them in any other.
+    """
+
+    def __init__(
+        self, stratum: Stratum, size: int, fits: bool, rng: np.random.Generator, stop: Array
+    ) -> None:
+        self.stratum, self.fits, self.rng, self.stop = stratum, fits, rng, stop
         self.particles = drawn(stratum, stratum.moves, size, rng)
         self.schedule, self._multiplier, self._share = Schedule(stratum), 0.0, 1.0
         #: For each stage, the mean of its law over the law fitted to it.
@@ -190,13 +196,13 @@ class Pilot:
         )
         self._multiplier += rise
         self.schedule.log_probability += log_rise
-        moves = self.stratum.moves.fitted(self.particles)
+        moves = self.stratum.moves.fitted(self.particles) if self.fits else self.stratum.moves
         steps = self._mix(moves)
         stage = Stage(self._multiplier, moves, self._share, steps, 1 / effective - 1)
         self.schedule.stages.append(stage)
         log_weight = log_mean(_log_weights(moves, self._multiplier, self.particles))
         self._mismatches.append(log_weight - self.schedule.log_probability)
-        if moves is not self.stratum.moves and self._mismatches[-1] < math.log(_MOST_DRAWS):
+        if moves.dimension and self._mismatches[-1] < math.log(_MOST_DRAWS):
             self._last_matched = len(self._mismatches) - 1
 
     def _mix(self, moves: Moves) -> int:
@@ -221,6 +227,8 @@ class Pilot:
         whether it was fitted to their noise.
         """
         whole = self.schedule
+        if not self.stratum.moves.dimension:  # No search has shown that there is only one mode.
+            return whole
         steps = np.cumsum([stage.steps for stage in whole.stages])
         for index, stage in reversed(list(enumerate(whole.stages))):
             most = min(_MOST_DRAWS, steps[index])

@@ -20,6 +20,11 @@ class Verdicts:
         self.known_edges = known_edges
         self._priorities = truth.tie_priorities(ties)[None]
 
+    @property
+    def one_comparison_decides(self) -> bool:
+        """Whether a single crossover, or a single threshold passed, is an error."""
+        return self.truth.unique and not self.wrong_edges
+
     def learnt(self, ranked: RankedPairs, rng: np.random.Generator) -> Array:
         """The edges that are learnt from each sample, as masks over the pairs."""
         ranked = self.known_edges.applied(ranked)

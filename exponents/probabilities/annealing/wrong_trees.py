@@ -20,7 +20,6 @@ from exponents.models.model import ForestModel
 from exponents.probabilities.annealing.scores import PairScores, pair_scores
 from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.probabilities.annealing.verdicts import Verdicts
-from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.tally import Tally
 from exponents.runtime.kernels import inlined, kernel
 
@@ -91,6 +90,9 @@ class TreesByPair(WrongTreeStratum):
     def __init__(self, scores: PairScores, moves: Moves, verdicts: Verdicts, pair: int) -> None:
         super().__init__(scores, moves, verdicts)
         truth, self._pair = verdicts.truth, pair
+        import os
+
+        self.may_fit = not os.environ.get("NOFIT")
         self._most_level = int(truth.levels[truth.true].sum()) - 1
         if truth.unique:
             # A spanning tree of a forest has some false edges in any case.
@@ -125,11 +127,6 @@ def wrong_tree_strata(
 ) -> list[Stratum]:
     """The strata of an error of a rule that returns a spanning tree."""
     truth, d = verdicts.truth, len(model.nodes)
-    if d > MOST_NODES or (d > FEW_NODES and verdicts.wrong_edges and not truth.unique):
-        raise OutOfReach(
-            f"annealing takes wrong_edges or several right trees on up to {MOST_NODES} nodes, and "
-            f"both at once on up to {FEW_NODES}; take method='simulate'"
-        )
     scores = pair_scores(model, truth.order, n, rule)
     shared = scores, scores.moves(), verdicts
     if d > FEW_NODES:

@@ -30,12 +30,16 @@ _SAMPLE_SECONDS = 5e-6
 _NEGLECTED_SHARE = 0.1
 
 
+def sample_seconds(cells: int) -> float:
+    """Both the size of a tilted trial and the variance of its weight grow with the table."""
+    return _SAMPLE_SECONDS * max(1, cells / 8) ** 2
+
+
 class LikelyCrossovers:
     """A model's tilts, kept from one sample size to the next.
 
     An error that loses more than ``wrong_edges`` edges loses one besides the ``wrong_edges``
     weakest, so the crossovers of those are spared: they would take nearly all the trials.
-    ``seconds`` is a guess at the time that the trials take for one effective sample.
     """
 
     def __init__(self, problem: ChowLiuProblem) -> None:
@@ -47,15 +51,18 @@ class LikelyCrossovers:
         if not (kept := [tilt for tilt in self._tilts if tilt.edge not in self._spared]):
             raise OutOfReach("no crossover leads to an error in this model; take method='simulate'")
         best = min(kept, key=lambda tilt: tilt.rate)
-        self._least_rate, self.seconds = best.rate, _SAMPLE_SECONDS
+        self._least_rate, self._seconds = best.rate, _SAMPLE_SECONDS
         if self.model.is_discrete:
             if (states := max(best.joint.shape)) > MOST_STATES:
                 raise OutOfReach(
                     f"importance sampling takes up to {MOST_STATES} states in the nodes of a "
-                    f"crossover, not {states}; take method='simulate' or 'bound'"
+                    f"crossover, not {states}; take method='annealing' or 'bound'"
                 )
-            # Both the size of a tilted trial and the variance of its weight grow with the table.
-            self.seconds *= max(1, best.joint.size / 8) ** 2
+            self._seconds = sample_seconds(best.joint.size)
+
+    def seconds_at(self, n: int) -> float:
+        """A guess at the time of an effective sample, which waits for the spared edges' loss."""
+        return self._seconds * math.exp(self.likely_cost(n) - n * self._least_rate)
 
     def _list_cheapest(self) -> None:
         if self.problem.crossover is not None:

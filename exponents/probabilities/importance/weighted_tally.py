@@ -103,5 +103,5 @@ class WeightedTally(Tally):
         return (
             f"importance sampling at n = {n:,} rests on {self.effective:,.0f} effective samples "
             f"of {self.tilted:,}, too few to trust, as single crossovers describe this error "
-            "badly; take a smaller n, or method='bound'"
+            "badly; take method='annealing' or 'bound'"
         )
