@@ -90,9 +90,6 @@ class TreesByPair(WrongTreeStratum):
     def __init__(self, scores: PairScores, moves: Moves, verdicts: Verdicts, pair: int) -> None:
         super().__init__(scores, moves, verdicts)
         truth, self._pair = verdicts.truth, pair
-        import os
-
-        self.may_fit = not os.environ.get("NOFIT")
         self._most_level = int(truth.levels[truth.true].sum()) - 1
         if truth.unique:
             # A spanning tree of a forest has some false edges in any case.
