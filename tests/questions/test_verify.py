@@ -63,7 +63,9 @@ def test_no_slope_to_verify(rhos):
 def test_error_curves_draw_all_four_routes_above_the_floor():
     table = ex.error_curves(ex.GaussianTree.chain([0.5, 0.6]), trials=10**4, rtol=0.2, rng=0)
     assert table[-1]["simulation"] is None
-    assert table[-1]["floor"].value < table[-1]["importance"].value < table[-1]["bound"].value < 1e-10
+    assert (
+        table[-1]["floor"].value < table[-1]["importance"].value < table[-1]["bound"].value < 1e-10
+    )
     ax = table.plot(Figure().subplots())
     labels = {text.get_text() for text in ax.get_legend().get_texts()}
     assert labels == {"simulation", "importance", "asymptotic", "bound", "floor"}
