@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from exponents.display.curves import Curve, plot_curves
 from exponents.models.model import Model, Seed, checked_model
 from exponents.probabilities.routes import Routes
@@ -29,6 +27,8 @@ if TYPE_CHECKING:
 _DEPTHS = (0.5, 1, 2, 3, 4.5, 6, 8, 11, 15, 20, 25, 30)
 # An error this common is left to plain simulation.
 _COMMON = 0.5
+# Among more nodes, so is one above the second figure: thousands of crossovers compete there.
+_MANY_NODES, _COMMON_AMONG_MANY = 20, 0.02
 # By default a size gets at most so many plain trials, and at most so many seconds by their own
 # guess. They end at a size that shows so few errors that the next would show none.
 _MOST_TRIALS, _TRIAL_SECONDS, _LEAST_TRIALS, _FEW_ERRORS = 100_000, 0.1, 1000, 10
@@ -104,7 +104,8 @@ def error_curves(
     -------
     Table
         Its ``plot()`` is the picture. A cell is blank where its route is refused, and
-        importance sampling and the asymptotics are left out where the error exceeds 1/2.
+        importance sampling and the asymptotics are left out where the error exceeds 1/2, or
+        0.02 among more than 20 nodes.
 
     Examples
     --------
@@ -119,12 +120,13 @@ def error_curves(
     # Each route keeps its solved crossovers from one size to the next.
     routes = {method: Routes(setting, method) for method in ("bound", "importance", "asymptotic")}
     sizes, rows, visible = _sample_sizes(model, n), [], True
+    common = _COMMON if len(model.nodes) <= _MANY_NODES else _COMMON_AMONG_MANY
     for size, floor in zip(sizes, _floors(model, sizes), strict=True):
         found = {"bound": routes["bound"].probability(size, stopping), **floor}
         if visible:
             found["simulation"] = simulated = _simulated(setting, size, trials, stopping)
             visible = (simulated.errors or 0) > (_FEW_ERRORS if trials is None else 0)
-        if not visible or found["simulation"].value < _COMMON:
+        if not visible or found["simulation"].value < common:
             for method in ("importance", "asymptotic"):
                 with contextlib.suppress(ValueError, SolverError):
                     found[method] = routes[method].probability(size, stopping)

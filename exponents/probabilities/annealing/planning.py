@@ -151,8 +151,8 @@ def _first_look(
             break
         stratum, log_copies = strata[index], math.log(strata[index].copies)
         plan = StratumPlan(stratum, Pilot(stratum, LEAST_SIZE, stratum.may_fit, rng, stop))
-        plan.pilot.run(log_total + log_neglected, samples)
-        log_known = log_total - log_copies if log_total > -math.inf else -math.inf
+        plan.pilot.run(log_total + log_neglected - log_copies, samples)
+        log_known = log_total - log_copies
         if plan.schedule.arrived or log_total == -math.inf:
             log_known = max(log_known, plan.schedule.log_probability)
         plan.search(max(0.0, -log_known), rng)

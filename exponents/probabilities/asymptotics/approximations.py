@@ -32,9 +32,25 @@ _LOG_WINDOW = 6
 _RATE_ACCURACY = 1e-12
 
 
-def asymptotic_probability(problem: ChowLiuProblem, n: int) -> Probability:
+class SolvedTilts:
+    """A model's minimisers, kept from one sample size to the next."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._window = model, -1.0
+        self._tilts: list[Tilt] = []
+
+    def within(self, window: float) -> list[Tilt]:
+        """Those whose rates are at most ``window`` above the least."""
+        if window > self._window or len(self._tilts) >= _MAX_CROSSOVERS:
+            self._tilts = competitive_tilts(self._model, window, limit=_MAX_CROSSOVERS)
+            self._window = window
+        least = self._tilts[0].rate * (1 + 1e-6) if self._tilts else 0.0
+        return [tilt for tilt in self._tilts if tilt.rate <= least + window]
+
+
+def asymptotic_probability(problem: ChowLiuProblem, n: int, solved: SolvedTilts) -> Probability:
     """The Tandon-Tan-Zhu expansion where it applies, else a sum of Laplace terms."""
-    model, tilts = problem.model, _tilts(problem, n)
+    model, tilts = problem.model, _tilts(problem, n, solved)
     terms, rates = _terms(problem, tilts, n), np.array([tilt.rate for tilt in tilts])
     shares, neglected = _shares(terms, float(n) * (rates - problem.widest_penalty_gap(n)))
     overlap = double_counting(model, tilts, shares, n) if neglected < math.inf else 0.0
@@ -92,7 +108,7 @@ def _refusal(reason: str, alternative: str = "importance") -> ValueError:
     return ValueError(f"method='asymptotic' is refused: {reason}; use method={alternative!r}")
 
 
-def _tilts(problem: ChowLiuProblem, n: int) -> Sequence[Tilt]:
+def _tilts(problem: ChowLiuProblem, n: int, solved: SolvedTilts) -> Sequence[Tilt]:
     """Every minimiser that could add a noticeable share to the probability, cheapest first."""
     if problem.crossover is not None:
         tilts = crossover_tilts(problem.model, *problem.crossover)
@@ -105,7 +121,7 @@ def _tilts(problem: ChowLiuProblem, n: int) -> Sequence[Tilt]:
         raise _refusal("with several optimal trees an error may take two crossovers at once")
     else:
         window = (_LOG_WINDOW + math.log(len(model.nodes))) / n + 2 * problem.widest_penalty_gap(n)
-        tilts = competitive_tilts(model, window, limit=_MAX_CROSSOVERS)
+        tilts = solved.within(window)
     if len(tilts) >= _MAX_CROSSOVERS:
         raise _refusal(f"at n = {n:,} more than {_MAX_CROSSOVERS:,} crossovers compete")
     if not tilts:
