@@ -37,15 +37,10 @@ def discrete_passes(
     float. The pass is not a function of its own, since handing it these arrays for each row would
     treble the time.
     """
-    starts: Array = np.zeros(len(sizes) + 1, np.int64)
-    for node in range(len(sizes)):
-        starts[node + 1] = starts[node] + sizes[node]
-    given, totals, repeats = (
-        np.empty(len(flat)),
-        np.zeros(len(evidence)),
-        len(completed) // len(evidence),
-    )
+    starts, repeats = _first_states(sizes), len(completed) // len(evidence)
+    given, totals = np.empty(len(flat)), np.zeros(len(evidence))
     beliefs, shares = np.empty(starts[-1]), np.empty(starts[-1])
+    firsts, tables = (starts, shares) if task == BEST_GUESSES else (offsets, given)
     for index in range(len(evidence)):
         row, total = evidence[index], 0.0
         for cell in range(len(beliefs)):
@@ -53,15 +48,11 @@ def discrete_passes(
         for step in range(len(order) - 1, -1, -1):
             node = order[step]
             parent, start, size = parents[node], starts[node], starts[node + 1] - starts[node]
-            known, top = 0 if parent < 0 else row[parent], -np.inf
+            known = 0 if parent < 0 else row[parent]
             if known >= 0 and row[node] >= 0:
                 total += logs[offsets[node] + known * size + row[node]]
                 continue
-            if row[node] < 0:
-                for state in range(size):
-                    top = max(top, beliefs[start + state])
-                for state in range(size):
-                    shares[state] = np.exp(beliefs[start + state] - top)
+            top = _exponentiate(beliefs, shares, start, size) if row[node] < 0 else 0.0
             height = starts[parent + 1] - starts[parent] if known < 0 else known + 1
             for above in range(max(known, 0), height):
                 first = offsets[node] + above * size
@@ -88,18 +79,58 @@ def discrete_passes(
         if weights[index] > 0 and total > -np.inf:
             _descend(order, parents, starts, offsets, given, row, weights[index], shares, counts)
         for place in range(index * repeats, (index + 1) * repeats if total > -np.inf else 0):
-            for node in order:
-                above = 0 if parents[node] < 0 else completed[place, parents[node]]
-                first, size = offsets[node] + above * sizes[node], sizes[node]
-                if row[node] >= 0:
-                    completed[place, node] = row[node]
-                elif task == BEST_GUESSES:
-                    completed[place, node] = _likeliest(shares, starts[node], size)
-                elif task == MODES:
-                    completed[place, node] = _likeliest(given, first, size)
-                else:
-                    completed[place, node] = drawn_state(given, first, size, uniforms[place, node])
+            _complete(order, parents, sizes, firsts, tables, row, task, uniforms, completed, place)
     return totals
+
+
+@kernel
+def _first_states(sizes: Array) -> Array:
+    """Where each node begins in an array of all the nodes' states, and where that ends."""
+    starts: Array = np.zeros(len(sizes) + 1, np.int64)
+    for node in range(len(sizes)):
+        starts[node + 1] = starts[node] + sizes[node]
+    return starts
+
+
+@inlined
+def _exponentiate(beliefs: Array, shares: Array, start: int, size: int) -> float:
+    """Put a node's beliefs into ``shares``, as ratios to the greatest, which is returned."""
+    top = -np.inf
+    for state in range(size):
+        top = max(top, beliefs[start + state])
+    for state in range(size):
+        shares[state] = np.exp(beliefs[start + state] - top)
+    return top
+
+
+@inlined
+def _complete(
+    order: Array,
+    parents: Array,
+    sizes: Array,
+    firsts: Array,
+    tables: Array,
+    row: Array,
+    task: int,
+    uniforms: Array,
+    completed: Array,
+    place: int,
+) -> None:
+    """Fill ``completed[place]`` from the roots down.
+
+    A node's table begins at ``firsts[node]``. It is the posterior for ``BEST_GUESSES``, and
+    otherwise has a row for each state of the parent.
+    """
+    for node in order:
+        first, size = firsts[node], sizes[node]
+        if task != BEST_GUESSES and parents[node] >= 0:
+            first += completed[place, parents[node]] * size
+        if row[node] >= 0:
+            completed[place, node] = row[node]
+        elif task == DRAWS:
+            completed[place, node] = drawn_state(tables, first, size, uniforms[place, node])
+        else:
+            completed[place, node] = _likeliest(tables, first, size)
 
 
 @inlined

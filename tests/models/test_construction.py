@@ -138,7 +138,9 @@ def test_writing_into_what_a_model_returns_leaves_it_unchanged(build, travelled)
     for array in public_arrays(model):
         with contextlib.suppress(ValueError):  # A read-only array is as good as a copy.
             array += 1
-    for found, expected in zip(public_arrays(model), public_arrays(build()), strict=True):
+    pairs = list(zip(public_arrays(model), public_arrays(build()), strict=True))
+    assert pairs
+    for found, expected in pairs:
         assert np.array_equal(found, expected)
 
 

@@ -27,7 +27,9 @@ def test_a_discrete_tree_is_the_product_of_its_tables():
 def test_discrete_marginals_in_any_order(build):
     model = build()
     whole, axes = model.joint(), list(range(len(model.nodes)))
-    for kept in every_selection(len(axes)):
+    selections = list(every_selection(len(axes)))
+    assert len(selections) >= len(axes) > 1
+    for kept in selections:
         expected = np.einsum(whole, axes, list(kept))
         assert_allclose(model.joint([model.nodes[i] for i in kept]), expected, rtol=1e-13)
 
@@ -67,6 +69,7 @@ def test_conditional_information_is_a_sum_of_entropies(build):
             return np.linalg.slogdet(joint)[1] / 2
         return stats.entropy(joint.ravel())
 
+    assert len(model.nodes) > 2
     for u, v, *rest in itertools.permutations(model.nodes):
         for given in rest[:0], rest[:1], rest:
             expected = entropy(u, *given) + entropy(v, *given) - entropy(u, v, *given)

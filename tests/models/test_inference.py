@@ -70,6 +70,7 @@ def test_gaussian_passes_against_the_covariance():
     rng = np.random.default_rng(0)
     rows = with_gaps(NORMAL.sample(40, rng=rng), rng)
     rows = rows[~np.isnan(rows).all(1)]
+    assert np.isnan(rows).any(1).sum() > 20
     sigma, mu, children = NORMAL.covariance, NORMAL.means, NORMAL.forest.children
     logs, crossed = NORMAL.log_likelihood(rows), gaussian_posteriors(NORMAL, rows)[3]
     for index, row in enumerate(rows):

@@ -106,6 +106,7 @@ def test_discriminative_forests_are_nested(rng):
         ex.DiscriminativeTrees(calibrate=False, max_edges=k).fit(X, y).rounds_[0, 1][0]
         for k in range(6)
     ]
+    assert len(rounds[-1].first.edges) > len(rounds[0].first.edges)
     for smaller, larger in itertools.pairwise(rounds):
         assert set(smaller.first.edges) <= set(larger.first.edges)
         assert set(smaller.second.edges) <= set(larger.second.edges)
