@@ -19,10 +19,7 @@ from exponents.formulas.information import table_divergence
 from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, Model
 from exponents.rates.closed_forms import ClosedForm
-from exponents.results.result import Result, assumptions
-from exponents.runtime.workers import limits_blas
-from exponents.topics.forests.arguments import observed_model
-from exponents.topics.forests.nearest_product import (
+from exponents.rates.nearest_product import (
     BATCH_WORK,
     TOLERANCE,
     box_work,
@@ -30,6 +27,9 @@ from exponents.topics.forests.nearest_product import (
     nearest_product,
     spectral_bound,
 )
+from exponents.results.result import Result, assumptions
+from exponents.runtime.workers import limits_blas
+from exponents.topics.forests.arguments import observed_model
 from exponents.topics.forests.projection import link_information, projection_links
 
 # A few seconds of search, shared by all edges.
