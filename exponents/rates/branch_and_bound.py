@@ -37,7 +37,7 @@ class Precision(NamedTuple):
 
 _FLOAT_BATCH = 400
 # Measured times of a box, against floats. mpmath's grows with the digits from about this many on.
-_LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 1000.0, 150
+_LONG_COST, _MPMATH_COST, _CHEAP_DIGITS = 10.0, 1000.0, 400
 # Arrays over this many boxes stay in the processor's cache.
 _CHUNK = 2048
 # The square root of the probability of a rare state.
@@ -63,6 +63,12 @@ def bounding_precisions(last: int) -> Iterator[Precision]:
 
         cost = _MPMATH_COST * (1 + (xp.library.dps / _CHEAP_DIGITS) ** 2)
         yield Precision(xp, convert, roundoff(xp), cost)
+
+
+def rounded_up(value: Scalar, precision: Precision) -> Scalar:
+    """A value that is not negative, in the arithmetic of the boxes."""
+    value = precision.convert(np.array([value]))[0]
+    return np.nextafter(value, np.inf) if precision.xp is np else value
 
 
 def _long_floats(values: Array) -> Array:

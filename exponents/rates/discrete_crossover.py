@@ -26,8 +26,8 @@ from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Optimum
 # branch and bound does not overtake the convex bound in any such time.
 _TOUCHING_EFFORT = {6: 240e6, 12: 40e6, 20: 6e6}
 _DISJOINT_EFFORT = {7: 25e6}
-# Binary tables need a thousandth of this, unless their rate is far below the precision of floats.
-_BINARY_EFFORT = 2e9
+# Binary tables need a hundredth of this, unless their rate is far below the precision of floats.
+_BINARY_EFFORT = 250e6
 # What one box costs beyond its cells.
 _BOX_CELLS = 30
 # With no strict local minimum, as where only ties are feasible, the limits seldom meet, and this

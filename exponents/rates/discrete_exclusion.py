@@ -13,7 +13,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.rates.discrete_table import lead_density, margin, signed_margins
-from exponents.rates.solutions import Optimum
+from exponents.rates.solutions import FLOAT_DIGITS, Optimum
 
 # Floats find a curvature to about 1e-14, so one below this counts as none.
 _LEAST_CURVATURE = 1e-9
@@ -21,6 +21,8 @@ _LEAST_CURVATURE = 1e-9
 _LARGEST_RESIDUAL = 0.01
 # The curvature comes from a dense matrix, with a row for each cell.
 _MOST_CELLS = 500
+# A mass this many digits below the last one of the rate cannot move it.
+_SPARE_DIGITS = 15
 
 
 class ExclusionRegion(NamedTuple):
@@ -35,10 +37,12 @@ class ExclusionRegion(NamedTuple):
         return (abs(xp.sqrt(q) - self.roots[:, None]) + reach <= self.radii[:, None]).all(axis=0)
 
 
-def exclusion_region(p: Array, optimum: Optimum, xp: Namespace) -> ExclusionRegion | None:
+def exclusion_region(
+    p: Array, optimum: Optimum, xp: Namespace, digits: int = FLOAT_DIGITS
+) -> ExclusionRegion | None:
     """The region around a stationary point, if it is a strict minimum. ``xp`` is its arithmetic."""
     r, t, filled = optimum.joint, optimum.multiplier, optimum.joint > 0
-    if p.size > _MOST_CELLS or not 0 < t < np.inf:
+    if p.size > _MOST_CELLS or not (0 < t < np.inf and optimum.rate > 0):
         return None
     density = lead_density(r, xp)[filled]
     deviation = xp.sqrt((r[filled] * density**2).sum())
@@ -48,13 +52,16 @@ def exclusion_region(p: Array, optimum: Optimum, xp: Namespace) -> ExclusionRegi
     spread = curvature / (5 * (1 + 2 * t) * (1 + 1 / deviation))
     emptied = (p > 0) & ~filled
     if emptied.any():
-        spread = min(spread, (t - 1) * deviation / (12 * (1 + 6 * t)), 1 / (2 * p.size))
+        spread = min(spread, abs(t - 1) * deviation / (12 * (1 + 6 * t)), 1 / (2 * p.size))
     residual = abs(xp.log(r[filled] / p[filled]) + density * t - optimum.rate).max()
     if curvature < _LEAST_CURVATURE or not 0 <= residual < _LARGEST_RESIDUAL * spread * curvature:
         return None
     radii = np.where(filled, xp.sqrt(r) * (spread / 2.1), 1)
     if emptied.any():
-        mass = _mass_that_vanishes(p, optimum, emptied, spread, xp)
+        log_negligible = xp.log(optimum.rate * deviation) - (digits + _SPARE_DIGITS) * np.log(10)
+        mass = _mass_that_vanishes(p, optimum, emptied, spread, log_negligible, xp)
+        if not mass > 0:
+            return None
         radii[emptied] = min(xp.sqrt(mass / int(emptied.sum())), radii[filled].min())
     return ExclusionRegion(xp.sqrt(r).ravel(), radii.ravel())
 
@@ -74,19 +81,28 @@ def _least_curvature(r: Array, t: float, normal: Array, xp: Namespace) -> float:
 
 
 def _mass_that_vanishes(
-    p: Array, optimum: Optimum, emptied: Array, spread: Scalar, xp: Namespace
+    p: Array,
+    optimum: Optimum,
+    emptied: Array,
+    spread: Scalar,
+    log_negligible: Scalar,
+    xp: Namespace,
 ) -> Scalar:
-    """A mass so small that an optimum with no more than it in the emptied cells has none there.
+    """A mass so small that an optimum with no more in the emptied cells has none that matters.
 
-    An entry ``m`` of the pair's table is at a stationary point a multiple of ``m^t``, which for
-    ``t > 1`` is less than a small ``m``. The mass is 0 if cells are empty for another reason.
+    An entry ``m`` of the pair's table is at a stationary point a multiple of ``m^t``. For ``t > 1``
+    that is less than a small ``m``, and for ``t`` just below 1 it can make ``m`` negligible. The
+    mass is 0 if it does not, or if cells are empty for another reason.
     """
-    r, power = optimum.joint, 1 + (optimum.multiplier - 1) * 3 / 4
+    r, power = optimum.joint, optimum.multiplier - abs(optimum.multiplier - 1) / 4
     edge, i, j, pair, u, v = (
         np.broadcast_to(margin(r, axes), r.shape)[emptied] for _, axes in signed_margins(r.ndim)
     )
     if (pair > 0).any() or not ((edge > 0) & (u > 0) & (v > 0)).all():
         return 0.0
     log_gains = xp.log(i / edge) + xp.log(j) - xp.log(u) - xp.log(v) + 15 * spread
-    log_total = (xp.log(p[emptied]) + log_gains * power).max() + np.log(len(u)) + optimum.rate
-    return xp.exp(-max(log_gains.max(), log_total / (power - 1), 0)) / 2
+    terms = xp.log(p[emptied]) + log_gains * power
+    log_total = terms.max() + xp.log(xp.exp(terms - terms.max()).sum()) + optimum.rate
+    if power > 1:
+        return xp.exp(-max(log_gains.max(), log_total / (power - 1), 0)) / 2
+    return xp.exp(-max(log_gains.max(), 0)) / 2 if log_total < (1 - power) * log_negligible else 0.0

@@ -4,19 +4,20 @@
 least bound, and an exclusion region around each local minimum ends the splitting there.
 """
 
-import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
 from exponents.formulas.precision import FIRST_DIGITS
-from exponents.rates.branch_and_bound import Boxes, Precision, least_open_bound
+from exponents.rates.branch_and_bound import Boxes, Precision, least_open_bound, rounded_up
+from exponents.rates.discrete_descent import DescentEnd
 from exponents.rates.discrete_exclusion import ExclusionRegion, exclusion_region
 from exponents.rates.discrete_local import LARGEST_MULTIPLIER, LEAST_CELL, LocalSolver
 from exponents.rates.discrete_relaxation import LOG_OF_ZERO, ChordBound
-from exponents.rates.discrete_starts import always_tied, conditioned, constant_nodes
+from exponents.rates.discrete_starts import always_tied, conditioned, likeliest_states
+from exponents.rates.discrete_table import CrossoverTable
+from exponents.rates.discrete_ties import tie_region
 from exponents.rates.solutions import FLOAT_DIGITS, Effort, Optimum
 from exponents.runtime.checks import MAX_DIGITS
 
@@ -46,7 +47,11 @@ class CrossoverRelaxation:
         self._lowest: tuple[Boxes, Array] | None = None
         self._reviews = self._next_descent = 0
         self.high: Scalar = math.inf
-        self._tie(lambda p, xp: min(constant_nodes(p, xp), key=lambda tie: tie.rate))
+        #: The ties that were met, by their cells, and those of them that still lack a region.
+        self._ties_met: set[bytes] = set()
+        self._open_ties: list[Array] = []
+        for kept in likeliest_states(local.floats.table):
+            self._tie(kept)
 
     @property
     def evaluations(self) -> int:
@@ -64,15 +69,15 @@ class CrossoverRelaxation:
         return self.cutoff if least is None else min(least, self.cutoff)
 
     def confine(self, boxes: Boxes, precision: Precision) -> Boxes:
-        farthest = _rounded_up(2 * min(self.high, self.effort.ceiling), precision)
+        farthest = rounded_up(2 * min(self.high, self.effort.ceiling), precision)
         return self.bound.within(boxes, self._logarithms(precision), farthest, precision)
 
     def examine(self, boxes: Boxes, precision: Precision) -> Boxes:
-        cutoff = _rounded_up(self.cutoff, precision)
+        cutoff = rounded_up(self.cutoff, precision)
         boxes, q, values = self.bound.raised(boxes, self._logarithms(precision), cutoff, precision)
         q, kept = q.reshape(self.possible.size, -1), np.ones(boxes.size, dtype=bool)
         # A better point in a box is within this divergence of the box's own ``Q``.
-        reach = -(values - _rounded_up(2 * self.high - self.cutoff, precision))
+        reach = -(values - rounded_up(2 * self.high - self.cutoff, precision))
         if self.cutoff < self.effort.ceiling:
             for region in self.regions:
                 region = ExclusionRegion(*map(precision.convert, region))
@@ -86,6 +91,8 @@ class CrossoverRelaxation:
     def review(self, boxes: Boxes, precision: Precision) -> Boxes:
         lowest, self._lowest, high = self._lowest, None, self.high
         self._reviews += 1
+        while self._open_ties and precision.cost > 1 and not self.effort.outward:
+            self._exclude_tie(self._open_ties.pop())
         if lowest is not None and self._reviews >= self._next_descent:
             box, q = lowest[0], lowest[1].reshape(self.possible.shape)
             gap, t = box.gaps(precision.xp).sum(), box.duals[0, 0]
@@ -95,7 +102,7 @@ class CrossoverRelaxation:
                 self.descend_from(q, t)
         if self.high == high:
             return boxes
-        return boxes.take(~(boxes.bounds > _rounded_up(self.cutoff, precision)))
+        return boxes.take(~(boxes.bounds > rounded_up(self.cutoff, precision)))
 
     def start_from(self, feasible: Optimum) -> None:
         """Take up a feasible point that was found elsewhere."""
@@ -117,16 +124,27 @@ class CrossoverRelaxation:
             return
         useful = end.optimal and found.rate <= self.high * (1 + _COMPETITIVE)
         useful = useful and not self._is_known(found.joint, _SAME_POINT * found.rate)
-        if useful:
-            table, end = self.local.in_all_digits(table, end, LARGEST_MULTIPLIER)
-        if useful and end.optimal:
-            self._add(found := table.optimum(end))
-            if (region := exclusion_region(self._table(table.xp), found, table.xp)) is not None:
-                self.regions.append(region)
-        elif table.xp is not np or not end.optimal:  # Such descents are slow.
-            self._next_descent = self._reviews + 1 + self._reviews // 4
+        if not useful:
+            if table.xp is not np or not end.optimal:  # Such descents are slow.
+                self._next_descent = self._reviews + 1 + self._reviews // 4
+        elif not self._add_with_region(table, end) and end.multiplier <= 1:
+            # Just below 1, some cells are so small that only the face without them has a region.
+            face = self.local.on_face(table, end)
+            if face is not None:
+                self._add_with_region(*face)
         if not end.optimal or found.joint[filled].min() < _NEGLIGIBLE_CELL**4:
             self._try_ties(found.joint)
+
+    def _add_with_region(self, table: CrossoverTable, end: DescentEnd) -> bool:
+        """Record a local optimum in all its digits, and say whether it has an exclusion region."""
+        table, end = self.local.in_all_digits(table, end, LARGEST_MULTIPLIER)
+        if not end.optimal:
+            self._next_descent = self._reviews + 1 + self._reviews // 4
+            return False
+        self._add(found := table.optimum(end))
+        region = exclusion_region(self._table(table.xp), found, table.xp, self.effort.digits)
+        self.regions += [] if region is None else [region]
+        return region is not None
 
     def _try_ties(self, joint: Array) -> None:
         """Drop the least likely cells of ``joint`` until the informations cannot but tie."""
@@ -134,13 +152,28 @@ class CrossoverRelaxation:
         for least in np.unique(masses * (masses < _NEGLIGIBLE_CELL)).tolist():
             kept = masses > least
             if always_tied(kept):
-                self._tie(functools.partial(conditioned, kept))
+                self._tie(kept)
 
-    def _tie(self, build: Callable[[Array, Namespace], Optimum]) -> None:
-        tie = build(self.local.floats.table, np)
+    def _tie(self, kept: Array) -> None:
+        """Record ``P`` given the cells ``kept``, on which the informations always tie."""
+        kept = kept & self.possible
+        if kept.tobytes() in self._ties_met:
+            return
+        self._ties_met.add(kept.tobytes())
+        tie = conditioned(kept, self.local.floats.table, np)
         if tie.rate <= self.high * (1 + _COMPETITIVE):
-            in_floats = self.effort.digits <= FLOAT_DIGITS and tie.rate > LEAST_CELL
-            self._add(tie if in_floats else build(self.local.joint(self._exact), self._exact))
+            if self.effort.digits > FLOAT_DIGITS or tie.rate <= LEAST_CELL:
+                tie = conditioned(kept, self.local.joint(self._exact), self._exact)
+            self._add(tie)
+            self._open_ties.append(kept)
+
+    def _exclude_tie(self, kept: Array) -> None:
+        """Floats were not enough, so a tie that may be the optimum is worth a region."""
+        p = self.local.joint(self._exact)
+        tie = conditioned(kept, p, self._exact)
+        if tie.rate <= self.high * (1 + _COMPETITIVE):
+            region = tie_region(p, tie, self._logarithms, self._exact)
+            self.regions += [] if region is None else [region]
 
     def _add(self, optimum: Optimum) -> None:
         self.optima.append(optimum)
@@ -169,9 +202,3 @@ class CrossoverRelaxation:
             logs = precision.convert(np.where(self.possible, logs, LOG_OF_ZERO))
             self._log_p[precision.roundoff] = logs.reshape(*logs.shape[:2], -1, 1)
         return self._log_p[precision.roundoff]
-
-
-def _rounded_up(value: Scalar, precision: Precision) -> Scalar:
-    """A value that is not negative, in the arithmetic of the boxes."""
-    value = precision.convert(np.array([value]))[0]
-    return np.nextafter(value, np.inf) if precision.xp is np else value

@@ -28,6 +28,8 @@ _DESCENDED_DIGITS = 100
 _RETRIED_CELLS = 100
 # A cell whose gradient is still this steep when the descent ends is on its way to being empty.
 _EMPTYING_GRADIENT = 1e-2
+# Just below ``t = 1`` the gradient is too flat to tell, and a cell this far below ``P`` is tried.
+_EMPTYING_RATIO = 1e-18
 
 Descent = tuple[CrossoverTable, DescentEnd]
 
@@ -57,14 +59,18 @@ class LocalSolver:
         table, end = self._resolved(self.floats, start, multiplier, LARGEST_MULTIPLIER)
         if not end.optimal and (near := newton_point(self.floats, start, multiplier)) is not None:
             table, end = self._resolved(self.floats, *near, LARGEST_MULTIPLIER)
-        if not (end.optimal and end.multiplier > 1):
-            return table, end
-        kept = lagrangian_gradient(end.point, end.multiplier) < _EMPTYING_GRADIENT
-        if kept.all():
-            return table, end
-        face = CrossoverTable(table.table, table.xp, table.joint(kept) > 0)
-        on_face = self._resolved(face, table.joint(end.point.q), end.multiplier, LARGEST_MULTIPLIER)
-        return on_face if on_face[1].optimal else (table, end)
+        return (end.optimal and end.multiplier > 1 and self.on_face(table, end)) or (table, end)
+
+    def on_face(self, table: CrossoverTable, end: DescentEnd) -> Descent | None:
+        """The optimum without the cells that a descent was emptying, if there are any."""
+        emptying = lagrangian_gradient(end.point, end.multiplier) > _EMPTYING_GRADIENT
+        if end.multiplier <= 1:
+            emptying |= end.point.ratio < _EMPTYING_RATIO
+        if not emptying.any():
+            return None
+        face = CrossoverTable(table.table, table.xp, table.joint(~emptying) > 0)
+        found = self._resolved(face, table.joint(end.point.q), end.multiplier, LARGEST_MULTIPLIER)
+        return found if found[1].optimal else None
 
     def _resolved(
         self,

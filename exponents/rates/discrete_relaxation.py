@@ -166,7 +166,7 @@ class ChordBound:
         powers = log_a / (1 + t)
         u, log_norms = _softmax(powers, 0, xp)
         margin, log_f = _softmax(log_norms * (1 + t), 1, xp)
-        moments = _Moments(given_edge, u, margin, t)
+        moments = _RelaxedMoments(given_edge, u, margin, t)
         density = moments.of(cost + (powers - log_norms))
         if self.touching:
             step, promise = self._step_of_multiplier(
@@ -190,7 +190,7 @@ class ChordBound:
         return step, step * (slope - bend * step / 2)
 
     def _step(
-        self, duals: Array, density: "_Statistic", moments: "_Moments", xp: Namespace
+        self, duals: Array, density: "_VarianceParts", moments: "_RelaxedMoments", xp: Namespace
     ) -> tuple[Array, Array, Array]:
         """Newton's step in the plane of ``t`` and of the direction from ``w`` towards ``Q(u)``."""
         t, w = duals[0], xp.exp(duals[1:])
@@ -229,7 +229,7 @@ def _is_small(step: Array, t: Array) -> Array:
     return small & (abs(step[1:]) * (1 + t) < 1).all(axis=0) if len(step) > 1 else small
 
 
-class _Statistic(NamedTuple):
+class _VarianceParts(NamedTuple):
     """A function of the cell, split into what ``j``, then ``i``, then the other nodes explain."""
 
     mean: Array
@@ -238,7 +238,7 @@ class _Statistic(NamedTuple):
     by_rest: Array
 
 
-class _Moments:
+class _RelaxedMoments:
     """Derivatives of the bound, which are moments under the relaxed minimiser."""
 
     def __init__(self, given_edge: Array, u: Array, margin: Array, t: Array) -> None:
@@ -246,13 +246,13 @@ class _Moments:
         self.edge = u * margin
         self.q = given_edge * self.edge
 
-    def of(self, values: Array) -> _Statistic:
+    def of(self, values: Array) -> _VarianceParts:
         given_edge = (self.given_edge * values).sum(axis=2, keepdims=True)
         given_j = (self.u * given_edge).sum(axis=0, keepdims=True)
         mean = (self.margin * given_j).sum(axis=(0, 1, 2))
-        return _Statistic(mean, given_j - mean, given_edge - given_j, values - given_edge)
+        return _VarianceParts(mean, given_j - mean, given_edge - given_j, values - given_edge)
 
-    def bend(self, first: _Statistic, second: _Statistic) -> Array:
+    def bend(self, first: _VarianceParts, second: _VarianceParts) -> Array:
         """A covariance, less the part that ``U`` absorbs."""
         cells = (0, 1, 2)
         return (

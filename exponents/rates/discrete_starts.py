@@ -77,11 +77,16 @@ def conditioned(kept: Array, p: Array, xp: Namespace) -> Optimum:
     return Optimum(xp.log1p(p[~kept].sum() / mass), math.inf, p * kept / mass)
 
 
-def constant_nodes(p: Array, xp: Namespace) -> Iterator[Optimum]:
-    """``P`` given the likeliest state of one end of the edge, which then has no information."""
+def likeliest_states(p: Array) -> Iterator[Array]:
+    """For each end of the edge, the cells in which it has its likeliest state."""
     for axis in (0, 1):
         masses = margin(p, [axis])
-        yield conditioned(np.arange(masses.size).reshape(masses.shape) == masses.argmax(), p, xp)
+        yield np.arange(masses.size).reshape(masses.shape) == masses.argmax()
+
+
+def constant_nodes(p: Array, xp: Namespace) -> list[Optimum]:
+    """``P`` given the likeliest state of one end of the edge, which then has no information."""
+    return [conditioned(kept, p, xp) for kept in likeliest_states(p)]
 
 
 def always_tied(kept: Array) -> bool:

@@ -125,6 +125,18 @@ def test_against_an_independent_node_the_rate_is_exact_on_a_continuum_of_optima(
     assert rate.value == pytest.approx(float(longer), rel=1e-9, abs=0)
 
 
+def test_a_tie_that_zeros_force_has_any_digits():
+    """Node 2 negates node 1, and the cheapest error makes that node constant."""
+    cells = np.zeros((2, 2, 2, 2), dtype=object)
+    cells[0, 0, 1] = Fraction(113, 1000), Fraction(107, 1000)
+    cells[0, 1, 0] = Fraction(4, 1000), Fraction(6, 1000)
+    cells[1, 1, 0] = Fraction(295, 1000), Fraction(475, 1000)
+    rate = ex.crossover_rate(ex.JointTable(cells), (0, 1), (2, 3), digits=300)
+    assert (rate.kind, rate.multiplier) == ("exact", mpmath.inf)
+    with mpmath.workdps(320):
+        assert abs(rate.value + mpmath.log(mpmath.mpf(78) / 100)) < mpmath.mpf(10) ** -300
+
+
 def test_a_ceiling_ends_the_work_and_is_not_remembered_as_the_answer():
     case = FRONTIER["crossovers"][4]
     solver, links, rate = Solver(discrete_model(case)), ((0, 1), (2, 3)), float(case["rate"])
