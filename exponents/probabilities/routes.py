@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+from collections.abc import Sequence
 
 from exponents.probabilities.annealing.route import Annealing
 from exponents.probabilities.asymptotics.route import Asymptotics
@@ -36,12 +37,19 @@ _OVERRUN = 10
 
 
 class Routes:
-    """Answers for one setting, at any sample size, by ``method`` or by the cheapest route."""
+    """Answers for one setting, at any sample size, by ``method`` or by the cheapest route.
 
-    def __init__(self, setting: Setting, method: str = "auto") -> None:
+    ``further`` routes are considered beside `ROUTES`.
+    """
+
+    def __init__(
+        self, setting: Setting, method: str = "auto", further: Sequence[type[Route]] = ()
+    ) -> None:
         self.setting, self.plain = setting, PlainTrials(setting)
         # An event's own routes take the place of those with their names.
-        routes = {route.name: route for route in (*ROUTES, *setting.event.routes())}.values()
+        routes = {
+            route.name: route for route in (*ROUTES, *further, *setting.event.routes())
+        }.values()
         self._named = next((route(setting) for route in routes if route.name == method), None)
         self._willing: list[Route] = []
         for route in routes if self._named is None else ():

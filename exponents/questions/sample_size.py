@@ -17,6 +17,7 @@ from exponents.probabilities.setting import Setting
 from exponents.probabilities.size_search import smallest_sample_size
 from exponents.probabilities.trials import discrete_statistics, gaussian_statistics
 from exponents.probabilities.truth import has_several_right_trees
+from exponents.probabilities.two_phase import TwoPhaseSampling
 from exponents.questions.probabilities import exponent_of
 from exponents.results.probabilities import Probability, SampleSize
 from exponents.results.result import Result
@@ -109,7 +110,11 @@ class _SampleSizeQuestion:
     """Joins the search to a setting: its curve, where to start, and what the learner tends to."""
 
     def __init__(self, setting: Setting, error: float) -> None:
-        self.setting, self.error, self.routes = setting, error, Routes(setting)
+        self.setting, self.error, self.routes = (
+            setting,
+            error,
+            Routes(setting, further=[TwoPhaseSampling]),
+        )
         self.gaussian = setting.model is not None and setting.model.is_gaussian
         self.most = (gaussian_statistics if self.gaussian else discrete_statistics).MOST_SAMPLES
         self._last: Probability | None = None

@@ -6,7 +6,7 @@ Trials are independent and unbiased, so their spread gives the interval.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -25,11 +25,15 @@ from exponents.probabilities.tally import Z95, Tally
 
 # Trials follow this power of the pilots' estimates, since those may be too low.
 _FLATTENING = 0.8
+# A stratum that is picked less often is pooled with others when the estimate is post-stratified.
+_LEAST_GROUP_CHANCE = 0.05
 # The populations that a run aims at: enough for their variance to be known, and more for a finer
 # precision, which a rare outcome could upset.
 _LEAST_POPULATIONS, _POPULATIONS_PER_PRECISION = 50, 7.0
 # A smaller population's estimate is too skewed.
 _LEAST_PER_VARIANCE = 4.0
+# A pilot does not see the slowest modes of a chain, which raise the variance by about this factor.
+_SLOW_MIXING = 2.0
 # The estimate must rest on at least this many populations of equal weight.
 _LEAST_EFFECTIVE_POPULATIONS = 20
 # The verdicts on a population's samples may take this share of its time.
@@ -43,6 +47,30 @@ class AnnealedTally(WeightedTally):
     """Sums over populations. ``tilted`` counts their samples, and ``errors`` those that arrived."""
 
     method = "annealing"
+
+    #: For each group of strata: its populations, the sum of their values and that of the squares.
+    moments: Array = field(default_factory=lambda: np.zeros((3, 1)))
+    #: The probability with which a trial picks each group.
+    chances: Array = field(default_factory=lambda: np.ones(1), kw_only=True)
+
+    def add(self, group: int, value: float) -> None:
+        self.trials, self.total = self.trials + 1, self.total + value
+        self.squares += value**2
+        self.moments[:, group] += 1, value, value**2
+
+    @property
+    def _mean(self) -> float:
+        """Post-stratified, so that it does not matter how often each group happened to be picked."""
+        counts, sums, _ = self.moments
+        return float(self.chances @ (sums / counts)) if counts.min() > 1 else super()._mean
+
+    @property
+    def _relative_variance(self) -> float:
+        counts, sums, squares = self.moments
+        if counts.min() <= 1 or self.squares == 0:
+            return super()._relative_variance
+        variances = np.maximum(squares - sums**2 / counts, 0) / (counts - 1) / counts
+        return float(self.chances**2 @ variances) / self._mean**2
 
     @property
     def effective(self) -> float:
@@ -92,20 +120,22 @@ class Populations:
             [each.log_probability + math.log(each.stratum.copies) for each in self.schedules]
         )
         self.log_unit, self._chances = float(logsumexp(logs)), softmax(_FLATTENING * logs)
+        common = self._chances >= _LEAST_GROUP_CHANCE
+        self._groups = np.where(common, np.cumsum(common), 0)
+        if self._chances[~common].sum() < _LEAST_GROUP_CHANCE:
+            self._groups = np.maximum(self._groups - 1, 0)
         populations = max(_LEAST_POPULATIONS, _POPULATIONS_PER_PRECISION / rtol)
-        per_variance = max(_LEAST_PER_VARIANCE, samples / populations)
+        per_variance = max(_LEAST_PER_VARIANCE, _SLOW_MIXING * samples / populations)
         self._sizes = [each.size(per_variance) for each in self.schedules]
         self.seconds = float(self._chances @ [*map(_seconds, self.schedules, self._sizes)])
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
-        tally = AnnealedTally(log_unit=self.log_unit)
+        chances = np.bincount(self._groups, self._chances)
+        moments = np.zeros((3, len(chances)))
+        tally = AnnealedTally(log_unit=self.log_unit, moments=moments, chances=chances)
         for _ in batches(trials, 1, stop):
-            value = self._trial(
-                int(rng.choice(len(self._chances), p=self._chances)), rng, tally, stop
-            )
-            tally.trials += 1
-            tally.total += value
-            tally.squares += value**2
+            index = int(rng.choice(len(self._chances), p=self._chances))
+            tally.add(self._groups[index], self._trial(index, rng, tally, stop))
         return tally
 
     def _trial(

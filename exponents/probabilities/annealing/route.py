@@ -29,11 +29,12 @@ from exponents.probabilities.trials.from_statistics import crossing_share
 from exponents.probabilities.trials.rankings import KnownEdges
 from exponents.probabilities.truth import Truth
 
-# Costs measured where plain trials give out, near 1e-6. Of the pilot runs for each pair of nodes:
-_PILOT_SECONDS = 0.02
+# Costs measured where plain trials give out, near 1e-6. Of the pilot runs for each pair of nodes,
+# where comparisons are annealed and where whole trees are:
+_PILOT_SECONDS, _TREE_PILOT_SECONDS = 0.01, 0.05
 # Of an effective sample: for Gaussian or binary comparisons; for each row of larger tables, up to
 # so many rows for each cell; and for each pair of nodes where whole trees are annealed.
-_SAMPLE_SECONDS, _ROW_SECONDS, _ROWS_PER_CELL, _TREE_PAIR_SECONDS = 3e-5, 3e-6, 10, 5e-5
+_SAMPLE_SECONDS, _ROW_SECONDS, _ROWS_PER_CELL, _TREE_PAIR_SECONDS = 1e-5, 3e-6, 10, 5e-5
 
 
 @runtime_checkable
@@ -88,7 +89,7 @@ class Annealing(RareEventRoute):
         if isinstance(self.setting.event, WrongGraph):
             pairs = math.comb(len(model.nodes), 2)
             if not self._verdicts.one_comparison_decides:
-                return pairs * (_PILOT_SECONDS * FEW_NODES + samples * _TREE_PAIR_SECONDS)
+                return pairs * (_TREE_PILOT_SECONDS + samples * _TREE_PAIR_SECONDS)
         states = int(model.as_discrete().sizes.max()) if model.is_discrete else 2
         rows = min(plain.n, _ROWS_PER_CELL * states**3) if states > 2 else 0
         return pairs * _PILOT_SECONDS + samples * (_SAMPLE_SECONDS + _ROW_SECONDS * rows)

@@ -14,9 +14,6 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.tally import Tally
 
-# The weight of the squared deficit in a potential, relative to the deficit, under the model.
-_CONVEXITY = 0.5
-
 
 @dataclass
 class Particles:
@@ -52,6 +49,8 @@ class Stratum(abc.ABC):
     #: A guess at the time of `deficits` for one sample, and of `shares`.
     seconds: float = 1e-7
     share_seconds: float = 0.0
+    #: The weight of the squared deficit in a potential, relative to the deficit, under the model.
+    convexity: float = 0.5
     #: The mean deficit under the model, which the pilot run sets.
     usual_deficit: float = math.inf
 
@@ -64,7 +63,7 @@ class Stratum(abc.ABC):
 
     @property
     def curvature(self) -> float:
-        return _CONVEXITY / self.usual_deficit
+        return self.convexity / self.usual_deficit
 
     def potentials(self, statistics: Array) -> Array:
         """The deficits ``D`` as ``D + curvature * D^2``, in which the population is tempered.

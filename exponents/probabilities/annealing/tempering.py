@@ -26,9 +26,9 @@ _RISE, _LEAST_EFFECTIVE = 0.45, 0.78
 # The last stage has this share of its samples inside the stratum.
 _INSIDE = 0.25
 # A stage takes steps until their squares add up to this multiple of the deficit's variance.
-_TRAVEL, _MOST_STEPS = 1.5, 200
+_TRAVEL, _MOST_STEPS = 1.2, 200
 # The share of proposals to accept, near the best for a random walk, and how fast steps adapt to it.
-_ACCEPTED, _ADAPTATION = 0.35, 1.5
+_ACCEPTED, _ADAPTATION = 0.3, 1.5
 # After so many stages at which every sample has the same deficit, the population is stuck.
 _MOST_FLAT_STAGES = 6
 _MOST_STAGES = 5000

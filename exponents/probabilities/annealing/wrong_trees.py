@@ -87,6 +87,9 @@ class OneTree(WrongTreeStratum):
 class TreesByPair(WrongTreeStratum):
     """The learner returns a wrong tree that lacks the true edge ``pair``, or has the weak one."""
 
+    # Such a deficit is nearly normal, and a straighter path needs fewer stages.
+    convexity = 0.15
+
     def __init__(self, scores: PairScores, moves: Moves, verdicts: Verdicts, pair: int) -> None:
         super().__init__(scores, moves, verdicts)
         truth, self._pair = verdicts.truth, pair

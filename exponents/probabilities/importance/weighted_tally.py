@@ -30,6 +30,10 @@ class WeightedTally(Tally):
     log_unit: float = field(default=0.0, kw_only=True)
 
     @property
+    def _mean(self) -> float:
+        return self.total / self.trials
+
+    @property
     def _relative_variance(self) -> float:
         if self.squares == 0 or self.trials < 2:
             return math.inf
@@ -81,7 +85,7 @@ class WeightedTally(Tally):
     def _share(self, share: float, low: float, high: float, n: int) -> Probability:
         """A share of the errors, with the uncertainty of the share and of the whole."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            log, log_low, log_high = np.log(np.array([share, low, high]) * self.total / self.trials)
+            log, log_low, log_high = np.log(np.array([share, low, high]) * self._mean)
             below = log - np.hypot(log - log_low, self._margin) if share else log
             above = log + np.hypot(log_high - log, self._margin) if share else log_high
         logs = [log, below, above] if self.sound else [log, -np.inf, self._log_ceiling]
