@@ -146,7 +146,7 @@ class TwoPhaseTrials:
         for size in batches(trials, _BATCH, stop):
             tables = rng.multinomial(self.n, self._joint, size)
             values = expit(self._features(tables) @ self._coefficients)
-            # Neyman's allocation, scaled so that a fit that tells nothing is seen one time in three.
+            # Neyman's allocation, scaled so that with a useless fit one table in three is seen.
             chances = np.clip(np.sqrt(values * (1 - values) / self._rarity) / 3, _LEAST_SEEN, 1)
             for index in np.flatnonzero(rng.random(size) < chances).tolist():
                 tally.errors += (erred := self._errs(tables[index], rng))

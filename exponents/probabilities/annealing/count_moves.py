@@ -5,12 +5,13 @@ large one the rows are kept, and a block of them is redrawn.
 """
 
 import copy
+import functools
 import math
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import kl_div
+from scipy.special import kl_div, logsumexp
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import popcount
@@ -34,6 +35,10 @@ _FITTED_GAIN = 10
 _RARE_COUNT = 0.01
 # A population tells about as much as this share of as many independent samples.
 _INDEPENDENT_SHARE = 0.3
+# A tilt by the counts of pairs takes these steps, each within some milliseconds.
+_NEWTON_STEPS, _MOST_FITTING_WORK = 2, 2**27
+# Only an impossible cell can reach this, and its exponential must stay finite.
+_LARGEST_LOG = 700.0
 
 
 def pair_moves(model: DiscreteModel, positions: Array, n: int) -> Moves:
@@ -141,7 +146,10 @@ def _pair_sums(sizes: tuple[int, ...], cells: Array) -> csr_array:
 
 
 class BlockMoves(Moves):
-    """States are the rows themselves, and statistics the counts of pairs."""
+    """States are the rows themselves, and statistics the counts of pairs.
+
+    A fitted reference law is the model tilted by those counts, where its table is small enough.
+    """
 
     def __init__(self, model: DiscreteModel, positions: Array, n: int) -> None:
         self.model, self.positions, self.n = model, positions, n
@@ -149,10 +157,12 @@ class BlockMoves(Moves):
         self._starts = np.concatenate([[0], np.cumsum(sizes - 1)])
         self._table: AliasTable | None = None
         if model.table_cells(positions.tolist()) * len(sizes) <= MOST_CELLS:
-            self._table = AliasTable(model.joint_at(positions.tolist()).ravel())
+            self._joint = model.joint_at(positions.tolist()).ravel()
+            self._table = AliasTable(self._joint)
             self._codes = np.ascontiguousarray(
                 np.indices(sizes, np.uint16).reshape(len(sizes), -1).T
             )
+        self._slopes, self._offset = np.zeros(int(self._starts[-1]) ** 2), 0.0
         self.seconds = _row_seconds(sizes, n)
         self.size = 2 * n * len(sizes) + 8 * int(self._starts[-1]) ** 2
 
@@ -181,9 +191,38 @@ class BlockMoves(Moves):
         fresh, counts = self._rows(rng, len(particles), last - first), particles.statistics.copy()
         _count_pairs(particles.states, first, last, self._starts, -1, counts)
         _count_pairs(fresh, 0, last - first, self._starts, 1, counts)
-        moved = accept(particles, counts, stratum.potentials(counts), 0.0, multiplier, rng)
+        gains = (counts - particles.statistics).reshape(len(counts), -1) @ self._slopes
+        moved = accept(particles, counts, stratum.potentials(counts), gains, multiplier, rng)
         particles.states[moved, first:last] = fresh[moved]
         return len(moved) / len(counts)
+
+    @functools.cached_property
+    def _indicators(self) -> tuple[Array, Array]:
+        """The counts of pairs that can be above 0, and which of them each cell adds to."""
+        sums = _pair_sums(tuple(self.model.sizes[self.positions]), np.arange(len(self._joint)))
+        used = np.flatnonzero(sums @ self._joint)
+        return used, sums[used].toarray().astype(float)
+
+    def fitted(self, particles: Particles) -> Self:
+        if self._table is None or len(self._joint) * len(self._slopes) ** 2 > _MOST_FITTING_WORK:
+            return self
+        fitted, (used, indicators) = copy.copy(self), self._indicators
+        wanted = particles.statistics.reshape(len(particles), -1)[:, used].mean(axis=0) / self.n
+        tilt, law, log_sum = np.zeros(len(used)), self._joint, 0.0
+        for _ in range(_NEWTON_STEPS):
+            means = indicators @ law
+            covariance = (indicators * law) @ indicators.T - np.outer(means, means)
+            # The ridge is one row's worth, so that counts too rare to be fitted are left alone.
+            step = np.linalg.solve(covariance + np.eye(len(used)) / self.n, wanted - means)
+            tilt += step / max(1.0, math.sqrt(step @ covariance @ step))
+            log_sum = float(logsumexp(tilt @ indicators, b=self._joint))
+            law = self._joint * np.exp(np.minimum(tilt @ indicators - log_sum, _LARGEST_LOG))
+        fitted._table, fitted._slopes = AliasTable(law), np.zeros(len(self._slopes))
+        fitted._slopes[used], fitted._offset = -tilt, self.n * log_sum
+        return fitted
+
+    def log_ratios(self, states: Array, statistics: Array) -> Array:
+        return statistics.reshape(len(states), -1) @ self._slopes + self._offset
 
     def sufficient(self, particles: Particles) -> Array:
         sizes = self.model.sizes[self.positions]
