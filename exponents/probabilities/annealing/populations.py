@@ -60,7 +60,7 @@ class AnnealedTally(WeightedTally):
 
     @property
     def _mean(self) -> float:
-        """Post-stratified, so that it does not matter how often each group happened to be picked."""
+        """Post-stratified, so it does not matter how often each group was picked."""
         counts, sums, _ = self.moments
         return float(self.chances @ (sums / counts)) if counts.min() > 1 else super()._mean
 
