@@ -57,7 +57,8 @@ def salient_subset(
         unless a divergence would be infinite: then 8 rows are spread evenly over every table.
         With 0 there is no ``penalty`` either, which gives the decoder of the thesis.
     family, bins
-        For data, as in `chow_liu`. Both data sets share their states and bins.
+        For data, as in `chow_liu`. Both data sets share their states and bins. Measurements that
+        are plainly not Gaussian are compared by their normal scores, so that no outlier decides.
     penalty : {"chance", None}
         For data whose columns differ in their numbers of states or rows, ``"chance"`` ranks each
         subset by the part of its divergence that chance does not explain. None ranks by the plain
@@ -126,6 +127,8 @@ def _of_samples(
         chosen, rng = decoded.best.positions, np.random.default_rng(rng)
         fields["p_value"] = permutation_p_value(samples, decoder, chosen, permutations, rng)
     notes = tuple(_sample_notes(decoder, decoded))
+    if samples.rows.normal_scores:
+        notes += ("of the normal scores, not the measurements",)
     return SalientSubset.point(
         decoded.divergence, "approximation", decoder.method, notes=notes, **fields
     )

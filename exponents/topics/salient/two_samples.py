@@ -12,6 +12,7 @@ import numpy as np
 
 from exponents.data.cells import Cells, listed
 from exponents.data.dataset import Dataset
+from exponents.data.normal_scores import plainly_not_gaussian, with_normal_scores
 from exponents.data.options import Bins, Family
 from exponents.data.reader import read_data
 from exponents.formulas.arithmetic import Array
@@ -76,13 +77,20 @@ class TwoSamples:
     def read(
         cls, first: object, second: object, family: Family | None, bins: Bins | None
     ) -> "TwoSamples":
-        """Columns are matched by name where both samples have names, and else by position."""
+        """Columns are matched by name where both samples have names, and else by position.
+
+        Normal scores come from the ranks in both samples together, so they keep the differences.
+        """
         one, other = Cells.read(first), Cells.read(second)
-        rows = read_data(_stacked(one, other), family=family, bins=bins)
+        stacked = _stacked(one, other)
+        rows = read_data(stacked, family=family, bins=bins, allow_ranks=family is not None)
         samples = cls(rows, int(np.count_nonzero(rows.kept < len(one))))
         for name, group in zip(("first", "second"), samples.groups, strict=True):
             if fault := _fault(group):
                 raise ValueError(f"in the {name} data set, {fault}")
+        # Each is tested alone, since two Gaussian samples that differ are not Gaussian together.
+        if family is None and rows.is_gaussian and any(map(plainly_not_gaussian, samples.groups)):
+            return cls(with_normal_scores(rows), samples.split)
         return samples
 
     @cached_property
