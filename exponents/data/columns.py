@@ -223,10 +223,10 @@ class Column:
 
     def codes_among(self, states: Sequence[Hashable], unknown: int = -1) -> Array:
         """Each cell's position in ``states``. A number also matches an interval that holds it."""
-        if isinstance(self.labels, np.ndarray) and are_intervals(states):
-            places = np.full(len(self.labels), unknown)
+        if are_intervals(states) and (self.numeric or all(map(is_number, self.labels))):
+            values, places = np.asarray(self.labels), np.full(len(self.labels), unknown)
             for code, interval in enumerate(states):
-                places[_inside(self.labels, interval)] = code
+                places[_inside(values, interval)] = code
             return looked_up(places, self.codes)
         index = {state: code for code, state in enumerate(states)}
         found = [index.get(label, unknown) for label in self.states]

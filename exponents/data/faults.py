@@ -241,10 +241,11 @@ def require_categories(column: Column) -> None:
             "cut it with bins=, such as bins=4",
         )
     if len(labels) > MAX_STATES or like_identifiers(size, cells):
+        remedy = "cut it with bins=" if column.numeric else "turn it into numbers if it is a time"
         raise TooManyValues(
             f"column {name!r} has {len(labels):,} different values in {cells:,} rows, like an "
             "identifier, and would seem to explain every other column",
-            "drop it, make it the index, cut it with bins=, or declare up to "
+            f"drop it, make it the index, {remedy}, or declare up to "
             f"{MAX_STATES:,} states with states=",
         )
     if not (column.numeric or column.categorical):

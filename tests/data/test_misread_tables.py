@@ -201,3 +201,10 @@ def test_a_rising_count_is_kept_as_its_message_says(remedy):
     with pytest.raises(ValueError, match="'people' rises in every row"):
         ex.chow_liu(frame)
     assert "people" in ex.chow_liu(frame, **remedy).nodes
+
+
+def test_numbers_held_as_categories_fall_into_a_fitted_bin():
+    frame = ITEMS.assign(x=LEVELS.x.mask(GAPS))
+    model, categories = ex.chow_liu(frame), frame.astype("category")
+    assert model.log_likelihood(categories) == pytest.approx(model.log_likelihood(frame))
+    assert model.impute(categories).x.tolist() == model.impute(frame).x.tolist()
