@@ -17,7 +17,9 @@ def trial_seconds(model, learner, trials):
 def python_learner(scores):
     def learner(rows):
         weights = scores(rows)
-        return zip(*minimum_spanning_tree(np.triu(weights.max() + 1 - weights, 1)).nonzero(), strict=True)
+        return zip(
+            *minimum_spanning_tree(np.triu(weights.max() + 1 - weights, 1)).nonzero(), strict=True
+        )
 
     return learner
 
@@ -46,7 +48,12 @@ def named_trials(binary, gaussian):
 def user_trials(binary, gaussian):
     for name, model, score, scores in (
         ("joint entropy", binary, lambda Q, u, v: -Q.entropy(u, v), joint_entropies),
-        ("signed correlation", gaussian, lambda Q, u, v: Q.correlation(u, v), lambda x: np.corrcoef(x.T)),
+        (
+            "signed correlation",
+            gaussian,
+            lambda Q, u, v: Q.correlation(u, v),
+            lambda x: np.corrcoef(x.T),
+        ),
     ):
         ours = trial_seconds(model, Rule(score=score), 20_000)
         theirs = trial_seconds(model, python_learner(scores), 300)

@@ -11,7 +11,7 @@ import functools
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.formulas.cramer import bernstein_bound, product_variance, touching_product_rate
+from exponents.formulas.cramer import product_variance, touching_product_rate
 from exponents.formulas.linear_algebra import invert
 from exponents.formulas.precision import roundoff
 from exponents.models.constraints import EdgeConstraints
@@ -26,6 +26,7 @@ from exponents.runtime.checks import SolverError, within_limit
 _SCALE, _MOST_VARIANCE = 2, 8
 # A damped step gains about a third of a nat, and no rate that floats can state is above 400.
 _MOST_STEPS = 5000
+_STEPS_FOR_A_BOUND = 4
 
 
 class ProductSolver(LinearSolver):
@@ -76,41 +77,62 @@ class ProductSolver(LinearSolver):
 
     def _bound(self, swaps: Swaps, sign: int) -> Array:
         lead = np.maximum(np.abs(swaps.edge) - sign * swaps.pair - SCORE_ROUNDING, 0)
-        orientation = sign * np.where(swaps.edge < 0, -1, 1)
-        ends = orientation * swaps.near * swaps.far - SCORE_ROUNDING
-        variance = product_variance(swaps.edge, swaps.pair, ends + orientation * swaps.crossed)
+        own_sign = np.where(swaps.edge < 0, -1, 1)
+        ends = sign * own_sign * swaps.near * swaps.far - SCORE_ROUNDING
         if self.method != "exact":
-            return bernstein_bound(lead, variance, 0)
-        touching = (swaps.u == swaps.i) | (swaps.v == swaps.j)
-        distant = bernstein_bound(lead, variance, _SCALE)
-        return np.where(touching, touching_product_rate(lead, ends, np), distant)
+            covariance = ends + sign * own_sign * swaps.to_near * swaps.to_far
+            return lead**2 / (2 * product_variance(swaps.edge, swaps.pair, covariance))
+        bounds = touching_product_rate(lead, ends, np)
+        distant = (swaps.u != swaps.i) & (swaps.v != swaps.j) & (lead > 0)
+        edge, pair, near, far, to_near, to_far = (each[distant] for each in swaps[4:])
+        one = np.ones(len(edge))
+        # The rows of M R, for the nodes i, j, u and v.
+        own_rows = [[edge, one, to_near, far], [one, edge, near, to_far]]
+        pair_rows = [[to_far, far, pair, one], [near, to_near, one, pair]]
+        product = np.concatenate([-own_sign[distant] * own_rows, sign * np.array(pair_rows)])
+        bounds[distant] = _chernoff_bounds(_determinant_coefficients(np.moveaxis(product, 2, 0)))
+        return bounds
 
 
 def _determinant_coefficients(matrix: Array) -> list[Scalar]:
     """Those of ``t, t^2, ...`` in ``det(I - t matrix)``, by Faddeev and LeVerrier's recursion."""
     coefficients, power = [], matrix
-    for degree in range(1, len(matrix) + 1):
-        coefficients.append(-power.trace() / degree)
-        power = matrix @ power + matrix * coefficients[-1]
+    for degree in range(1, matrix.shape[-1] + 1):
+        coefficients.append(-power.trace(axis1=-2, axis2=-1) / degree)
+        power = matrix @ power + matrix * np.expand_dims(coefficients[-1], (-2, -1))
     return coefficients
 
 
-def _highest_point(coefficients: list[Scalar], xp: Namespace) -> tuple[Scalar, Scalar]:
-    """Where the determinant is greatest before its first root, and by how much it exceeds 1 there.
+def _newton_step(coefficients: list[Scalar], t: Scalar, xp: Namespace) -> tuple[Scalar, Scalar]:
+    """By how much the determinant exceeds 1 at ``t``, and a step towards its greatest value.
 
-    Its logarithm is self-concordant, so damped Newton steps never pass that root.
+    Its logarithm is self-concordant, so this damped step never passes its first root.
     """
-    t, terms = 0 * coefficients[0], list(enumerate(coefficients, 1))
+    terms = list(enumerate(coefficients, 1))
+    excess = sum(c * t**k for k, c in terms)
+    slope = sum(k * c * t ** (k - 1) for k, c in terms) / (1 + excess)
+    bend = sum(k * (k - 1) * c * t ** (k - 2) for k, c in terms[1:]) / (1 + excess)
+    step = slope / (slope**2 - bend)
+    return excess, step / (1 + xp.sqrt(slope * step))
+
+
+def _highest_point(coefficients: list[Scalar], xp: Namespace) -> tuple[Scalar, Scalar]:
+    """Where the determinant is greatest before its first root, and its excess over 1 there."""
+    t = 0 * coefficients[0]
     for _ in range(_MOST_STEPS):
-        excess = sum(c * t**k for k, c in terms)
-        slope = sum(k * c * t ** (k - 1) for k, c in terms) / (1 + excess)
-        curvature = slope**2 - sum(k * (k - 1) * c * t ** (k - 2) for k, c in terms[1:]) / (
-            1 + excess
-        )
-        if (step := slope / curvature) ** 2 <= roundoff(xp) * t**2:
+        excess, step = _newton_step(coefficients, t, xp)
+        if step**2 <= roundoff(xp) * t**2:
             return t + step, excess
-        t += step / (1 + xp.sqrt(slope * step))
+        t += step
     raise SolverError("the rate of a crossover of raw products did not converge")
+
+
+def _chernoff_bounds(coefficients: list[Array]) -> Array:
+    """Lower bounds on many rates, since any ``t`` before the first root gives one."""
+    t = np.zeros(len(coefficients[0]))
+    for _ in range(_STEPS_FOR_A_BOUND):
+        t += _newton_step(coefficients, t, np)[1]
+    return np.log1p(_newton_step(coefficients, t, np)[0] - _SCALE * t * SCORE_ROUNDING) / 2
 
 
 def _tilted(correlations: Array, form: Array, xp: Namespace) -> Array:

@@ -36,8 +36,9 @@ class Swaps(NamedTuple):
     #: Of ``(i, u)`` and of ``(j, v)``; 1 for a node with itself.
     near: Array
     far: Array
-    #: The product of those of ``(i, v)`` and ``(j, u)``.
-    crossed: Array
+    #: Of ``(j, u)`` and of ``(i, v)``, whose paths include the edge.
+    to_near: Array
+    to_far: Array
 
 
 class SwapSource(Protocol):
@@ -90,7 +91,7 @@ class AllPairs:
             if (close := (gaps <= widest) & (gaps < np.inf)).any():
                 i, j, a, b = lower[close], upper[close], u[close], v[close]
                 among = strengths[i, j], strengths[a, b], strengths[i, a], strengths[j, b]
-                yield Swaps(i, j, a, b, *among, strengths[i, b] * strengths[j, a])
+                yield Swaps(i, j, a, b, *among, strengths[j, a], strengths[i, b])
             apart = upper != other
             u, v, lower, other, widest = (x[apart] for x in (u, v, upper, other, widest))
 
@@ -203,4 +204,4 @@ class NearbyPairs:
 def _batch(rows: list[tuple[float, ...]]) -> Swaps:
     columns = np.array(rows).T
     (i, j, u, v), (edge, near, far) = columns[:4].astype(np.int64), columns[4:]
-    return Swaps(i, j, u, v, edge, edge * near * far, near, far, edge**2 * near * far)
+    return Swaps(i, j, u, v, edge, edge * near * far, near, far, edge * near, edge * far)
