@@ -80,7 +80,7 @@ class TwoPhaseTrials:
         self._learner, self._shuffled = setting.learner, setting.ties == "random"
         self._comparison, self._allowed = GraphComparison(model, False), setting.event.wrong_edges
         self._joint = model.joint_at(range(len(model.nodes))).ravel()
-        codes = np.indices(model.sizes).reshape(len(model.sizes), -1)
+        codes = np.indices(model.sizes.tolist()).reshape(len(model.sizes), -1)
         self._rows = np.column_stack(
             [
                 np.take(model.sampled_states(size), each)

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from exponents.display.curves import Curve, plot_curves
 from exponents.models.model import Model, Seed, checked_model
@@ -22,6 +22,8 @@ from exponents.runtime.workers import limits_blas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from exponents.results.sequence import Results
 
 # The default sample sizes, as values of n K.
 _DEPTHS = (0.5, 1, 2, 3, 4.5, 6, 8, 11, 15, 20, 25, 30)
@@ -152,7 +154,7 @@ def _simulated(setting: Setting, n: int, trials: int | None, stopping: StoppingR
 def _floors(model: Model, sizes: list[int]) -> list[dict[str, Probability]]:
     """A cell for each size; none where the model has no rival, or is not covered."""
     try:
-        floors = list(error_floor(model, sizes))
+        floors = cast("Results[Probability]", error_floor(model, sizes))
     except (ValueError, SolverError):
         return [{} for _ in sizes]
     return [{"floor": floor} if floor.log10 > -math.inf else {} for floor in floors]

@@ -90,7 +90,7 @@ class GaussianScores(PairScores):
 
     def __init__(self, model: Model, positions: Array, n: int, rule: ChowLiuRule) -> None:
         super().__init__(model, positions, n, rule)
-        self._entries = self.pairs @ [len(positions), 1]
+        self._entries = self.pairs[:, 0] * len(positions) + self.pairs[:, 1]
         self._floors = None if rule.spans else n * self.thresholds(None)
         if self._floors is not None and rule.raw_products:
             self._floors = n * np.sqrt(-np.expm1(-2 * self._floors / n))

@@ -130,7 +130,9 @@ def wrong_tree_strata(
     scores = pair_scores(model, truth.order, n, rule)
     shared = scores, scores.moves(), verdicts
     if d > FEW_NODES:
-        return [TreesByPair(*shared, pair) for pair in np.flatnonzero(_telling_pairs(verdicts))]
+        return [
+            TreesByPair(*shared, pair) for pair in np.flatnonzero(_telling_pairs(verdicts)).tolist()
+        ]
     trees, known = _spanning_trees(scores.pairs, d), verdicts.known_edges
     trees = trees[trees[:, known.required].all(axis=1) & ~trees[:, known.forbidden].any(axis=1)]
     return [OneTree(*shared, tree) for tree in trees[verdicts.wrong(trees)]]
@@ -181,7 +183,8 @@ def _best_trees(
     That tree ``lacks`` one pair or ``has`` one, and its ``levels`` add up to ``most_level`` at
     most. It comes from the best tree by the cheapest exchanges that lower the level, one after
     another, as in any matroid. The tree's edges are numbered from the lightest, and a path is a
-    word with a bit for each, so its lightest edge is its lowest bit.
+    word with a bit for each, so its lightest edge is its lowest bit. A new edge takes the number of
+    the one that it replaces, so a later exchange may be dearer than the cheapest.
     """
     size, one = pairs[-1, 0] + 1, np.uint64(1)
     numbers = np.zeros((size, size), np.uint64)
@@ -219,7 +222,7 @@ def _best_trees(
                 for lower in range(levels[pair]):
                     above[lower] |= bit
         while lacking or forced != _NO_PAIR or level > most_level:
-            cheapest, best, removed = np.inf, 0, 0
+            cheapest, best, removed = np.inf, 0, np.int64(0)
             for pair in range(len(pairs)) if forced == _NO_PAIR else range(forced, forced + 1):
                 cycle = paths[np.uint64(pairs[pair, 0])] ^ paths[np.uint64(pairs[pair, 1])]
                 if forced == _NO_PAIR:
@@ -236,5 +239,7 @@ def _best_trees(
             cycle, bit = paths[pairs[best, 0]] ^ paths[pairs[best, 1]], one << np.uint64(removed)
             for node in range(size):
                 paths[node] ^= (cycle ^ bit) * np.uint64(paths[node] & bit != 0)
-                above[node] &= ~bit
+                removable = node < levels[best] and best != has
+                above[node] = above[node] & ~bit | bit * np.uint64(removable)
+            edges[removed], lightness[removed] = best, weights[best]
             lacking, forced = np.uint64(0), _NO_PAIR
