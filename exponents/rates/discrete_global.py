@@ -168,10 +168,10 @@ class CrossoverRelaxation:
             self._open_ties.append(kept)
 
     def _exclude_tie(self, kept: Array) -> None:
-        """Floats were not enough, so a tie that may be the optimum is worth a region."""
+        """Floats were not enough, so a tie that zeros may force is worth a region."""
         p = self.local.joint(self._exact)
         tie = conditioned(kept, p, self._exact)
-        if tie.rate <= self.high * (1 + _COMPETITIVE):
+        if tie.rate <= self.high * (1 + _COMPETITIVE) and not self.possible.all():
             region = tie_region(p, tie, self._logarithms, self._exact)
             self.regions += [] if region is None else [region]
 
