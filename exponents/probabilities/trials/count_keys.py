@@ -11,6 +11,7 @@ from scipy.special import xlog1py, xlogy
 from exponents.formulas.arithmetic import Array, Scalar, precise
 from exponents.formulas.information import count_informations
 from exponents.learning.count_entropy import MOST_TABULATED, entropy_table
+from exponents.probabilities.trials.row_kernels import fill_information_keys
 from exponents.runtime.kernels import inlined, kernel
 
 # Floats give the root of an information to about 1e-15; closer ones are settled from the counts.
@@ -48,6 +49,15 @@ class InformationKeys:
             return _tabulated_keys(counts, starts, pairs, self.n, most, self.entropy)
         tables = pair_tables(counts, starts, pairs, self.n, most)
         return _settled(np.sqrt(count_informations(tables)), tables)
+
+    def of_rows(self, codes: Array, sizes: Array) -> tuple[Array, Array]:
+        """The tabulated `keys` of all pairs and the `states_seen`, from ``codes[node, trial]``."""
+        size, trials, n = codes.shape
+        keys = np.empty((size * (size - 1) // 2, trials), dtype=np.int64)
+        seen = np.zeros((trials, size), dtype=np.int64)
+        places = np.empty(n, dtype=np.uint16 if sizes.max() <= 2**8 else np.uint32)
+        fill_information_keys(keys, seen, codes, sizes, self.entropy, places)
+        return keys.T, seen
 
     def least_key(self, nats: Array) -> Array:
         """The least key of a pair with at least this information."""

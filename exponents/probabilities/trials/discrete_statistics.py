@@ -1,9 +1,9 @@
 """The pair counts of a discrete sample, drawn without its rows.
 
 The counts of a node's states, given its context, are multinomial. So a sample can be split node
-after node by binomial draws, or dealt 64 rows to a machine word; `count_kernels` has both, and the
-cheaper is taken. A model need only give a Markov tree of which it is a marginal, or the joint table
-of the nodes that are watched.
+after node by binomial draws (`count_kernels`), or dealt 64 rows to a machine word (`bit_planes`),
+and the cheaper is taken. A model need only give a Markov tree of which it is a marginal, or the
+joint table of the nodes that are watched.
 """
 
 import math
@@ -17,10 +17,11 @@ from exponents.formulas.information import normalised_rows
 from exponents.learning.count_entropy import MOST_TABULATED
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.model import DiscreteModel
-from exponents.probabilities.trials.count_kernels import packed_counts, split_counts
+from exponents.probabilities.trials.bit_planes import add_packed_counts
+from exponents.probabilities.trials.count_kernels import split_counts
+from exponents.probabilities.trials.random_words import fresh_streams
 from exponents.probabilities.trials.rankings import CountRanking, RankedPairs
-from exponents.runtime.checks import within_limit
-from exponents.runtime.random_bits import fresh_seed
+from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
 
 MOST_SAMPLES = 10**12
 MOST_STATES = 5000
@@ -29,11 +30,11 @@ _MOST_SECONDS = 100
 _BATCH_CELLS = 2**17
 # A joint table up to this size is quick to build, and may be cheaper to draw than a latent tree.
 _SMALL_TABLE = 2**18
-# Measured costs: of a binomial split and each earlier node that it adds to; of dealing 512 rows to
-# a state and counting their overlap with another; and of a cell of the counts.
+# Measured costs: of a binomial split and each earlier node that it adds to; of dealing 64 rows to a
+# state, and of each of its contexts; of the overlap of two words; and of a cell of the counts.
 _SPLIT_SECONDS, _EARLIER_NODE_SECONDS = 40e-9, 0.5e-9
-_DEAL_SECONDS, _OVERLAP_SECONDS = 30e-9, 0.5e-9
-_CELL_SECONDS = 3e-9
+_DEAL_SECONDS, _CONTEXT_SECONDS, _OVERLAP_SECONDS = 2.5e-9, 1e-9, 0.15e-9
+_CELL_SECONDS = 2e-9
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,15 @@ class ChainRule:
         if self.whole_past:
             return math.inf
         dealt = sum(table.size - len(table) for table in self.tables)
-        overlaps = float((self.sizes[self.observed] - 1).sum()) ** 2 / 2
-        block = dealt * _DEAL_SECONDS + overlaps * _OVERLAP_SECONDS
-        return math.ceil(n / 512) * block + overlaps * _CELL_SECONDS
+        word = (self.sizes - 1).sum() * _DEAL_SECONDS + dealt * _CONTEXT_SECONDS
+        return float(math.ceil(n / 64) * word)
+
+    def with_gaps(self, shares: Array) -> Self:
+        """A tree whose observed nodes are seen as their last state, a new one, in these shares."""
+        sizes = self.sizes[self.observed].tolist()
+        tables = (*self.tables, *map(_erasure, sizes, shares))
+        observed = np.arange(len(self.tables), len(tables))
+        return type(self)(np.append(self.parents, self.observed), tables, observed, False)
 
     def hazards(self, nodes: Array, states: Array) -> Array:
         """The kernels' hazards for each row of evidence: ``nodes`` hold ``states``."""
@@ -99,26 +106,37 @@ class ChainRule:
 
 
 class DiscreteStatistics:
-    """Draws the counts of ``positions``, and ranks their pairs in the order of `verdicts`."""
+    """Draws the counts of ``positions``, and ranks their pairs in the order of `verdicts`.
+
+    With ``shares``, each of those nodes loses that share of its cells, and a gap is its last state.
+    """
 
     def __init__(
-        self, model: DiscreteModel, positions: Array, n: int, ranking: CountRanking
+        self,
+        model: DiscreteModel,
+        positions: Array,
+        n: int,
+        ranking: CountRanking,
+        shares: Array | None = None,
     ) -> None:
         within_limit(n, MOST_SAMPLES, "samples in a discrete trial")
-        sizes = model.sizes[positions]
+        sizes = model.sizes[positions] + (shares is not None)
         within_limit(int(sizes.sum()), MOST_STATES, "states, over all nodes, to simulate")
         self.n, self.starts = n, np.concatenate([[0], np.cumsum(sizes - 1)])
         self.ranking = ranking
         self.pairs = np.column_stack(np.tril_indices(len(sizes), -1))
+        counting = counting_seconds(sizes, n)
         self.law = law = min(
-            _chain_rules(model, positions),
-            key=lambda law: min(law.splitting_seconds(n), law.packing_seconds(n)),
+            _chain_rules(model, positions, shares),
+            key=lambda law: min(law.splitting_seconds(n), law.packing_seconds(n) + counting),
         )
-        self.packed = law.packing_seconds(n) < law.splitting_seconds(n)
         cells = int(self.starts[-1]) ** 2 + len(self.pairs)
         if n > MOST_TABULATED:
             cells += 8 * len(self.pairs) * int(sizes.max()) ** 2
-        self.seconds = min(law.packing_seconds(n), law.splitting_seconds(n)) + _CELL_SECONDS * cells
+        packing = law.packing_seconds(n) + counting
+        splitting = law.splitting_seconds(n) + counting_seconds(sizes, 0)
+        self.packed, self.seconds = packing < splitting, min(packing, splitting)
+        self.seconds += _CELL_SECONDS * cells if n > MOST_TABULATED else 0
         require_affordable(self.seconds, len(sizes), n)
         self.batch = max(1, _BATCH_CELLS // (cells + 1))
         firsts = np.full(len(law.tables), -1)
@@ -160,7 +178,7 @@ class DiscreteStatistics:
         self, counts: Array, hazards: Array, groups: Array, rng: np.random.Generator, stop: Array
     ) -> None:
         if self.packed:
-            packed_counts(self._layout, hazards, groups, fresh_seed(rng), counts, stop)
+            add_packed_counts(self._layout, hazards, groups, fresh_streams(rng), counts, stop)
         else:
             split_counts(self._layout, self.law.whole_past, hazards, groups, rng, counts, stop)
 
@@ -168,6 +186,12 @@ class DiscreteStatistics:
         if stop[0]:  # The counts are unfinished.
             return RankedPairs(np.zeros((len(counts), len(self.pairs)), dtype=np.int64))
         return self.ranking.rank(counts, self.starts, self.pairs)
+
+
+def counting_seconds(sizes: Array, n: int) -> float:
+    """A guess at the time to count the overlaps of planes of ``n`` bits, and rank the pairs."""
+    overlaps = float((sizes - 1).sum()) ** 2 / 2
+    return overlaps * (math.ceil(n / 64) * _OVERLAP_SECONDS + 2 * _CELL_SECONDS)
 
 
 def require_affordable(seconds: float, nodes: int, n: int) -> None:
@@ -179,14 +203,27 @@ def require_affordable(seconds: float, nodes: int, n: int) -> None:
         )
 
 
-def _chain_rules(model: DiscreteModel, positions: Array) -> list[ChainRule]:
+def _chain_rules(model: DiscreteModel, positions: Array, shares: Array | None) -> list[ChainRule]:
     """The ways to draw some nodes: down a tree if they are all the model's, or from their table."""
     laws, nodes = [], positions.tolist()
     if len(nodes) == len(model.nodes) and (latent := model.latent_form()) is not None:
         tree, first = latent
         # The kernels count pairs as they draw, so the nodes must be drawn in the order given.
         if (np.diff(np.argsort(tree.forest.order)[first + positions]) > 0).all():
-            laws.append(ChainRule.of_tree(tree.as_discrete_tree(), first + positions))
-    if not laws or (model.markov_tree is None and model.table_cells(nodes) <= _SMALL_TABLE):
-        laws.append(ChainRule.of_table(model.joint_at(nodes)))
+            law = ChainRule.of_tree(tree.as_discrete_tree(), first + positions)
+            laws.append(law if shares is None else law.with_gaps(shares))
+    cells = math.prod((model.sizes[positions] + (shares is not None)).tolist())
+    is_small = cells <= _SMALL_TABLE and (model.markov_tree is None or shares is not None)
+    if not laws or is_small:
+        within_limit(cells, MAX_TABLE_CELLS, "cells in a table to simulate")
+        table = model.joint_at(nodes)
+        # Each product takes the first axis, and puts it last.
+        for share in () if shares is None else shares:
+            table = np.tensordot(table, _erasure(len(table), share), (0, 0))
+        laws.append(ChainRule.of_table(table))
     return laws
+
+
+def _erasure(size: int, share: float) -> Array:
+    """The channel that shows a state as it is, or as a gap."""
+    return np.column_stack([(1 - share) * np.eye(size), np.full(size, share)])

@@ -15,7 +15,7 @@ from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, ForestModel, Model
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
-from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
+from exponents.probabilities.trials.discrete_statistics import MOST_SAMPLES, DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
 from exponents.probabilities.trials.rankings import (
     CountRanking,
@@ -27,13 +27,11 @@ from exponents.probabilities.trials.rankings import (
 from exponents.probabilities.trials.row_statistics import RowStatistics
 from exponents.probabilities.trials.verdicts import pair_index, screen_trials, spanning_trees
 from exponents.probabilities.truth import Truth
-from exponents.runtime.checks import MAX_TABLE_CELLS, within_limit
+from exponents.runtime.checks import within_limit
 from exponents.runtime.random_bits import fresh_seed
 
 # The measured cost of a verdict, for each pair of nodes.
 _PAIR_SECONDS = 5e-10
-# A table this small is never much dearer to draw from than rows.
-_FEW_CELLS = 2**14
 
 
 class TrialStatistics(Protocol):
@@ -72,21 +70,22 @@ def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> 
 
 
 def _count_statistics(
-    model: DiscreteModel, positions: Array, n: int, ranking: CountRanking
+    model: DiscreteModel,
+    positions: Array,
+    n: int,
+    ranking: CountRanking,
+    shares: Array | None = None,
 ) -> TrialStatistics:
     """Counts drawn down a tree or from a table, unless counting rows is cheaper or the only way."""
-    arguments, cells = (model, positions, n, ranking), model.table_cells(positions.tolist())
-    if model.markov_tree is not None or model.noisy_tree is not None or cells <= _FEW_CELLS:
-        return DiscreteStatistics(*arguments)
-    if model.latent_form() is None:
-        return (RowStatistics if cells > MAX_TABLE_CELLS else DiscreteStatistics)(*arguments)
     samplers: list[RowStatistics | DiscreteStatistics] = []
+    refusals = []
     for sampler in (DiscreteStatistics, RowStatistics):
         try:
-            samplers.append(sampler(*arguments))
-        except ValueError:
-            if sampler is RowStatistics and not samplers:
-                raise
+            samplers.append(sampler(model, positions, n, ranking, shares))
+        except ValueError as refusal:
+            refusals.append(refusal)
+    if not samplers:
+        raise refusals[-1 if model.latent_form() is None and n <= MOST_SAMPLES else 0]
     cheapest = min(samplers, key=lambda each: each.seconds)
     if isinstance(cheapest, RowStatistics) and isinstance(samplers[0], DiscreteStatistics):
         cheapest.completing = samplers[0]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.models.gaussian_tree import GaussianTree
 from exponents.models.model import GaussianModel
 from exponents.probabilities.trials.random_words import fresh_streams
 from exponents.probabilities.trials.rankings import RankedPairs, ScatterRanking
@@ -48,8 +49,7 @@ class GaussianStatistics:
         self._factor = None
         tree = None if model.markov_tree is None else model.as_gaussian_tree()
         if tree is not None and np.array_equal(positions, tree.forest.order):
-            self._parents = np.argsort(positions)[np.maximum(tree.forest.parents[positions], 0)]
-            self._steps = np.column_stack([tree.rho.floats, np.sqrt(tree.unexplained)])[positions]
+            self._parents, self._steps = tree_steps(tree)
             _require_unexplained(self._steps[:, 1].min() ** 2)
         else:
             self._factor = checked_factor(model.joint_at(positions.tolist()))
@@ -113,6 +113,13 @@ def _require_unexplained(least: float) -> None:
 def white_roots(rng: np.random.Generator, trials: int, size: int, freedom: int) -> Array:
     """For each trial, a root of the scatter of ``size <= freedom`` independent standard normals."""
     return _tree_roots(*independent_nodes(size), freedom, 0, trials, rng).transpose(2, 0, 1).copy()
+
+
+def tree_steps(tree: GaussianTree) -> tuple[Array, Array]:
+    """The parents and steps of `fill_roots`, for the nodes in the forest's order."""
+    order = tree.forest.order
+    parents = np.argsort(order)[np.maximum(tree.forest.parents[order], 0)]
+    return parents, np.column_stack([tree.rho.floats, np.sqrt(tree.unexplained)])[order]
 
 
 def independent_nodes(size: int) -> tuple[Array, Array]:

@@ -153,10 +153,22 @@ class InformationRanking:
 
     def rank(self, counts: Array, starts: Array, pairs: Array) -> RankedPairs:
         keys = self.scale.keys(counts, starts, pairs)
-        kept = None if self._floors is None else keys >= self._floors
         if not (self.penalised or self._floors_vary):
-            return RankedPairs(keys, kept)
-        seen = states_seen(counts, starts, self.n)
+            return RankedPairs(keys, self._kept(keys))
+        return self._at_chance(keys, states_seen(counts, starts, self.n), pairs)
+
+    def rank_rows(self, codes: Array, sizes: Array) -> RankedPairs:
+        keys, seen = self.scale.of_rows(codes, sizes)
+        if not (self.penalised or self._floors_vary):
+            return RankedPairs(keys, self._kept(keys))
+        return self._at_chance(keys, seen, np.column_stack(np.tril_indices(len(sizes), -1)))
+
+    def _kept(self, keys: Array) -> Array | None:
+        return None if self._floors is None else keys >= self._floors
+
+    def _at_chance(self, keys: Array, seen: Array, pairs: Array) -> RankedPairs:
+        """Penalise or threshold each pair by the chance level of the states ``seen``."""
+        kept = self._kept(keys)
         alphabets, places = np.unique(seen, return_inverse=True)
         levels = chance_level(self.n, self.d, (alphabets[:, None], alphabets))
         ends = places.reshape(seen.shape)[:, pairs]
