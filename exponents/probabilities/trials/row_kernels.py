@@ -8,7 +8,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.trials.random_words import fill_words
-from exponents.runtime.kernels import kernel
+from exponents.runtime.kernels import dual_use, kernel
 from exponents.runtime.random_bits import random_word
 
 #: A guide table cuts the unit interval into this many slots (Chen and Asau's method).
@@ -80,29 +80,41 @@ def fill_information_keys(
     for cell in range(len(table)):
         table[cell] = 0
     for trial in range(trials):
-        for node in range(size):
-            for other in range(node, -1, -1):
-                # A node's own table is its margin.
-                width = np.uint16(sizes[node] if other < node else 0)
-                cells = sizes[node] * (sizes[other] if other < node else 1)
+        for node in range(1, size):
+            for other in range(node):
+                width, cells = np.uint16(sizes[node]), sizes[node] * sizes[other]
                 for row in range(n):
-                    before = codes[np.uint64(other), trial, row] * width
-                    places[row] = before + codes[node, trial, row]
+                    places[row] = codes[other, trial, row] * width + codes[node, trial, row]
                 for row in range(n):
                     table[places[row]] += 1
-                total = 0
-                for cell in range(0 if other < node else cells):
-                    seen[trial, node] += table[cell] > 0
+                # A node's margin is read from the first table that holds it.
+                if other == 0:
+                    margin = _margin(table, sizes[node], 1, sizes[0], sizes[node], entropy)
+                    margins[node], seen[trial, node] = margin
+                if node == 1:
+                    margin = _margin(table, sizes[0], sizes[1], sizes[1], 1, entropy)
+                    margins[0], seen[trial, 0] = margin
+                key = entropy[n] - margins[node] - margins[other]
                 if cells > 2 * n:  # Most cells are empty, so those in use are found from the rows.
                     for row in range(n):
-                        total += entropy[table[places[row]]]
+                        key += entropy[table[places[row]]]
                         table[places[row]] = 0
                 else:
                     for cell in range(cells):
-                        total += entropy[table[cell]]
+                        key += entropy[table[cell]]
                         table[cell] = 0
-                if other < node:
-                    key = total + entropy[n] - margins[node] - margins[other]
-                    keys[(node * (node - 1) >> 1) + other, trial] = key
-                else:
-                    margins[node] = total
+                keys[(node * (node - 1) >> 1) + other, trial] = key
+
+
+@dual_use
+def _margin(
+    table: Array, states: int, step: int, others: int, other_step: int, entropy: Array
+) -> tuple[int, int]:
+    """The ``entropy`` of the counts of one end of a flat table, and how many of them are not 0."""
+    total, seen = 0, 0
+    for state in range(states):
+        count = np.uint64(0)
+        for other in range(others):
+            count += table[np.uint64(state * step + other * other_step)]
+        total, seen = total + entropy[count], seen + (count > 0)
+    return total, seen

@@ -29,7 +29,9 @@ _BATCH_VALUES, _BATCH_CELLS = 2**18, 2**17
 _MOST_VALUES = 2**24
 # Measured costs of marking one state of a value, of losing a value, and of counting one row into a
 # pair's table or reading one of its cells.
-_MARK_SECONDS, _LOSS_SECONDS, _TABLE_SECONDS = 1e-10, 2.5e-9, 2.3e-10
+_MARK_SECONDS, _LOSS_SECONDS, _TABLE_SECONDS = 1e-10, 2.5e-9, 2.5e-10
+# The measured cost of starting a pair's table.
+_PAIR_SECONDS = 3e-8
 
 
 @runtime_checkable
@@ -66,7 +68,7 @@ class RowStatistics:
         width, values = int(self.starts[-1]), n * len(model.nodes)
         by_planes = n * width * _MARK_SECONDS + counting_seconds(sizes, n)
         cells = min(2 * n, sizes.mean() ** 2)
-        by_rows = (len(self.pairs) + len(sizes)) * (n + cells) * _TABLE_SECONDS
+        by_rows = len(self.pairs) * (_PAIR_SECONDS + (n + cells) * _TABLE_SECONDS)
         fits = n <= MOST_TABULATED and values <= _MOST_VALUES
         self.by_rows = isinstance(ranking, RowRanking) and fits and by_rows < by_planes
         self.seconds = n * self.source.seconds + (by_rows if self.by_rows else by_planes)
