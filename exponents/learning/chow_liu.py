@@ -15,6 +15,7 @@ from exponents.learning.ranking import Penalty, best_links, checked_penalty
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.discrete_tree import DiscreteTree
 from exponents.models.gaussian_tree import GaussianTree
+from exponents.models.model import Model
 from exponents.runtime.checks import one_of
 from exponents.runtime.workers import limits_blas
 
@@ -41,6 +42,9 @@ class ChowLiuLearner(Learner):
         """Whether no option changes the edges that the samples' own statistics give."""
         family = "discrete" if "bins" in self.reading else self.reading.get("family", source.family)
         optional_pseudocount(self.pseudocount, str(family))
+        has_gaps = isinstance(source, Model) and source.missing_shares is not None
+        if has_gaps and self.missing == "drop":
+            return False
         return self.reading.keys() <= {"family", "states"} and family == source.family
 
     def dataset(self, sample: Sample) -> Dataset:

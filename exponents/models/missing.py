@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from exponents.models.tree import Tree
 
 #: The calls that allow for the gaps, for the message with which all others refuse.
-CALLS_WITH_GAPS = "sample"
+CALLS_WITH_GAPS = "sample, simulate, error_probability, sample_size and mistakes"
 
 
 class IncompleteModel(Model):
@@ -44,6 +44,14 @@ class IncompleteModel(Model):
             "this model has missing cells, and this question does not allow for them. Those that "
             f"do: {CALLS_WITH_GAPS}. The model without gaps is its attribute `complete`"
         )
+
+    @property
+    def without_gaps(self) -> Model:
+        return self.complete
+
+    @property
+    def missing_shares(self) -> Array:
+        return self.shares.floats
 
     @property
     def links(self) -> Array:

@@ -111,6 +111,16 @@ class Model(ModelDisplay, ModelQueries, ModelExports):
         """A Markov tree with this model as a marginal, and the position of our first node in it."""
         return None
 
+    @property
+    def without_gaps(self) -> "Model":
+        """The model from which no cell goes missing."""
+        return self
+
+    @property
+    def missing_shares(self) -> Array | None:
+        """The share of its cells that each node loses; None if no cell goes missing."""
+        return None
+
     def simplest(self, digits: int | None = None) -> "Model":
         """The equal Markov tree, good to ``digits`` digits, if there is one; else the model."""
         return self

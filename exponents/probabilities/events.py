@@ -76,7 +76,8 @@ class WrongGraph(Event):
     def trials(self, setting: "Setting", n: int) -> Experiment:
         options = setting.ties, self.wrong_edges, self.record
         if setting.rule is not None and setting.model is not None:
-            return TreeTrials(setting.model.as_forest_model(), n, setting.rule, *options)
+            model = setting.model.as_forest_model()
+            return TreeTrials(model, n, setting.rule, *options, setting.missing)
         return LearnerTrials(setting.source, n, setting.learner, *options)
 
     def certainty(self, setting: "Setting") -> Certainty | None:
@@ -87,6 +88,8 @@ class WrongGraph(Event):
         most_added = d * (d - 1) // 2 - true if rule is None else d - 1
         if self.wrong_edges >= max(true, most_added):
             return Certainty(0.0, "every graph that the learner can return is close enough")
+        if setting.missing is not None:  # Pairs may lack rows, so any edge may be left out.
+            return None
         if rule is not None and (rule.required or rule.forbidden):
             return self._under_constraints(model.as_forest_model(), rule)
         if rule is None or not rule.spans:
@@ -167,7 +170,8 @@ class PairOvertakesEdge(Event):
             raise ValueError(
                 "crossover concerns Chow-Liu's ranking of pairs; this learner shows only its edges"
             )
-        return CrossoverTrials(setting.model, n, setting.rule, setting.ties, self.edge, self.pair)
+        watched = setting.ties, self.edge, self.pair, setting.missing
+        return CrossoverTrials(setting.model, n, setting.rule, *watched)
 
     def inconsistency(self, model: Model, rule: ChowLiuRule) -> str | None:
         if rule.by_information and model.information_order.compare(self.pair, self.edge) > 0:

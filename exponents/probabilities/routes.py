@@ -9,6 +9,7 @@ from exponents.probabilities.annealing.route import Annealing
 from exponents.probabilities.asymptotics.route import Asymptotics
 from exponents.probabilities.bounds.route import UpperBound
 from exponents.probabilities.enumeration.route import Enumeration
+from exponents.probabilities.importance.incomplete import IncompleteImportance
 from exponents.probabilities.importance.route import ImportanceSampling
 from exponents.probabilities.route import ExactRoute, RareEventRoute, Route, SamplingRoute
 from exponents.probabilities.running import PATIENCE_SECONDS, Experiment, OutOfReach, StoppingRule
@@ -36,6 +37,16 @@ _PILOT_SECONDS = 0.05
 _OVERRUN = 10
 
 
+def _with_gaps(method: str) -> tuple[type[Route], ...]:
+    """The routes that allow for missing cells, if ``method`` is among them."""
+    if method not in ("auto", IncompleteImportance.name, PlainTrials.name):
+        raise ValueError(
+            f"method={method!r} does not allow for missing cells; 'auto', 'simulate' and, for a "
+            "Gaussian tree, 'importance' do"
+        )
+    return IncompleteImportance, PlainTrials
+
+
 class Routes:
     """Answers for one setting, at any sample size, by ``method`` or by the cheapest route.
 
@@ -47,9 +58,8 @@ class Routes:
     ) -> None:
         self.setting, self.plain = setting, PlainTrials(setting)
         # An event's own routes take the place of those with their names.
-        routes = {
-            route.name: route for route in (*ROUTES, *further, *setting.event.routes())
-        }.values()
+        general = (*ROUTES, *further) if setting.missing is None else _with_gaps(method)
+        routes = {route.name: route for route in (*general, *setting.event.routes())}.values()
         self._named = next((route(setting) for route in routes if route.name == method), None)
         self._willing: list[Route] = []
         for route in routes if self._named is None else ():

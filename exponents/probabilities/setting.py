@@ -1,12 +1,15 @@
 """A model, a learner and a meaning of "error", checked once for every route and every ``n``."""
 
+import copy
 import dataclasses
 import functools
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from exponents.formulas.arithmetic import Array
 from exponents.learning.protocol import Source, as_learner
 from exponents.learning.rule import ChowLiuRule
 from exponents.learning.thresholds import chance_level
@@ -83,6 +86,8 @@ class Setting:
         What the samples are drawn from, as the user gave it.
     model : Model or None
         The same distribution in its simplest form; None for an ensemble.
+    missing : ndarray or None
+        The share of its cells that each node of ``source`` loses. ``model`` loses none.
     event : Event
     learner : Learner
     rule : ChowLiuRule or None
@@ -105,10 +110,12 @@ class Setting:
     ) -> None:
         self.source = source
         self.model: Model | None = None
+        self.missing: Array | None = None
         self.notes: tuple[str, ...] = ()
         if not isinstance(source, IsingEnsemble):
-            checked_model(source).require_numeric("a probability of error")
-            self.model, self.notes = source.simplest(), assumptions(source)
+            checked_model(source, missing=True).require_numeric("a probability of error")
+            self.model, self.notes = source.without_gaps.simplest(), assumptions(source)
+            self.missing = source.missing_shares
         if not (executor is None or isinstance(executor, Executor)):
             raise TypeError(
                 "executor must be a concurrent.futures.Executor, such as Dask's "
@@ -126,6 +133,8 @@ class Setting:
             self.event = self._user_event(event)
         self.learner = as_learner(self._default_learner() if learner is None else learner)
         rule = self.learner.rule(source)
+        if rule is not None and self.missing is not None and not rule.by_information:
+            rule = None  # Other scores run on the rows.
         self.rule = self._simplified(rule) if rule is not None and self._pairs_decide else None
         if self.rule is not None and not self.rule.is_plain:
             self._take_score(self.rule)
@@ -154,6 +163,7 @@ class Setting:
 
         if self.model is None:
             raise ValueError("an event is watched in one model, not in an ensemble")
+        checked_model(self.source)  # An event is about whole rows.
         return UserEvent(self.model, event)
 
     @property
@@ -179,6 +189,8 @@ class Setting:
 
     def _simplified(self, rule: ChowLiuRule) -> ChowLiuRule:
         """The rule without its penalty, where every pair has the same one."""
+        if self.missing is not None:
+            return rule
         if self.model is not None and self.model.is_discrete:
             sizes = self.model.as_discrete().sizes
             # A rule that drops edges has no theory to keep, so it may follow the states that occur.
@@ -198,6 +210,8 @@ class Setting:
         model, rule, event = self.model, self.rule, self.event
         if model is None or rule is None or not rule.spans or callable(rule.score):
             return None
+        if self.missing is not None:
+            return None
         problem = ChowLiuProblem(
             model,
             self.ties,
@@ -215,6 +229,15 @@ class Setting:
     def certainty(self) -> Certainty | None:
         """The probability of error, where it is 0 or 1 at every sample size."""
         return self.event.certainty(self)
+
+    def without_gaps(self) -> Self:
+        """The same question about the complete model, to which the learner tends as ``n`` grows."""
+        complete = copy.copy(self)
+        for answer in ("spanning_tree", "certainty"):
+            vars(complete).pop(answer, None)
+        complete.source, complete.missing = self.model or self.source, None
+        complete.rule = None if self.rule is None else complete._simplified(self.rule)
+        return complete
 
     def trials(self, n: int) -> Experiment:
         """Plain trials with ``n`` samples each."""

@@ -60,7 +60,7 @@ def mistakes(
     n, limit = whole_number(n, "n"), whole_number(limit, "limit", 0)
     method = one_of(method, "method", SAMPLING_METHODS)
     rtol = real_number(rtol, "rtol", 0, 1)
-    if checked_model(model).hidden:
+    if checked_model(model, missing=True).hidden:
         raise ValueError(
             "a learner names hidden nodes as it likes, so its mistakes cannot be matched to "
             "edges; error_probability gives the chance of any error"

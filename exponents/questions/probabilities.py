@@ -87,7 +87,8 @@ def simulate(
     ----------
     model : Model or IsingEnsemble
         The truth. Where it declares none, any optimal tree projection is right. Hidden nodes may
-        be renamed. An ensemble draws a fresh model for each trial.
+        be renamed. An ensemble draws a fresh model for each trial. With missing cells, each pair
+        is scored on the rows that hold both its nodes.
     n : int or list of int
         Samples in a trial; at least 3 for a Gaussian model.
     trials : int

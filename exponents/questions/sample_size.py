@@ -118,12 +118,14 @@ class _SampleSizeQuestion:
         self.gaussian = setting.model is not None and setting.model.is_gaussian
         self.most = (gaussian_statistics if self.gaussian else discrete_statistics).MOST_SAMPLES
         self._last: Probability | None = None
+        # Gaps slow the learner, but do not change what it tends to.
+        self._limit = setting if setting.missing is None else setting.without_gaps()
 
     def answer(self, rtol: float) -> SampleSize:
         self._refuse_the_hopeless()
         event = self.setting.event
         start: float = _FIRST_GUESS
-        if self._exponent is not None and self._exponent.high > 0:
+        if self._exponent is not None and 0 < self._exponent.high < math.inf:
             start = -math.log(self.error) / self._exponent.value
         return smallest_sample_size(
             self._curve,
@@ -140,7 +142,7 @@ class _SampleSizeQuestion:
     @functools.cached_property
     def _exponent(self) -> Result | None:
         """The rate at which the error falls, where that is quick to find."""
-        problem = self.setting.spanning_tree
+        problem = self._limit.spanning_tree
         if problem is None:
             return self.setting.event.rate()
         if problem.wrong_edges:
@@ -155,8 +157,8 @@ class _SampleSizeQuestion:
 
     def _refuse_the_hopeless(self) -> None:
         setting, exponent = self.setting, self._exponent
-        if setting.certainty is not None:
-            raise OutOfReach(setting.certainty.reason)
+        if self._limit.certainty is not None and self._limit.certainty.value:
+            raise OutOfReach(self._limit.certainty.reason)
         if setting.rule is not None and (reason := self._inconsistency(setting.rule)):
             raise OutOfReach(f"the error tends to 1, as {reason}")
         # With an exponent of 0 two pairs tie, and the error tends to what their tie leaves.

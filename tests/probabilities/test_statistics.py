@@ -1,6 +1,7 @@
 """The kernels, against direct computations."""
 
 import itertools
+from types import SimpleNamespace
 
 import mpmath
 import numpy as np
@@ -9,9 +10,12 @@ import pytest
 import exponents as ex
 from exponents.learning.count_entropy import entropy_table
 from exponents.probabilities.trials.count_keys import InformationKeys
+from exponents.probabilities.trials.discrete_statistics import DiscreteStatistics
 from exponents.probabilities.trials.from_statistics import statistics_of
 from exponents.probabilities.trials.gaussian_statistics import white_roots
+from exponents.probabilities.trials.row_sources import row_source
 from exponents.probabilities.trials.row_statistics import RowStatistics
+from exponents.probabilities.trials.scatter import scatter_of
 from tests.probabilities.agreement import assert_agree, random_discrete_tree
 
 RUNNING = np.zeros(1, dtype=bool)
@@ -101,3 +105,48 @@ def test_a_model_with_no_tree_and_no_table_is_simulated_from_its_rows():
     fast = ex.simulate(signs, 220, 1000, rng=0)
     assert 0.05 < fast.value < 0.8
     assert_agree(fast, ex.simulate(signs, 220, 150, learner=lambda x: ex.chow_liu(x), rng=0))
+
+
+@pytest.mark.parametrize("sizes", [[5] * 4, [20, 3, 1, 12], [300, 280, 2]])
+@pytest.mark.parametrize("rule", [ex.ChowLiuRule(), ex.ChowLiuRule.clthres()])
+def test_rows_and_their_counts_give_the_same_keys(sizes, rule):
+    rng = np.random.default_rng(0)
+    tables = {(0, v): rng.dirichlet([0.5] * sizes[v], sizes[0]) for v in range(1, len(sizes))}
+    tree = ex.DiscreteTree({0: rng.dirichlet([1] * sizes[0])}, tables)
+    ranking = statistics_of(tree, tree.forest.order, 203, rule).ranking
+    statistics, ranked = RowStatistics(tree, tree.forest.order, 203, ranking), []
+    for statistics.by_rows in (True, False):
+        ranked.append(statistics.ranked(np.random.default_rng(0), 5, RUNNING))
+    assert np.array_equal(ranked[0].keys, ranked[1].keys)
+    assert np.array_equal(ranked[0].kept, ranked[1].kept)
+
+
+RARE = ex.DiscreteTree(
+    {0: [1e-5, 0.3 - 1e-5, 0, 0.7]}, {(0, 1): [[0.9999, 1e-4, 0]] * 3 + [[0, 0, 1]]}
+)
+
+
+@pytest.mark.parametrize(
+    "model", [RARE, ex.GaussianTree.chain([-0.7]).quantised({0: 3, 1: [-2, 1]})]
+)
+def test_rows_follow_probabilities_finer_than_a_slot(model):
+    first, second = row_source(model, np.arange(2)).draw(np.random.default_rng(0), 4_000_003)
+    counts, means = np.bincount(3 * first + second), 4_000_003 * model.joint().astype(float).ravel()
+    assert (np.abs(counts - means) <= 4.5 * np.sqrt(means)).all()
+
+
+def test_planes_follow_probabilities_finer_than_their_first_digits():
+    statistics = DiscreteStatistics(RARE, np.arange(2), 10_001, SimpleNamespace(rank=lambda *x: x))
+    statistics.packed = True
+    counts = statistics.ranked(np.random.default_rng(0), 3000, RUNNING)[0].sum(axis=0)
+    means = 3000 * 10_001 * RARE.joint().astype(float)[:3, :2].T
+    assert (np.abs(counts[3:, :3] - means) <= 4.5 * np.sqrt(means)).all()
+
+
+@pytest.mark.parametrize(("size", "trials"), [(5, 1), (5, 200), (150, 2)])
+@pytest.mark.parametrize("width", [3, 200])
+def test_a_scatter_is_the_product_of_its_roots(size, trials, width):
+    roots = np.tril(np.random.default_rng(0).normal(size=(trials, size, min(size, width))))
+    whole, scatter = roots @ roots.mT, scatter_of(roots.transpose(1, 2, 0), triangular=True)
+    assert np.allclose(scatter.products.T, whole[:, *np.tril_indices(size, -1)])
+    assert np.allclose(scatter.squares.T, np.einsum("tii->ti", whole))

@@ -59,6 +59,19 @@ class InformationKeys:
         fill_information_keys(keys, seen, codes, sizes, self.entropy, places)
         return keys.T, seen
 
+    def of_shared_rows(self, counts: Array, starts: Array, pairs: Array) -> tuple[Array, Array]:
+        """The `keys` where the last state is a gap, and the rows that hold each pair."""
+        most = int(np.diff(starts).max())
+        if self.tabulated:
+            keys, rows = np.empty((2, len(counts), len(pairs)), dtype=np.int64)
+            _fill_shared_keys(keys, rows, counts, starts, pairs, self.n, most, self.entropy)
+            return keys, rows
+        tables = pair_tables(counts, starts, pairs, self.n, most + 1)
+        sizes, states = np.diff(starts)[pairs], np.arange(most + 1)
+        tables *= (states[:, None] < sizes[:, :1, None]) & (states < sizes[:, 1:, None])
+        weights = np.sqrt(np.nan_to_num(count_informations(tables)))
+        return _settled(weights, tables), tables.sum(axis=(2, 3))
+
     def least_key(self, nats: Array) -> Array:
         """The least key of a pair with at least this information."""
         nats = np.minimum(nats, np.log(self.n) + 1e-9)
@@ -70,17 +83,64 @@ class InformationKeys:
         """Keys that order the informations less ``nats.take(chosen)``."""
         if self.tabulated:
             return keys - self.in_units(nats).take(chosen)
-        scores = keys.view(float) ** 2 - nats.take(chosen)
-        return np.sign(scores).astype(np.int64) * np.abs(scores).view(np.int64)
+        return self.less_each(keys, nats.take(chosen))
+
+    def less_each(self, keys: Array, nats: Array) -> Array:
+        """Like `less`, with a number for each key."""
+        if self.tabulated:
+            return keys - self.in_units(nats)
+        return float_keys(keys.view(float) ** 2 - nats)
+
+
+def float_keys(scores: Array) -> Array:
+    """Integers in the order of some floats."""
+    return np.sign(scores).astype(np.int64) * np.abs(scores).view(np.int64)
 
 
 def states_seen(counts: Array, starts: Array, n: int) -> Array:
     """For each trial and node, the number of states that occur."""
     listed = np.einsum("tii->ti", counts)
-    running = np.zeros((2, len(counts), starts[-1] + 1), dtype=np.int64)
-    np.cumsum([listed > 0, listed], axis=2, out=running[..., 1:])
-    states, rows = np.diff(running[..., starts], axis=2)
+    states, rows = node_sums(np.array([listed > 0, listed]), starts)
     return states + (rows < n)
+
+
+def node_sums(values: Array, starts: Array) -> Array:
+    """Sums along the last axis, over each node's places ``starts[i]:starts[i + 1]``."""
+    running = np.zeros((*values.shape[:-1], starts[-1] + 1), dtype=np.int64)
+    np.cumsum(values, axis=-1, out=running[..., 1:])
+    return np.diff(running[..., starts], axis=-1)
+
+
+@kernel
+def _fill_shared_keys(
+    keys: Array,
+    rows: Array,
+    counts: Array,
+    starts: Array,
+    pairs: Array,
+    n: int,
+    most: int,
+    entropy: Array,
+) -> None:
+    """``m I`` times ``n / m``, rounded down, for a pair in ``m`` rows. Equal ratios stay equal."""
+    columns = np.empty(most, dtype=np.int64)
+    for trial in range(len(counts)):
+        for pair in range(len(pairs)):
+            u, v, key, total = pairs[pair, 0], pairs[pair, 1], 0, 0
+            left, width = np.uint64(starts[v]), np.uint64(starts[v + 1] - starts[v])
+            for column in range(width):
+                columns[column] = 0
+            for row in range(starts[u], starts[u + 1]):
+                margin = 0
+                for column in range(width):
+                    count = counts[trial, np.uint64(row), left + column]
+                    key, margin = key + entropy[np.uint64(count)], margin + count
+                    columns[column] += count
+                key, total = key - entropy[np.uint64(margin)], total + margin
+            for column in range(width):
+                key -= entropy[np.uint64(columns[column])]
+            whole, rest = divmod(key + entropy[total], max(total, 1))
+            keys[trial, pair], rows[trial, pair] = whole * n + rest * n // max(total, 1), total
 
 
 @kernel
@@ -169,7 +229,8 @@ def _information_gaps(first: Array, second: Array) -> tuple[Array, Array]:
     """``n (I(first) - I(second))`` and its rounding error.
 
     The gap is a sum of ``k log k`` over some counts, less the same over others. Paired off by
-    size, equal counts cancel exactly and close ones nearly so. Unlike tables need more digits.
+    size, equal counts cancel exactly and close ones nearly so. Unlike tables need more digits,
+    and so do tables of different totals, where ``n`` is that of ``second``.
     """
 
     def counts(joint: Array, other: Array) -> Array:
@@ -180,10 +241,18 @@ def _information_gaps(first: Array, second: Array) -> tuple[Array, Array]:
     step = larger - smaller
     terms = xlogy(step, larger) + xlog1py(smaller, step / np.maximum(smaller, 1))
     gaps, noise = (np.sign(added - removed) * terms).sum(axis=1), 1e-15 * terms.sum(axis=1)
-    for row in np.flatnonzero(noise > _COARSE):
-        gaps[row] = _sum_of_k_log_k(added[row]) - _sum_of_k_log_k(removed[row])
-        noise[row] = 1e-15 * abs(gaps[row]) + noise[row] * 10.0 ** (20 - _DIGITS)
+    n = second.sum(axis=(1, 2))
+    for row in np.flatnonzero((noise > _COARSE) | (first.sum(axis=(1, 2)) != n)):
+        rows = max(int(n[row]), 1)
+        gaps[row] = rows * (_precise_information(first[row]) - _precise_information(second[row]))
+        noise[row] = 1e-15 * abs(gaps[row]) + rows * 10.0 ** (5 - _DIGITS)
     return gaps, noise
+
+
+def _precise_information(table: Array) -> Scalar:
+    added = _sum_of_k_log_k(np.append(table, table.sum()))
+    removed = _sum_of_k_log_k(np.append(table.sum(0), table.sum(1)))
+    return (added - removed) / max(int(table.sum()), 1)
 
 
 def _sum_of_k_log_k(counts: Array) -> Scalar:

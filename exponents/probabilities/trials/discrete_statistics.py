@@ -198,7 +198,7 @@ def require_affordable(seconds: float, nodes: int, n: int) -> None:
     """Refuse a single trial that would take too long."""
     if seconds > _MOST_SECONDS:
         raise ValueError(
-            f"one trial with {nodes:,} discrete nodes and n = {n:,} would take about "
+            f"one trial with {nodes:,} nodes and n = {n:,} would take about "
             f"{seconds:,.0f} s, where the limit is {_MOST_SECONDS} s; lower n"
         )
 

@@ -32,7 +32,7 @@ class GraphComparison:
     """Compares the graphs that a learner returns with one model's truth."""
 
     def __init__(self, model: Model, record: bool) -> None:
-        self.model, self.record = model, record
+        self.source, self.record, model = model, record, model.without_gaps
         self.links = set(map(tuple, model.links.tolist()))
         self.latent = SplitDistance(model) if model.hidden else None
         self.truth = Truth(model.as_forest_model()) if model.accepts_any_projection else None
@@ -100,11 +100,22 @@ class LearnerTrials:
         comparison = self._source
         if not isinstance(comparison, GraphComparison):
             comparison = GraphComparison(comparison.draw(rng), record=False)
-        sample = self._sample(comparison.model, rng)
+        sample = self._sample(comparison.source, rng)
         # Measurements do not tie.
         with ties_settled_by(rng if self.shuffled and sample.sizes is not None else None):
-            edges = list(self.learner.edges(sample))
+            edges = self._edges(sample)
         return comparison.wrong_edges(edges, sample.columns.tolist(), tally)
+
+    def _edges(self, sample: Sample) -> list[Iterable[Hashable]]:
+        """The learner's edges; none if it refuses a sample whose gaps leave a column empty."""
+        try:
+            return list(self.learner.edges(sample))
+        except ValueError:
+            gaps = np.isnan(sample.rows)
+            drops_rows = getattr(self.learner, "missing", None) == "drop"
+            if gaps.all(axis=0).any() or (drops_rows and gaps.any(axis=1).all()):
+                return []
+            raise
 
     def _sample(self, model: Model, rng: np.random.Generator) -> Sample:
         rows = model.sample(self.n, rng=rng)
@@ -114,5 +125,5 @@ class LearnerTrials:
             rows = rows[:, columns]
         if model.is_discrete:
             observed = model.positions(model.observed) if model.hidden else slice(None)
-            sizes = model.as_discrete().sizes[observed][columns]
+            sizes = model.without_gaps.as_discrete().sizes[observed][columns]
         return Sample(rows, columns, model.family, sizes, model)

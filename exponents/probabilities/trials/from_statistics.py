@@ -17,6 +17,13 @@ from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.discrete_statistics import MOST_SAMPLES, DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
+from exponents.probabilities.trials.incomplete.gaussian_statistics import (
+    IncompleteGaussianStatistics,
+)
+from exponents.probabilities.trials.incomplete.rankings import (
+    IncompleteCorrelationRanking,
+    IncompleteInformationRanking,
+)
 from exponents.probabilities.trials.rankings import (
     CountRanking,
     KnownEdges,
@@ -24,6 +31,7 @@ from exponents.probabilities.trials.rankings import (
     count_ranking,
     scatter_ranking,
 )
+from exponents.probabilities.trials.row_sources import LEAST_VALUE_SECONDS
 from exponents.probabilities.trials.row_statistics import RowStatistics
 from exponents.probabilities.trials.verdicts import pair_index, screen_trials, spanning_trees
 from exponents.probabilities.truth import Truth
@@ -55,8 +63,15 @@ class CompletingStatistics(TrialStatistics, Protocol):
         """The pairs of samples whose statistic over the nodes ``places[i]`` is ``given[i]``."""
 
 
-def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> TrialStatistics:
-    """The sampler for some nodes of a model, with the ranking by the rule's score."""
+def statistics_of(
+    model: Model, positions: Array, n: int, rule: ChowLiuRule, missing: Array | None = None
+) -> TrialStatistics:
+    """The sampler for some nodes of a model, with the ranking by the rule's score.
+
+    ``missing`` is the share of its cells that each of the model's nodes loses.
+    """
+    if missing is not None:
+        return _incomplete_statistics(model, positions, n, rule, missing[positions])
     if callable(rule.score):
         from exponents.probabilities.trials.user_scores import UserRanking, WholeSampleStatistics
 
@@ -67,6 +82,17 @@ def statistics_of(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> 
         return GaussianStatistics(model.as_gaussian(), positions, n, ranking)
     discrete = model.as_discrete()
     return _count_statistics(discrete, positions, n, count_ranking(rule, n, discrete, positions))
+
+
+def _incomplete_statistics(
+    model: Model, positions: Array, n: int, rule: ChowLiuRule, shares: Array
+) -> TrialStatistics:
+    if model.is_gaussian:
+        of_sums = IncompleteCorrelationRanking(rule, n, len(model.nodes), positions)
+        return IncompleteGaussianStatistics(model.as_gaussian(), positions, n, of_sums, shares)
+    discrete = model.as_discrete()
+    of_counts = IncompleteInformationRanking(rule, n, discrete.sizes, positions)
+    return _count_statistics(discrete, positions, n, of_counts, shares)
 
 
 def _count_statistics(
@@ -80,6 +106,8 @@ def _count_statistics(
     samplers: list[RowStatistics | DiscreteStatistics] = []
     refusals = []
     for sampler in (DiscreteStatistics, RowStatistics):
+        if samplers and samplers[0].seconds < n * len(model.nodes) * LEAST_VALUE_SECONDS:
+            break
         try:
             samplers.append(sampler(model, positions, n, ranking, shares))
         except ValueError as refusal:
@@ -110,11 +138,12 @@ class TreeTrials:
         ties: str,
         wrong_edges: int,
         record: bool,
+        missing: Array | None = None,
     ) -> None:
         within_limit(len(model.nodes), MOST_NODES, "nodes to simulate")
         self.n, self.wrong_edges, self.record = n, wrong_edges, record
         self.truth = Truth(model)
-        self.statistics = statistics_of(model, self.truth.order, n, rule)
+        self.statistics = statistics_of(model, self.truth.order, n, rule, missing)
         self.seconds = self.statistics.seconds + _PAIR_SECONDS * len(self.truth.pairs)
         self._known_edges = KnownEdges(rule, model, self.truth.order)
         self._priorities = self.truth.tie_priorities(ties)[None]
@@ -130,6 +159,12 @@ class TreeTrials:
             # With two batches alive the allocator would return pages, and fault them in again.
             del ranked
         return tally
+
+    def failed(
+        self, ranked: RankedPairs, rng: np.random.Generator, tally: Tally, weights: Array
+    ) -> Array:
+        """Which trials fail. The arguments are those of `count_wrong_edges`."""
+        return np.maximum(*self.count_wrong_edges(ranked, rng, tally, weights)) > self.wrong_edges
 
     def count_wrong_edges(
         self, ranked: RankedPairs, rng: np.random.Generator, tally: Tally, weights: Array
@@ -178,18 +213,29 @@ class CrossoverTrials:
     threaded = True
 
     def __init__(
-        self, model: Model, n: int, rule: ChowLiuRule, ties: str, edge: Link, pair: Link
+        self,
+        model: Model,
+        n: int,
+        rule: ChowLiuRule,
+        ties: str,
+        edge: Link,
+        pair: Link,
+        missing: Array | None = None,
     ) -> None:
         positions = sorted({*edge, *pair})
         self.n, self.tie_share = n, crossing_share(ties, edge, pair)
-        self.statistics = statistics_of(model, np.array(positions), n, rule)
+        self.statistics = statistics_of(model, np.array(positions), n, rule, missing)
         self.seconds = self.statistics.seconds
-        self._columns = [pair_index(*map(positions.index, each)) for each in (edge, pair)]
+        self.columns = [pair_index(*map(positions.index, each)) for each in (edge, pair)]
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         tally = Tally()
         for size in batches(trials, self.statistics.batch, stop):
-            edge, pair = self.statistics.ranked(rng, size, stop).keys[:, self._columns].T
-            crossed = (pair > edge) | (pair == edge) & (rng.random(size) < self.tie_share)
+            crossed = self.failed(self.statistics.ranked(rng, size, stop), rng)
             tally.count(crossed, crossed, 0)
         return tally
+
+    def failed(self, ranked: RankedPairs, rng: np.random.Generator, *records: object) -> Array:
+        """Which trials show the crossover. Unlike `TreeTrials`, it has no mistakes to record."""
+        edge, pair = ranked.keys[:, self.columns].T
+        return (pair > edge) | (pair == edge) & (rng.random(len(edge)) < self.tie_share)

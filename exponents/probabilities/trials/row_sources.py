@@ -1,4 +1,4 @@
-"""Ways to draw the rows of a discrete model, as ``codes[node, row]`` for the nodes in ``positions``."""
+"""Ways to draw the rows of a discrete model, as ``codes[node, row]`` for some of its nodes."""
 
 from typing import Protocol
 
@@ -15,11 +15,12 @@ from exponents.probabilities.trials.variates import standard_normals
 
 # Guide tables for more contexts would take over 32 MB.
 _MOST_CONTEXTS = 2**14
-# Measured costs of one value: from a guide table, and of each state in a shared slot; from a normal,
-# and of each cut; from the model's own sampler.
+# Measured costs of one value: from a guide table, and of each state in a shared slot; from a
+# normal, and of each cut; from the model's own sampler.
 _GUIDED_SECONDS, _SHARED_SECONDS = 6e-10, 1e-11
 _NORMAL_SECONDS, _CUT_SECONDS = 1.2e-9, 6e-11
 _MODEL_SECONDS = 4e-8
+LEAST_VALUE_SECONDS = _GUIDED_SECONDS
 
 
 class RowSource(Protocol):
