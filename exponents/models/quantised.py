@@ -65,7 +65,7 @@ class QuantisedTree(ObservedTree, DiscreteModel):
     def with_clean(self, tree: Tree) -> "QuantisedTree":
         return QuantisedTree(tree.as_gaussian_tree(), self.levels)
 
-    def standard_cuts(self, node: int, xp: Namespace) -> Array:
+    def standard_cuts_at(self, node: int, xp: Namespace) -> Array:
         """The cut points of the node at this position, in standard deviations from its mean."""
         if isinstance(level := self.levels[node], int):
             return _quantiles(level, xp)
@@ -78,7 +78,7 @@ class QuantisedTree(ObservedTree, DiscreteModel):
         rho = self.clean.rho[[0] * len(nodes)].values(xp) * 0
         for child in forest.children.tolist():
             rho[child] = self.clean.joint_at([nodes[forest.parents[child]], nodes[child]], xp)[0, 1]
-        cuts = {index: self.standard_cuts(node, xp) for index, node in enumerate(positions)}
+        cuts = {index: self.standard_cuts_at(node, xp) for index, node in enumerate(positions)}
         return np.asarray(bin_probabilities(forest, rho, cuts, xp), float if xp is np else object)
 
     def _float_information(self, positions: Sequence[int]) -> float | None:
@@ -93,7 +93,7 @@ class QuantisedTree(ObservedTree, DiscreteModel):
     @cached_property
     def _on_grids(self) -> Tree | None:
         """The bins as leaves of a hidden tree whose states are quadrature points, if that fits."""
-        cuts = {node: self.standard_cuts(node, np) for node in range(len(self.nodes))}
+        cuts = {node: self.standard_cuts_at(node, np) for node in range(len(self.nodes))}
         grids, transitions = discretised(self.forest, self.clean.rho.floats, cuts)
         points = np.array([len(grid.points) for grid in grids])
         if points.max() > MAX_STATES or flat_offsets(self.forest.parents, points)[-1] > _MOST_CELLS:

@@ -86,7 +86,7 @@ class BinnedRows:
         self._places, self._sizes = np.argsort(order)[positions], model.sizes[order]
         self._cuts = np.zeros((len(order), self._sizes.max() - 1))
         for cuts, node in zip(self._cuts, order.tolist(), strict=True):
-            cuts[: model.sizes[node] - 1] = model.standard_cuts(node, np)
+            cuts[: model.sizes[node] - 1] = model.standard_cuts_at(node, np)
         self.seconds = float(np.sum(_NORMAL_SECONDS + _CUT_SECONDS * self._sizes))
 
     def draw(self, rng: np.random.Generator, rows: int) -> Array:
