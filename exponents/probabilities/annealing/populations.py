@@ -32,8 +32,6 @@ _LEAST_GROUP_CHANCE = 0.05
 _LEAST_POPULATIONS, _POPULATIONS_PER_PRECISION = 50, 7.0
 # A smaller population's estimate is too skewed.
 _LEAST_PER_VARIANCE = 4.0
-# A pilot does not see the slowest modes of a chain, which raise the variance by about this factor.
-_SLOW_MIXING = 2.0
 # The estimate must rest on at least this many populations of equal weight.
 _LEAST_EFFECTIVE_POPULATIONS = 20
 # The verdicts on a population's samples may take this share of its time.
@@ -125,7 +123,7 @@ class Populations:
         if self._chances[~common].sum() < _LEAST_GROUP_CHANCE:
             self._groups = np.maximum(self._groups - 1, 0)
         populations = max(_LEAST_POPULATIONS, _POPULATIONS_PER_PRECISION / rtol)
-        per_variance = max(_LEAST_PER_VARIANCE, _SLOW_MIXING * samples / populations)
+        per_variance = max(_LEAST_PER_VARIANCE, samples / populations)
         self._sizes = [each.size(per_variance) for each in self.schedules]
         self.seconds = float(self._chances @ [*map(_seconds, self.schedules, self._sizes)])
 
