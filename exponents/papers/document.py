@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from exponents.display.latex import document
-from exponents.papers import binary_star, forests, ising, simplex, structures
+from exponents.papers import agreements, binary_star, forests, ising, simplex, structures
 from exponents.papers.exhibits import Section
 from exponents.runtime.progress import progress
 
@@ -15,6 +15,7 @@ _EXPERIMENTS = (
     structures.star_hybrid_chain,
     structures.four_routes,
     forests.thresholds,
+    agreements.against_chow_liu,
     ising.edit_distances,
 )
 _OPENING = r"""\renewcommand{\textfraction}{0}\renewcommand{\bottomfraction}{1}

@@ -40,6 +40,13 @@ def test_tables_hold_the_reference_values(files):
         assert shapes["exact"][case["name"]] == pytest.approx(float(case["exponent"]), rel=1e-9)
 
 
+def test_agreement_counts_err_about_as_often_as_published(files):
+    table = pd.read_csv(files[0].with_name("agreement-table.csv"))
+    published = [3e-6, 7e-5, 1e-5, 2.5e-4, 1.5e-4, 1e-3, 6e-5, 4e-4]
+    for learner in ("agreement", "Chow-Liu"):
+        assert table[learner].tolist() == pytest.approx(published, rel=0.5)
+
+
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")
 def test_main_compiles(files, tmp_path):
     command = ["pdflatex", "-halt-on-error", f"-output-directory={tmp_path}", "main.tex"]
