@@ -42,8 +42,9 @@ class GaussianSigns(ObservedTree, DiscreteModel):
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
         if len(positions) <= MOST_SIGNS:
             return sign_table(self.clean.joint_at(positions, xp), xp)
-        if (latent := self.clean.latent_form()) is None:
-            raise ValueError(f"outside trees, the table of signs takes at most {MOST_SIGNS} nodes")
+        self.require_table(positions)
+        latent = self.clean.latent_form()
+        assert latent is not None
         tree, first = latent
         return tree.as_gaussian_tree().quantised(2).joint_at([first + i for i in positions], xp)
 

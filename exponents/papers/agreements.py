@@ -63,8 +63,8 @@ def against_chow_liu(quick: bool) -> Section:
     _plot_exponents(axes, 3 if quick else 33)
     text = r"""Every edge of a binary tree flips with probability $\theta$, and noise flips each
 node with probability $q$. Tandon, Tan and Zhu (2020) rank the pairs by how often they agree, which
-is the likeliest tree for such models. It has Chow-Liu's exponent, and errs a little less often
-(V.~Y.~F. Tan, \emph{Learning tree models in noise}, 2021, slides 17, 18 and 20)."""
+is the likeliest tree for such models. It has Chow-Liu's exponent, and errs less often
+at small $n$ (V.~Y.~F. Tan, \emph{Learning tree models in noise}, 2021, slides 17, 18 and 20)."""
     caption = "Agreement counts as lines, and Chow-Liu as points."
     exhibits = [
         Exhibit("agreement-exponents", f"Exponents on three nodes. {caption}", exponents),

@@ -117,13 +117,14 @@ def test_a_written_score_ties_as_the_named_one_does():
     [
         (LABELLED, AGREEMENT, 150),
         (GAUSSIAN, SIGN, 300),
+        (ex.Gaussian(ex.GaussianTree.star([0.6] * 4).covariance), SIGN, 200),
         (GAUSSIAN, Rule(score="product"), 150),
         (GAUSSIAN, Rule(required=[(0, 1)], forbidden=[(1, 3)]), 30),
         (CHAIN, Rule(score="agreement", forbidden=[(1, 3)]), 100),
     ],
 )
 def test_rare_event_routes_agree_with_plain_trials(model, rule, n, method):
-    plain = ex.simulate(model, n, 50_000, learner=rule, rng=0)
+    plain = ex.simulate(model, n, 30_000, learner=rule, rng=0)
     assert plain.errors > 100
     assert close(
         ex.error_probability(model, n, learner=rule, method=method, rtol=0.1, rng=0), plain

@@ -15,6 +15,7 @@ from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, ForestModel, Model
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
+from exponents.probabilities.trials.completed_rows import CompletedRows
 from exponents.probabilities.trials.discrete_statistics import MOST_SAMPLES, DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
 from exponents.probabilities.trials.incomplete.gaussian_statistics import (
@@ -115,8 +116,13 @@ def _count_statistics(
     if not samplers:
         raise refusals[-1 if model.latent_form() is None and n <= MOST_SAMPLES else 0]
     cheapest = min(samplers, key=lambda each: each.seconds)
-    if isinstance(cheapest, RowStatistics) and isinstance(samplers[0], DiscreteStatistics):
-        cheapest.completing = samplers[0]
+    if isinstance(cheapest, RowStatistics):
+        # The hidden tree of a quantised model has too many states to complete samples on.
+        is_tree = model.markov_tree is not None or model.noisy_tree is not None
+        if isinstance(own := samplers[0], DiscreteStatistics) and (is_tree or own.law.whole_past):
+            cheapest.completing = own
+        elif shares is None:
+            cheapest.completing = CompletedRows(cheapest)
     return cheapest
 
 

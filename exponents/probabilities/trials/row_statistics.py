@@ -4,7 +4,7 @@ This serves nodes with many states, and models whose table is too large to hold 
 tree is missing or large, such as a quantised Gaussian tree.
 """
 
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from exponents.probabilities.trials.discrete_statistics import (
 from exponents.probabilities.trials.rankings import CountRanking, RankedPairs
 from exponents.probabilities.trials.row_sources import row_source
 from exponents.runtime.checks import within_limit
+
+if TYPE_CHECKING:
+    from exponents.probabilities.trials.completed_rows import CompletedRows
 
 # The values that are drawn at once, and the cells of a batch's counts, stay in the cache.
 _BATCH_VALUES, _BATCH_CELLS = 2**18, 2**17
@@ -49,7 +52,7 @@ class RowStatistics:
     """
 
     #: A slower sampler of the same counts that importance sampling can use, if there is one.
-    completing: DiscreteStatistics | None = None
+    completing: "DiscreteStatistics | CompletedRows | None" = None
 
     def __init__(
         self,
@@ -83,7 +86,7 @@ class RowStatistics:
             return self.ranking.rank_rows(self._codes(rng, trials, self.n), self.sizes)
         counts = np.zeros((trials, self.starts[-1], self.starts[-1]), dtype=np.int64)
         for rows in batches(self.n, self._block, stop):
-            self._count(counts, self._codes(rng, trials, rows))
+            self.count(counts, self._codes(rng, trials, rows))
         if stop[0]:  # The counts are unfinished.
             return RankedPairs(np.zeros((trials, len(self.pairs)), dtype=np.int64))
         return self.ranking.rank(counts, self.starts, self.pairs)
@@ -95,7 +98,7 @@ class RowStatistics:
             codes = np.maximum(codes, gaps * (self.sizes[:, None] - 1).astype(np.uint16))
         return codes.reshape(-1, trials, rows)
 
-    def _count(self, counts: Array, codes: Array) -> None:
+    def count(self, counts: Array, codes: Array) -> None:
         """Mark each state but the last in a plane of bits, and add the planes' overlaps."""
         _, trials, rows = codes.shape
         words, width = -(-rows // 64), counts.shape[1]
