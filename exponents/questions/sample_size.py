@@ -118,6 +118,7 @@ class _SampleSizeQuestion:
         self.gaussian = setting.model is not None and setting.model.is_gaussian
         self.most = (gaussian_statistics if self.gaussian else discrete_statistics).MOST_SAMPLES
         self._last: Probability | None = None
+        self._relapsed = False
         # Gaps slow the learner, but do not change what it tends to.
         self._limit = setting if setting.missing is None else setting.without_gaps()
 
@@ -172,11 +173,17 @@ class _SampleSizeQuestion:
 
     def _curve(self, n: int, stopping: StoppingRule) -> Probability:
         last = self._last
-        if last is not None and last.n < n and self._trial_seconds(n) > _SLOWEST_TRIAL_SECONDS:
-            raise OutOfReach(
-                f"the error is {last.value:.2g} at n = {last.n:,}, and larger trials take over a "
-                "second each"
-            )
+        if last is not None and last.n < n:
+            # An error that was small and has returned for certain is not followed as far.
+            is_lost = self._relapsed and last.value == 1
+            slowest = _SCREEN_SECONDS if is_lost else _SLOWEST_TRIAL_SECONDS
+            if self._trial_seconds(n) > slowest:
+                reason = (
+                    "having been smaller before"
+                    if is_lost
+                    else "and larger trials take over a second each"
+                )
+                raise OutOfReach(f"the error is {last.value:.2g} at n = {last.n:,}, {reason}")
         self._last = self.routes.probability(n, stopping, _QUICK_SECONDS)
         return self._last
 
@@ -205,6 +212,7 @@ class _SampleSizeQuestion:
         for size in self._later_sizes(n):
             tally = run_trials(setting.trials(size), _SCREEN_TRIALS, setting.rng, setting.executor)
             if tally.errors > self.error * tally.trials:
+                self._relapsed = True
                 yield size
             elif not (tally.errors or may_return):
                 return

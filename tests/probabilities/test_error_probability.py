@@ -130,7 +130,12 @@ def test_an_estimate_on_a_few_weights_is_refused():
     # Two lost edges need two crossovers at once, which no single tilt brings about.
     with pytest.raises(ex.OutOfReach, match="effective samples"):
         ex.error_probability(
-            ex.GaussianTree.chain([0.6] * 4), 3000, wrong_edges=1, rtol=0.002, rng=0
+            ex.GaussianTree.chain([0.6] * 4),
+            3000,
+            method="importance",
+            wrong_edges=1,
+            rtol=0.002,
+            rng=0,
         )
 
 
