@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exponents.data.cells import INEXACT_FROM, listed
+from exponents.data.pieces import awaited
 from exponents.data.spellings import GAP_MARKS, composed, is_number, plain, trimmed, typed_number
 from exponents.formulas.arithmetic import Array
 
@@ -126,7 +127,7 @@ class Column:
     @classmethod
     def _of_numbers(cls, name: Hashable, codes: Array, found: Array) -> "Column":
         require_finite([name], found[None])
-        labels, ranks = np.unique(found, return_inverse=True)
+        labels, ranks = awaited(np.unique, found, return_inverse=True)
         if len(labels) and np.isnan(labels[-1]):  # A nullable column holds NaN beside its nulls.
             labels, ranks = labels[:-1], np.where(np.isnan(found), -1, ranks)
         if np.all((labels == np.rint(labels)) & (np.abs(labels) < INEXACT_FROM)):

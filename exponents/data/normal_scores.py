@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
 from exponents.data.dataset import Dataset
-from exponents.data.pieces import pieces
+from exponents.data.pieces import awaited, pieces
 from exponents.formulas.arithmetic import Array
 from exponents.runtime.kernels import kernel, reordering_kernel
 
@@ -83,7 +83,7 @@ def with_normal_scores(dataset: Dataset) -> Dataset:
     halves, shared = 2 * dataset.rows + 2, dataset.weights is None and not dataset.has_gaps
     quantiles = ndtri(np.arange(halves) / halves) if shared else None
     for some in pieces(len(raw), dataset.rows, _CACHED_CELLS):
-        _rank_shares(raw[some], np.argsort(raw[some]), samples, scores[some])
+        awaited(_rank_shares, raw[some], awaited(np.argsort, raw[some]), samples, scores[some])
         if quantiles is None:
             ndtri(scores[some], out=scores[some])
         else:

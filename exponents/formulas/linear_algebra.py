@@ -55,7 +55,7 @@ def invert(matrix: Array, xp: Namespace = np) -> Inverse:
     log_determinant = 2 * xp.log(factor.diagonal()).sum()
     if xp is np:
         return Inverse(_float_inverse(factor), log_determinant)
-    whitening, inverse = _invert_lower(factor, xp), matrix * 0
+    whitening, inverse = invert_lower(factor, xp), matrix * 0
     for u, v in zip(*np.tril_indices(len(matrix)), strict=True):
         inverse[u, v] = inverse[v, u] = xp.library.fdot(whitening[u:, u], whitening[u:, v])
     return Inverse(inverse, log_determinant)
@@ -104,8 +104,17 @@ def _float_inverse(factor: Array) -> Array:
     return inverse
 
 
-def _invert_lower(factor: Array, xp: Namespace) -> Array:
+def invert_lower(factor: Array, xp: Namespace = np) -> Array:
     """The inverse of a lower triangular matrix, by forward substitution."""
+    from scipy.linalg import solve_triangular
+
+    if xp is np:
+        inverse = np.eye(len(factor))
+        for block in _blocks(len(factor)):
+            rest = slice(block.start, None)
+            columns = inverse[rest, block]
+            columns[:] = solve_triangular(factor[rest, rest], columns, lower=True)
+        return inverse
     inverse = factor * 0
     for row in range(len(factor)):
         inverse[row, row] = 1 / factor[row, row]

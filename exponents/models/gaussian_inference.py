@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from exponents.data.pieces import awaited
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.linear_algebra import invert_lower
 from exponents.models.model import GaussianModel
 from exponents.models.pieces import row_blocks
 
@@ -60,13 +62,11 @@ class CovarianceInference(GaussianInference):
 
     @cached_property
     def _whitening(self) -> Array:
-        from scipy.linalg import solve_triangular
-
-        return solve_triangular(self.model.factor, np.eye(len(self.means)), lower=True)
+        return invert_lower(self.model.factor)
 
     @cached_property
     def _precision(self) -> Array:
-        return self._whitening.T @ self._whitening
+        return awaited(np.matmul, self._whitening.T, self._whitening)
 
     def log_likelihoods(self, evidence: Array) -> Array:
         """The density of the seen cells is the joint one at the mode over the conditional one."""
@@ -101,7 +101,7 @@ class CovarianceInference(GaussianInference):
             sides = pulls[rows[:, None], nodes]
             if (nodes == nodes[0]).all():
                 blocks = self._precision[np.ix_(nodes[0], nodes[0])]
-                standard[rows[:, None], nodes] = np.linalg.solve(blocks, sides.T).T
+                standard[rows[:, None], nodes] = awaited(np.linalg.solve, blocks, sides.T).T
             else:
                 blocks = self._precision[nodes[:, :, None], nodes[:, None, :]]
                 standard[rows[:, None], nodes] = np.linalg.solve(blocks, sides[..., None])[..., 0]

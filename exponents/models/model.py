@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from exponents.data.columns import are_intervals
+from exponents.data.pieces import awaited
 from exponents.display.text import counted
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise, symbols
 from exponents.formulas.information import (
@@ -25,7 +26,7 @@ from exponents.formulas.information import (
     squared_partial_correlation,
     table_information,
 )
-from exponents.formulas.linear_algebra import cholesky
+from exponents.formulas.linear_algebra import cholesky, invert_lower
 from exponents.models.arguments import PerNode
 from exponents.models.distribution import States
 from exponents.models.exports import ModelExports
@@ -331,8 +332,8 @@ class GaussianModel(Model):
         """The inverse of the covariance matrix."""
         if self.symbolic:
             return np.array(symbols().library.Matrix(self.covariance).inv().tolist())
-        whitening = np.linalg.inv(self.factor) / self.scales
-        return whitening.T @ whitening
+        whitening = invert_lower(self.factor) / self.scales
+        return awaited(np.matmul, whitening.T, whitening)
 
     @cached_property
     def factor(self) -> Array:
@@ -379,7 +380,7 @@ class GaussianModel(Model):
         return gaussian_information(squared_partial_correlation(self.joint_at(positions, xp)), xp)
 
     def _float_information(self, positions: Sequence[int]) -> float | None:
-        if np.linalg.eigvalsh(self.joint_at(positions))[0] < _SMALL_EIGENVALUE:
+        if awaited(np.linalg.eigvalsh, self.joint_at(positions))[0] < _SMALL_EIGENVALUE:
             return None
         information = float(self.information_at(positions))
         is_accurate = len(positions) == 2 or information > _SMALL_PARTIAL_INFORMATION

@@ -52,3 +52,9 @@ def test_blocks_give_what_one_call_does(size, monkeypatch):
     assert invert(matrix).matrix == pytest.approx(np.linalg.inv(matrix), abs=1e-12)
     matrix[70, 70] = 0
     assert cholesky(matrix).failed == 71
+
+
+def test_a_triangular_inverse_in_blocks(monkeypatch):
+    monkeypatch.setattr(linear_algebra, "_OPERATIONS_PER_CALL", 1)
+    factor = np.linalg.cholesky(np.eye(110) + 0.3)
+    assert linear_algebra.invert_lower(factor) @ factor == pytest.approx(np.eye(110), abs=1e-13)

@@ -12,6 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
+from exponents.data.pieces import awaited
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.elimination import neighbour_sets, plan
 from exponents.learning.ising.complete_search import CompleteSearch
@@ -169,7 +170,7 @@ def _partial_correlations(correlations: Array, links: Array) -> Array:
     for node, others in cycles.items():
         family = np.array([node, *others])
         matrix = correlations[family[:, None], family] + _RIDGE * np.eye(len(family))
-        precision = np.linalg.inv(matrix)
+        precision = awaited(np.linalg.inv, matrix)
         scales = np.sqrt(np.abs(precision.diagonal() * precision[0, 0]))
         for other, size in zip(others, np.abs(precision[0] / scales)[1:], strict=True):
             partial[node, other] = size

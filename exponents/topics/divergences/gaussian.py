@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
-from exponents.formulas.linear_algebra import Inverse, cholesky, invert
+from exponents.formulas.linear_algebra import Inverse, cholesky, invert, invert_lower
 from exponents.models.forest import Forest
 from exponents.models.parameters import Numbers
 from exponents.runtime.checks import within_limit
@@ -178,8 +178,6 @@ class NearbyGaussians:
     @classmethod
     def of(cls, q: AlignedModel, p: AlignedModel) -> "NearbyGaussians | None":
         """None if the models are not near, or too large."""
-        from scipy.linalg import solve_triangular
-
         if len(q) > _SPECTRUM_NODES:
             return None
         xp = precise(BEYOND_FLOATS) if len(q) <= _PRECISE_NODES else np
@@ -188,7 +186,7 @@ class NearbyGaussians:
         gap = max(np.abs(difference).max(), np.abs(pair.shift).max())
         if failed or not rounding(xp) < gap < 1:
             return None
-        whitening = solve_triangular(factor, np.eye(len(q)), lower=True)
+        whitening = invert_lower(factor)
         growth = _norm((whitening**2).sum(0), np)
         if not rounding() * growth < 1:
             return None
