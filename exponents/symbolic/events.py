@@ -25,7 +25,8 @@ def euclidean_formula(values: Array, covariance: Array, equal: list[bool]) -> sy
             # The determinant is positive, so these have the signs of the multipliers.
             pulls = -own if size == 1 else -block.adjugate(method="laplace") * own
             signs = [pull >= 0 for pull, row in zip(pulls, rows, strict=True) if not equal[row]]
-            rate = -pulls.dot(own) / (2 * determinant)
+            form = own[0] ** 2 if size == 1 else _tidied(-pulls.dot(own))
+            rate = form / (2 * determinant)
             options.append(sympy.Piecewise((rate, sympy.And(*signs)), (0, True)))
     if not options:
         raise ValueError(
@@ -36,6 +37,9 @@ def euclidean_formula(values: Array, covariance: Array, equal: list[bool]) -> sy
 
 
 def _tidied(expression: sympy.Expr) -> sympy.Expr:
-    """Factored, with each logarithm as one symbol whose argument is factored first."""
+    """Factored, with the terms of each logarithm gathered and its argument factored."""
     logs = {log: sympy.log(short(log.args[0])) for log in expression.atoms(sympy.log)}
-    return short(expression.xreplace(logs))
+    expression = expression.xreplace(logs)
+    if logs and expression.is_Add:
+        expression = sympy.collect(expression, list(expression.atoms(sympy.log)), short)
+    return short(expression)

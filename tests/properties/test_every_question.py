@@ -46,11 +46,18 @@ def crossover(names):
     return (names[0], names[1]), (names[2], names[-1] if len(names) > 3 else names[0])
 
 
+def weak_pair(names):
+    return lambda Q: Q.mutual_information(names[0], names[1]) <= 0.05
+
+
 #: Each question, as a function of a model and its nodes' names, with the models that it takes.
 QUESTIONS = {
     "exponent": (NOT_LOOPY, lambda m, x: ex.error_exponent(m)),
     "euclidean": (NOT_LOOPY, lambda m, x: ex.error_exponent(m, method="euclidean")),
     "crossover": (KINDS, lambda m, x: ex.crossover_rate(m, *crossover(x))),
+    "event": (KINDS, lambda m, x: ex.sanov(m, weak_pair(x))),
+    "euclidean event": (KINDS, lambda m, x: ex.sanov(m, weak_pair(x), method="euclidean")),
+    "event's types": (DISCRETE, lambda m, x: ex.error_probability(m, 9, event=weak_pair(x))),
     "crossovers": (TREES, lambda m, x: ex.crossover_table(m, limit=3)),
     "enumeration": (DISCRETE[:4], lambda m, x: ex.error_probability(m, 5, method="exact")),
     "bound": (TREES, lambda m, x: ex.error_probability(m, 10**21, method="bound")),
@@ -157,6 +164,16 @@ def test_a_float_rate_agrees_with_fifty_digits(method, case):
         rough = assert_sound(question(model, *pairs, method=method))
         assert rough.low * (1 - 1e-9) <= fine.high
         assert fine.low <= rough.high * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("method", ["exact", "euclidean"])
+@share_of_examples(0.3)
+@given(cases())
+def test_a_float_rate_of_an_event_agrees_with_fifty_digits(method, case):
+    model, names = case.plain()
+    fine, rough = (ex.sanov(model, weak_pair(names), method=method, digits=d) for d in (50, None))
+    assert assert_sound(rough).low * (1 - 1e-9) <= assert_sound(fine).high
+    assert fine.low <= rough.high * (1 + 1e-9)
 
 
 def in_many_digits(model, nodes=None):

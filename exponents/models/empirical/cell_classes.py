@@ -18,7 +18,8 @@ from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import DiscreteModel
 from exponents.runtime.checks import within_limit
 
-MOST_CELLS = 2**20
+# Each cell gets exact values, which for this many take about a second.
+MOST_CELLS = 2**16
 
 
 class CellClasses:
@@ -38,6 +39,7 @@ class CellClasses:
         within_limit(cells, MOST_CELLS, "cells in the table of the event's nodes")
         self.shape = tuple(model.sizes[list(self.positions)].tolist())
         self._log_cells = model.log_joint_at(self.positions).ravel()
+        self._log_cells = self._log_cells - np.logaddexp.reduce(self._log_cells)
         self.cells = np.flatnonzero(self._log_cells > -np.inf)
         self._states = np.array(np.unravel_index(self.cells, self.shape))
         self.labels = np.zeros(len(self.cells), dtype=np.int64)

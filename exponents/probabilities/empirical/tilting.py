@@ -34,11 +34,13 @@ _EVEN, _UNEVEN = 5.0, 8.0
 # Uneven weights will do if none is more than this share of their sum.
 _LARGEST_SHARE = 0.004
 _FEWEST_HITS = 30
+# The mean of so many effective samples is near enough to normal for the interval to cover.
+_BLOCK_EFFECTIVE = 25
 _PRODUCT_SECONDS, _TILT_SECONDS = 3e-10, 6e-9
 
 
 class TiltedEventTrials:
-    """Blocks of tilted trials, each about as telling as one sample from within the event.
+    """Independent blocks of tilted trials.
 
     ``laws`` are the minimisers as laws of ``sampler``, and ``rates`` their divergences.
     """
@@ -70,7 +72,7 @@ class TiltedEventTrials:
             samples, logs, drawn = self._pilot(rng, stop, is_last)
             weights = np.exp(logs - logs.max())
             if _unevenness(weights) <= _EVEN or (is_last and weights.sum() * _LARGEST_SHARE >= 1):
-                return float(logs.max()), math.ceil(drawn / _effective(weights))
+                return float(logs.max()), math.ceil(_BLOCK_EFFECTIVE * drawn / _effective(weights))
             if is_last:
                 raise OutOfReach(
                     f"tilts to the minimisers leave too uneven weights at n = {self.n:,}; take "

@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linprog
 
 from exponents.formulas.arithmetic import Array, Scalar
 from exponents.models.empirical.cell_classes import CellClasses
@@ -30,6 +29,7 @@ from exponents.rates.sanov.constraints import Constraints
 from exponents.rates.sanov.convexity import convex_bound, is_convex
 from exponents.rates.sanov.count_family import CountFamily
 from exponents.rates.sanov.family import Minimiser, TiltFamily
+from exponents.rates.sanov.feasibility import is_shown_empty
 from exponents.rates.sanov.gaussian_family import GaussianFamily
 from exponents.rates.sanov.local_minima import (
     RoughMinimum,
@@ -48,8 +48,6 @@ _STARTS, _EXPLORING_STARTS, _FEWEST_STARTS, _START_WORK = 32, 128, 2, 2e6
 _USUAL_RATE = 0.1
 # Rough minima within this share of the least are refined, but only so many.
 _NEAR_TIE, _MOST_REFINED = 1e-6, 4
-# A linear programme's margin must exceed this to show that strict conditions can be met.
-_LEAST_MARGIN = 1e-13
 
 
 def as_crossover(model: Model, event: EmpiricalEvent) -> tuple[Link, Link] | None:
@@ -94,6 +92,8 @@ class CaseSearch:
             self._solve_crossover(*crossover)
         else:
             self._search()
+        if self.high == math.inf and not self._is_closed and is_shown_empty(model, case):
+            self.low, self.minimisers, self._is_closed = math.inf, [], True
 
     def _keep(self, minimisers: list[Minimiser]) -> None:
         self.minimisers += minimisers
@@ -118,11 +118,8 @@ class CaseSearch:
             return [self._the_model]
         if self.model.is_gaussian and is_about_one_correlation(self.event, self.case):
             return correlation_minimisers(self.model.as_gaussian(), self.case, self.digits)
-        if self.model.is_discrete and all(each.margin.is_linear for each in self.case):
-            if len(self.case) == 1:
-                return cramer_minimisers(self._classes, self.case[0], self.digits)
-            if not self._is_linearly_feasible():
-                return []
+        if self.model.is_discrete and len(self.case) == 1 and self.case[0].margin.is_linear:
+            return cramer_minimisers(self._classes, self.case[0], self.digits)
         on_boundary = all(x == 0 or c.holds(x) for c, x in zip(self.case, signs, strict=True))
         with np.errstate(all="ignore"):
             return [self._the_model] if on_boundary and meets_nearby(self._constraints) else None
@@ -132,22 +129,6 @@ class CaseSearch:
         """The model itself, as a law of no nodes that `_extended` completes."""
         joint = np.zeros((0, 0)) if self.model.is_gaussian else np.ones(())
         return Minimiser(0.0, joint, None, (0.0,) * len(self.case))
-
-    def _is_linearly_feasible(self) -> bool:
-        """The largest amount by which all strict conditions can hold, by a linear programme."""
-        rows = np.array([self._classes.linear_values(c.margin) for c in self.case], dtype=float)
-        rows /= np.maximum(np.abs(rows).max(1, keepdims=True), np.finfo(float).tiny)
-        relations = np.array([condition.relation for condition in self.case])
-        rows = np.column_stack([-rows, relations == ">"])
-        total, goal = (
-            np.append(np.ones(len(self._classes)), 0),
-            np.append(np.zeros(len(self._classes)), -1),
-        )
-        equal = np.vstack([total, rows[relations == "=="]])
-        found = linprog(
-            goal, rows, np.zeros(len(rows)), equal, np.eye(len(equal))[0], bounds=(0, 1)
-        )
-        return found.status != 2 and not (found.success and -found.fun < _LEAST_MARGIN)
 
     def _solve_crossover(self, edge: Link, pair: Link) -> None:
         effort = Effort(self.digits, explore=self.explore, prove=not self.explore)

@@ -15,7 +15,7 @@ from exponents.rates.sanov.family import Minimiser, Nodes, Tilted, TiltFamily
 from exponents.runtime.checks import within_limit
 
 # A Newton step on this many takes about half a second.
-MOST_FEATURES = 2000
+MOST_FEATURES = 1300
 _TINY = 1e-300
 # In one step a cell's logarithm moves this far at most, unless the cell is rare before and after.
 _LONGEST_LOG_STEP, _RARE_CELL, _NEGLIGIBLE_CELL, _LONGEST_FALL = 2.0, 1e-3, 1e-9, 20.0
@@ -206,6 +206,9 @@ class CountFamily(TiltFamily):
         changes = step @ self._matrix.T - (step * tilted.means).sum(1, keepdims=True)
         rise = np.maximum(_LONGEST_LOG_STEP, np.log(_RARE_CELL / np.maximum(tilted.law, _TINY)))
         fall = np.where(tilted.law < _NEGLIGIBLE_CELL, _LONGEST_FALL, _LONGEST_LOG_STEP)
+        # A small cell may always return to its value under the model.
+        excess = np.log(np.maximum(tilted.law, _TINY)) - self._logs
+        fall = fall + np.maximum(excess, 0) * (tilted.law < 10 * _RARE_CELL)
         return 1 / np.maximum(np.maximum(changes / rise, -changes / fall).max(1), 1)
 
     def reach(self, tilted: Tilted, divergence: Array) -> tuple[Array, Array]:
