@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 import numpy as np
@@ -13,7 +13,7 @@ from exponents.formulas.arithmetic import Array, Namespace, Scalar
 
 # 1/3 and 0.1 + 0.2 are within this many roundings of the fraction that was meant.
 _ROUNDINGS, _LARGEST_DENOMINATOR = 2, 10_000
-_FOLDED = {
+_FOLDED: dict[type, Callable[..., Array]] = {
     sympy.Add: operator.add,
     sympy.Mul: operator.mul,
     sympy.Max: np.maximum,
@@ -65,14 +65,14 @@ def evaluable(expression: sympy.Expr, variables: set[sympy.Symbol]) -> sympy.Exp
 
 
 def evaluate(
-    expression: sympy.Expr, known: Mapping[sympy.Expr, Array], xp: Namespace = np
-) -> Array | Scalar:
+    expression: sympy.Expr, known: Mapping[sympy.Expr, Array | Scalar], xp: Namespace = np
+) -> Array:
     """The value for arrays of the symbols' values. It is NaN where it is not a real number."""
-    return evaluate_all([expression], known, xp)[0]
+    return np.asarray(evaluate_all([expression], known, xp)[0])
 
 
 def evaluate_all(
-    expressions: list[sympy.Expr], known: Mapping[sympy.Expr, Array], xp: Namespace = np
+    expressions: list[sympy.Expr], known: Mapping[sympy.Expr, Array | Scalar], xp: Namespace = np
 ) -> list[Array | Scalar]:
     """`evaluate` for several expressions, whose common parts are worked out once."""
     values: dict[sympy.Expr, Array | Scalar] = dict(known)
@@ -93,9 +93,9 @@ def evaluate_all(
         operation = operator.pow if part.is_Pow else getattr(xp, _ELEMENTARY[part.func])
         if xp is np:
             return operation(*arguments)
-        return np.frompyfunc(functools.partial(_as_floats_do, operation, xp), len(arguments), 1)(
-            *arguments
-        )
+        return np.vectorize(functools.partial(_as_floats_do, operation, xp), [object])(*arguments)[
+            ()
+        ]
 
     with np.errstate(all="ignore"):
         return list(map(value_of, expressions))
@@ -106,7 +106,7 @@ def _float(number: sympy.Expr) -> np.float64:
     return np.float64(float(number))
 
 
-def _as_floats_do(operation: np.ufunc, xp: Namespace, *arguments: Scalar) -> Scalar:
+def _as_floats_do(operation: Callable[..., Scalar], xp: Namespace, *arguments: Scalar) -> Scalar:
     """mpmath raises at ``1 / 0`` and turns complex at ``log(-1)``; floats give infinity and NaN."""
     try:
         value = operation(*arguments)

@@ -12,7 +12,9 @@ from scipy.special import rel_entr
 
 import exponents as ex
 from exponents.formulas.arithmetic import precise
+from exponents.models.empirical.distribution import EmpiricalDistribution
 from exponents.rates.sanov.affine_forms import Enclosures, XLogX
+from exponents.rates.sanov.at_the_model import value_at
 
 CHAIN = ex.DiscreteTree.chain([0.2, 0.3])
 GAUSSIAN = ex.GaussianTree.chain([0.5, 0.6])
@@ -128,6 +130,14 @@ def test_signed_correlations_tie_at_the_best_common_value():
     assert rate.value == pytest.approx(best.fun, rel=1e-8)
 
 
+@pytest.mark.parametrize("states", [3, 5])
+def test_independence_is_the_loss_of_an_edge(states):
+    model = ex.DiscreteTree.chain([0.3], n_states=states)
+    rate = ex.sanov(model, lambda Q: information(Q) <= 0, digits=20)
+    assert rate.certified
+    assert rate.value == pytest.approx(ex.underestimation_exponent(model).value, rel=1e-9)
+
+
 def test_a_constant_node_is_no_strong_correlation():
     rate = ex.sanov(ex.JointTable([[0.05, 0.8], [0.1, 0.05]]), lambda Q: Q.correlation(0, 1) >= 0.9)
     (a, b), (c, d) = rate.minimizer.joint()
@@ -223,9 +233,6 @@ def test_an_open_problem_is_a_bracket_around_its_best_point():
     ],
 )
 def test_the_euclidean_rate_is_the_exact_one_near_the_model(model, quantity):
-    from exponents.models.empirical.distribution import EmpiricalDistribution
-    from exponents.rates.sanov.at_the_model import value_at
-
     empirical = EmpiricalDistribution.of(model)
     level = float(value_at(model, empirical.statistic(quantity(empirical)), np)) + 1e-4
     exact, euclidean = (
@@ -273,8 +280,8 @@ def test_affine_forms_enclose_their_expressions():
     for expression in [*expressions, sympy.log(x + y**2), sympy.tanh(x * y), abs(y)]:
         with np.errstate(all="ignore"):
             form = enclosures.of(expression)
+            plane = form.centre + (form.slopes * (points - enclosures.middle)).sum(1)
         values = sympy.lambdify([x, y], expression, [{"XLogX": lambda a: a * np.log(a)}, "numpy"])
-        plane = form.centre + (form.slopes * (points - enclosures.middle)).sum(1)
         known = np.isfinite(form.error)
         assert known.mean() > 0.3
         assert (np.abs(values(*points.T) - plane) <= form.error + 1e-9)[known].all()

@@ -62,8 +62,7 @@ class CellClasses:
                 continue
             for quantity in margin.quantities.values():
                 index = self.margin_index(quantity.positions)
-                is_mean = isinstance(quantity, Mean)
-                yield _ranks(quantity.values)[index] if is_mean else index
+                yield _ranks(quantity.values)[index] if isinstance(quantity, Mean) else index
 
     def margin_shape(self, positions: Sequence[int]) -> tuple[int, ...]:
         return tuple(self.shape[self.positions.index(node)] for node in positions)

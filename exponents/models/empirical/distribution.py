@@ -226,7 +226,9 @@ def _exact(value: object, name: str) -> sympy.Expr:
     if isinstance(value, bool | np.bool_ | sympy.logic.boolalg.BooleanAtom):
         return sympy.Integer(bool(value))
     if isinstance(value, float) and math.isfinite(value):
-        return without_floats(sympy.Float(value))
+        value = sympy.Float(value)
+    if isinstance(value, sympy.Expr):
+        value = without_floats(value)
     try:
         return sympy.sympify(exact_number(value), strict=True)
     except ValueError as error:

@@ -16,7 +16,12 @@ from exponents.formulas.expressions import evaluate
 from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.empirical.distribution import EmpiricalDistribution
 from exponents.models.empirical.quantities import Mean, Quantity
-from exponents.models.empirical.statistic import Statistic, moment_quantities, table_quantities
+from exponents.models.empirical.statistic import (
+    ROUNDING,
+    Statistic,
+    moment_quantities,
+    table_quantities,
+)
 from exponents.models.model import Model
 from exponents.runtime.checks import within_limit
 
@@ -56,11 +61,11 @@ class Condition:
             return None
         return QuantityLimit(quantity, -constant / slopes[symbol], bool(slopes[symbol] > 0))
 
-    def holds(self, margins: Array) -> Array:
+    def holds(self, margins: Array | float) -> Array:
         """Whether it holds at each of these values of the margin."""
         if self.relation == "==":
-            return margins == 0
-        return margins > 0 if self.relation == ">" else margins >= 0
+            return np.asarray(margins == 0)
+        return np.asarray(margins > 0 if self.relation == ">" else margins >= 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +167,8 @@ class EmpiricalEvent:
                 distinct, where = np.unique(counts[close], axis=0, return_inverse=True)
                 xp = precise(self._tie_digits)
                 exact = evaluate(condition.margin.expression, measure(distinct, xp), xp)
-                scale = np.where(np.isfinite(rounding[close]), rounding[close] / 1e-13, 1)
-                exact = exact[where.ravel()]
+                scale = np.where(np.isfinite(rounding[close]), rounding[close] / ROUNDING, 1)
+                exact = np.broadcast_to(exact, len(distinct))[where.ravel()]
                 ties = abs(exact) <= scale * xp.library.mpf(10) ** (_LOST_DIGITS - self._tie_digits)
                 margin = margin.copy()
                 margin[close] = np.where(ties, 0, [float(xp.library.sign(x)) for x in exact])
@@ -180,7 +185,7 @@ class EmpiricalEvent:
         held = {c: c.holds(margin) for c, margin in zip(self.conditions, margins, strict=True)}
         found = np.zeros(samples, dtype=bool)
         for case in self.cases:
-            found |= functools.reduce(np.logical_and, map(held.__getitem__, case), True)
+            found |= np.all([np.broadcast_to(held[each], samples) for each in case], axis=0)
         return found
 
 

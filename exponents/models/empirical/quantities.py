@@ -70,7 +70,7 @@ class Entropy(Quantity):
             _given_the_rest(covariances[:, node:, node:], 1)[0, 0] for node in range(self.size)
         ]
         unit = _numbers((2 * sympy.pi * sympy.E,), xp)[0]
-        return sum(xp.log(variance * unit) for variance in variances) / 2
+        return xp.log(np.array(variances) * unit).sum(0) / 2
 
 
 @dataclass(frozen=True)

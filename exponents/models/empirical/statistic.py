@@ -11,8 +11,8 @@ from exponents.formulas.arithmetic import Array, Namespace
 from exponents.formulas.expressions import evaluate
 from exponents.models.empirical.quantities import Information, Mean, Quantity
 
-# Hundreds of roundings: a sum over the cells of a table stays well within this.
-_ROUNDING = 1e-13
+#: Hundreds of roundings: a sum over the cells of a table stays well within this.
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +74,11 @@ class Statistic:
 
     def with_rounding(self, values: Mapping[sympy.Symbol, Array]) -> tuple[Array, Array]:
         """Its value from floats of its quantities, and a generous limit on the rounding in it."""
-        value = np.asarray(evaluate(self.expression, values))
-        rounding = _ROUNDING * np.abs(value)
+        value = evaluate(self.expression, values)
+        rounding = ROUNDING * np.abs(value)
         with np.errstate(invalid="ignore"):
             for symbol, quantity in self.quantities.items():
-                step = _ROUNDING * _magnitude(quantity, values[symbol])
+                step = ROUNDING * _magnitude(quantity, values[symbol])
                 for moved in (values[symbol] + step, values[symbol] - step):
                     other = evaluate(self.expression, {**values, symbol: moved})
                     rounding = rounding + np.abs(other - value)
@@ -88,7 +88,7 @@ class Statistic:
 def _magnitude(quantity: Quantity, values: Array) -> Array:
     """The size of the terms that were added up to give these values."""
     if isinstance(quantity, Information):
-        return np.sqrt(np.abs(values)) + np.abs(values) + _ROUNDING
+        return np.sqrt(np.abs(values)) + np.abs(values) + ROUNDING
     return np.abs(values) + (quantity.largest if isinstance(quantity, Mean) else 1)
 
 

@@ -13,7 +13,8 @@ from exponents.runtime.progress import progress
 
 #: A sum that would take longer is refused.
 MOST_SECONDS = 120.0
-_MOST_TABULATED = 5 * 10**7
+# A term is tabulated for each count of each class, at this cost.
+_MOST_TABULATED, _TERM_SECONDS = 10**7, 5e-8
 _BATCH_ENTRIES = 2**17
 # The measured cost of a type: for each class, and for each class and quantity.
 _CLASS_SECONDS, _QUANTITY_SECONDS = 2e-8, 2e-8
@@ -29,7 +30,9 @@ def enumeration_seconds(classes: CellClasses, n: int) -> float:
     log_types = math.lgamma(n + size) - math.lgamma(size) - math.lgamma(n + 1)
     each = size * (_CLASS_SECONDS + _QUANTITY_SECONDS * len(classes.event.quantities))
     log_seconds = log_types + math.log(each)
-    return math.exp(log_seconds) if log_seconds <= math.log(MOST_SECONDS) else math.inf
+    if log_seconds > math.log(MOST_SECONDS):
+        return math.inf
+    return math.exp(log_seconds) + _TERM_SECONDS * n * size
 
 
 def log_probability(classes: CellClasses, n: int) -> float:

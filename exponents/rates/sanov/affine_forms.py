@@ -46,7 +46,8 @@ class Enclosures:
         if not expression.free_symbols:
             return AffineForm(self._nothing + float(expression), 0 * self.middle, self._nothing)
         if expression.is_Add:
-            return AffineForm(*map(sum, zip(*map(self.of, expression.args), strict=True)))
+            parts = zip(*map(self.of, expression.args), strict=True)
+            return AffineForm(*(functools.reduce(np.add, part) for part in parts))
         if expression.is_Mul:
             return functools.reduce(self._product, map(self.of, expression.args))
         if expression.is_Pow:

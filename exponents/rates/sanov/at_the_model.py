@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from exponents.formulas.arithmetic import Namespace, Scalar
+from exponents.formulas.arithmetic import Namespace, Scalar, precise
 from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
 from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import Model
@@ -50,7 +50,7 @@ def _sign(model: Model, margin: Statistic) -> float:
             return math.nan
         if abs(value) > _RESOLVED * roundoff(xp):
             is_close = model.input_epsilon and abs(value) < _BEYOND_ROUNDING
-            if is_close and abs(value) <= propagated_rounding(value_in, xp):
+            if is_close and abs(value) <= propagated_rounding(value_in, precise(xp.library.dps)):
                 break
             return 1.0 if value > 0 else -1.0
     return 0.0

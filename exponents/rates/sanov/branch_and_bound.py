@@ -19,6 +19,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.rates.sanov.affine_forms import Enclosures, XLogX
 from exponents.rates.sanov.constraints import Constraints, Linearisation
 from exponents.rates.sanov.convexity import unmatched
+from exponents.rates.sanov.family import Nodes, Tilted
 from exponents.rates.sanov.interior_point import Iterates, deviations, first_iterates, newton_step
 
 #: A box is dropped once it cannot beat the best rate by this share.
@@ -82,7 +83,7 @@ class _Relaxation:
 
     def _rest(self, row: int, margin: sympy.Expr) -> sympy.Expr:
         """Note the concave entropies of a margin in ``weights``, and return what remains."""
-        symbols, weights, rest = self.family.entropies, {}, sympy.S.Zero
+        symbols, weights, rest = self.family.entropies, dict[Nodes, float](), sympy.S.Zero
         for term in sympy.Add.make_args(_distributed(margin)):
             weight, factor = term.as_independent(*symbols.values(), as_Add=False)
             nodes = next((nodes for nodes in symbols if symbols[nodes] == factor), None)
@@ -202,7 +203,7 @@ class BoxSearch:
         """Each box cut down to the laws that could beat the best; empty ones are dropped."""
         low, high = self.family.reach(self.family.at(boxes.centre), self.best - boxes.bound)
         boxes = boxes._replace(low=np.fmax(boxes.low, low), high=np.fmin(boxes.high, high))
-        return boxes.rows((boxes.low <= boxes.high).all(1))
+        return boxes.rows(np.flatnonzero((boxes.low <= boxes.high).all(1)))
 
     def _cut(self, boxes: _Boxes, coordinates: Array) -> _Boxes:
         """Halve the widest side; several times if the batch is so small that steps are free."""
@@ -248,7 +249,7 @@ class BoxSearch:
                 break
             if not going.all():
                 live, now = live[going], now.rows(going)
-                tilted = tilted._make(part[going] for part in tilted)
+                tilted = Tilted(*(part[going] for part in tilted))
                 margins = relaxation.at(tilted.means, constants[live], slopes[live])
         self._look_for_better(boxes)
         return boxes

@@ -33,11 +33,16 @@ from exponents.rates.sanov.feasibility import is_shown_empty
 from exponents.rates.sanov.gaussian_family import GaussianFamily
 from exponents.rates.sanov.local_minima import (
     RoughMinimum,
+    at_no_tilt,
     random_starts,
-    refined_minimum,
     rough_minima,
 )
-from exponents.rates.sanov.related_bounds import has_one_stationary_point, tied_correlations_bound
+from exponents.rates.sanov.refinement import refined_minimum
+from exponents.rates.sanov.related_bounds import (
+    has_one_stationary_point,
+    nearest_independence,
+    tied_correlations_bound,
+)
 from exponents.rates.solutions import FLOAT_DIGITS, Effort
 
 # Branch and bound gets about this much processor time for each case.
@@ -90,6 +95,11 @@ class CaseSearch:
             self.low, self._is_closed = self.high, True
         elif crossover := as_crossover(model, self.event):
             self._solve_crossover(*crossover)
+        elif len(case) == 1 and (product := nearest_independence(model, case[0], digits)):
+            self._keep([product.minimiser])
+            self.low = min(product.low, self.high)
+            if explore:
+                self._search()
         else:
             self._search()
         if self.high == math.inf and not self._is_closed and is_shown_empty(model, case):
@@ -160,6 +170,8 @@ class CaseSearch:
             more = rough_minima(constraints, starts, descend=True)
             least = more[0].rate * (1 - _NEAR_TIE) if more else math.inf
             self._refine([each for each in rough if each.rate < least] + more)
+        if not self.minimisers:
+            self._refine([at_no_tilt(constraints)], keep_rough=False)
 
     def _is_global(self, multipliers: Sequence[Scalar] | Array) -> bool:
         """Whether a stationary point with these multipliers is shown to be the global minimum."""
@@ -170,7 +182,7 @@ class CaseSearch:
             self.model, self.case[0], float(multipliers[0])
         )
 
-    def _refine(self, rough: list[RoughMinimum]) -> None:
+    def _refine(self, rough: list[RoughMinimum], keep_rough: bool = True) -> None:
         """Refine the cheapest of some rough minima. For a sampler, keep the others as they are."""
         constraints, family = self._constraints, self._constraints.family
         for count, each in enumerate(rough):
@@ -185,7 +197,7 @@ class CaseSearch:
                 self._keep([found.minimiser])
                 if found.is_stationary and self._is_global(found.minimiser.multipliers):
                     self.low, self._is_closed = self.high, True
-            elif self.explore:
+            elif self.explore and keep_rough:
                 law = family.at(each.theta[None]).law[0]
                 self.minimisers.append(family.minimiser(max(each.rate, 0.0), law, np))
 

@@ -20,6 +20,7 @@ from exponents.models.empirical.influence import influence_covariance, quantitie
 from exponents.models.model import Model
 from exponents.rates.sanov.at_the_model import margin_signs
 from exponents.rates.sanov.cases import Case, QuantityRanges, smooth_cases
+from exponents.rates.sanov.feasibility import is_shown_empty
 from exponents.runtime.checks import within_limit
 
 # Every subset of a case's conditions is tried.
@@ -34,7 +35,11 @@ _NO_SLOPE = (
 def euclidean_rate(model: Model, event: EmpiricalEvent, digits: int) -> Scalar:
     """The approximation, right to so many digits, for a model and an event without symbols."""
     ranges = QuantityRanges(model)
-    cases = [case for case in smooth_cases(event) if ranges.reduced(case)]
+    cases = [
+        case
+        for case in smooth_cases(event)
+        if not all(is_shown_empty(model, each) for each in ranges.reduced(case))
+    ]
     signs = [margin_signs(model, case) for case in cases]
     for case, own in zip(cases, signs, strict=True):
         if all(sign == 0 or c.holds(sign) for c, sign in zip(case, own, strict=True)):

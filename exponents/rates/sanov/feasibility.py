@@ -56,7 +56,8 @@ def _rows(case: Case, row_of: Callable[[Quantity], Array]) -> Array:
     rows = []
     for condition in case:
         constant, slopes = condition.margin.affine_form
-        row = sum(float(slopes[k]) * row_of(x) for k, x in condition.margin.quantities.items())
+        terms = [float(slopes[k]) * row_of(x) for k, x in condition.margin.quantities.items()]
+        row = np.sum(terms, axis=0)
         rows.append(np.append(row[:-1], row[-1] + float(constant)))
     return np.array(rows)
 
@@ -117,9 +118,10 @@ def _is_never_definite(case: Case) -> bool:
     positions = EmpiricalEvent((case,)).positions
     if not positions:
         return False
-    pairs, upper = list(itertools.combinations(positions, 2)), np.triu_indices(len(positions), 1)
+    pairs: list[tuple[int, ...]] = list(itertools.combinations(positions, 2))
+    upper = np.triu_indices(len(positions), 1)
     basis, cuts = np.eye(len(pairs) + 1), list[Array]()
-    margins = _rows(case, lambda quantity: basis[pairs.index(quantity.positions[:2])])
+    margins = _rows(case, lambda quantity: basis[pairs.index(quantity.positions)])
     for _ in range(_MOST_CUTS):
         if (correlations := _interior_point(case, margins, cuts, (-1, 1))) is None:
             return True

@@ -1,20 +1,27 @@
 """Lower limits on a case's rate that come from a problem with a solver of its own."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import sympy
 
-from exponents.formulas.arithmetic import Scalar
+from exponents.formulas.arithmetic import Scalar, precise
+from exponents.formulas.information import normalised_rows, table_divergence
+from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.empirical.event import Condition
 from exponents.models.empirical.quantities import Correlation, Information
 from exponents.models.model import Model
 from exponents.rates.crossovers import Solver
+from exponents.rates.nearest_product import nearest_product
 from exponents.rates.sanov.at_the_model import margin_signs
+from exponents.rates.sanov.family import Minimiser
 from exponents.rates.solutions import Effort
 
 # The projective diameter of a table takes its rows times its cells in time and memory.
 _MOST_CROSS_RATIOS = 10**7
+# The search for the nearest product gets about a second. Slower turns are left to Newton's method.
+_PRODUCT_WORK, _MOST_TURNS = 5e7, 300
 
 
 def tied_correlations_bound(model: Model, condition: Condition) -> Scalar:
@@ -44,6 +51,42 @@ def pair_with_information_at_most(model: Model, condition: Condition) -> tuple[i
         return None
     is_pair = isinstance(limit.quantity, Information) and len(limit.quantity.positions) == 2
     return limit.quantity.positions if is_pair and model.is_discrete else None
+
+
+class NearestIndependence(NamedTuple):
+    """The nearest product found, and a proven lower limit on the divergence of any."""
+
+    minimiser: Minimiser
+    low: float
+
+
+def nearest_independence(
+    model: Model, condition: Condition, digits: int
+) -> NearestIndependence | None:
+    """For the condition that a discrete pair is independent, where no multiplier is finite.
+
+    The float optimum is refined by turns, each margin being the best reply to the other. None if
+    the condition is another, or the turns converge too slowly for the digits.
+    """
+    pair = pair_with_information_at_most(model, condition)
+    if pair is None or condition.limit is None or condition.limit.value != 0:
+        return None
+    floats, xp = model.joint_at(pair), precise(digits + FIRST_DIGITS)
+    if not np.array_equal(floats > 0, model.as_discrete().log_joint_at(pair) > -np.inf):
+        return None
+    found, table = nearest_product(floats, math.inf, _PRODUCT_WORK), model.joint_at(pair, xp)
+    block = np.ix_(*(margin > 0 for margin in found.margins))
+    logs, rows = xp.log(table[block]), xp.number(found.margins[0][block[0].ravel()].astype(object))
+    for _ in range(_MOST_TURNS):
+        columns = normalised_rows(xp.exp(rows @ logs))
+        weights = xp.exp(logs @ columns)
+        change, rows = abs(normalised_rows(weights) - rows).max(), normalised_rows(weights)
+        if change * 10 ** (digits + 3) <= 1:
+            product = 0 * table
+            product[block] = np.outer(rows, columns)
+            minimiser = Minimiser(table_divergence(product, table, xp), product, None, (math.inf,))
+            return NearestIndependence(minimiser, max(found.lower, 0.0))
+    return None
 
 
 def has_one_stationary_point(model: Model, condition: Condition, multiplier: float) -> bool:
