@@ -5,10 +5,15 @@ the empirical distribution needs no more: ``Z`` is what one sample adds to the p
 what it adds to the edge's.
 """
 
-from exponents.formulas.arithmetic import Namespace, Scalar
+from typing import TypeVar
+
+from exponents.formulas.arithmetic import Array, Namespace, Scalar
+
+#: One number of any arithmetic, or an array of floats.
+Values = TypeVar("Values", Array, Scalar)
 
 
-def trinomial_separation(lead: Scalar, discordant: Scalar, xp: Namespace) -> Scalar:
+def trinomial_separation(lead: Values, discordant: Values, xp: Namespace) -> Values:
     """``(sqrt A - sqrt B)^2``, from ``lead = A - B`` and ``discordant = A + B``.
 
     If ``Z`` is -1 with chance ``A``, 1 with chance ``B`` and else 0, the rate is minus the
@@ -17,12 +22,12 @@ def trinomial_separation(lead: Scalar, discordant: Scalar, xp: Namespace) -> Sca
     return lead**2 / (discordant + xp.sqrt(discordant**2 - lead**2))
 
 
-def trinomial_half_snr(lead: Scalar, discordant: Scalar) -> Scalar:
+def trinomial_half_snr(lead: Values, discordant: Values) -> Values:
     """``E[Z]^2 / (2 Var Z)`` for the same ``Z``."""
     return lead**2 / (2 * (discordant - lead**2))
 
 
-def touching_product_rate(lead: Scalar, third: Scalar, xp: Namespace) -> Scalar:
+def touching_product_rate(lead: Values, third: Values, xp: Namespace) -> Values:
     """The rate for ``Z = X_i (X_k - X_j)``, with mean ``-lead`` and ``third = E[X_j X_k]``.
 
     ``Z`` is a product of two normals. If ``r`` is their correlation, it is ``-log(1 - r^2) / 2``.
@@ -30,11 +35,11 @@ def touching_product_rate(lead: Scalar, third: Scalar, xp: Namespace) -> Scalar:
     return -xp.log1p(-(lead**2) / (2 * (1 - third))) / 2
 
 
-def product_variance(edge: Scalar, pair: Scalar, covariance: Scalar) -> Scalar:
+def product_variance(edge: Values, pair: Values, covariance: Values) -> Values:
     """The variance of ``X_u X_v - X_i X_j``, from their means and their covariance."""
     return 2 + edge**2 + pair**2 - 2 * covariance
 
 
-def bernstein_bound(lead: Scalar, variance: Scalar, scale: Scalar) -> Scalar:
+def bernstein_bound(lead: Values, variance: Values, scale: Values) -> Values:
     """A lower bound on the rate of a sub-gamma ``Z`` with this variance and scale."""
     return lead**2 / (2 * (variance + scale * lead))

@@ -12,13 +12,19 @@ import math
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.cramer import Values
 
 MOST_SIGNS = 4
 # The step and the half-width of the tanh-sinh rule, which then keeps all the digits of a float.
 _STEP, _REACH = 1 / 32, 3.2
+_EACH_PAIR_FIRST = [
+    order
+    for order in itertools.permutations(range(MOST_SIGNS))
+    if order[0] < order[1] and order[2] < order[3]
+]
 
 
-def sign_product(rho: Scalar, xp: Namespace) -> Scalar:
+def sign_product(rho: Values, xp: Namespace) -> Values:
     """The mean product of the signs of two normals with correlation ``rho``."""
     if xp is np:
         return np.arcsin(rho) * (2 / math.pi)
@@ -39,10 +45,9 @@ def sign_table(correlations: Array, xp: Namespace) -> Array:
 
 
 def _product_of_four(correlations: Array, xp: Namespace) -> Scalar:
-    def slope(t: Scalar) -> Scalar:
+    def slope(t: Values) -> Values:
         total = 0 * t
-        for given in itertools.combinations(range(MOST_SIGNS), 2):
-            order = [*given, *(node for node in range(MOST_SIGNS) if node not in given)]
+        for order in _EACH_PAIR_FIRST:
             own = correlations[np.ix_(order, order)]
             r, a, b = t * own[0, 1], [t * x for x in own[0, 2:]], [t * x for x in own[1, 2:]]
             left = 1 - r**2

@@ -42,7 +42,7 @@ class Sample:
     sizes : ndarray or None
         The number of states of each column of ``rows``; None for measurements.
     model : Model, optional
-        Where the rows come from. A learner may read the labels of its nodes and states, no more.
+        Where the rows come from. A rule reads from it the labels, and any units that it knows.
     """
 
     rows: Array
@@ -61,13 +61,22 @@ class Sample:
                 reading[name] = {places.get(key, key): value for key, value in option.items()}
         return read_data(self.rows, **reading)  # type: ignore[arg-type]
 
-    def labelled_dataset(self) -> tuple[Dataset, Array]:
-        """The rows in the model's own order and labels, and each node's place in ``rows``."""
+    def labelled_dataset(self, standardised: bool) -> tuple[Dataset, Array]:
+        """The rows in the model's own order and labels, and each node's place in ``rows``.
+
+        Measurements may be ``standardised`` by the model's own means and deviations.
+        """
         assert self.model is not None
         nodes, places = self.model.observed, np.argsort(self.columns)
         if self.sizes is None:
-            return Dataset.from_measurements(nodes, self.rows.T[places]), places
-        codes = Dataset.from_codes(np.nan_to_num(self.rows[:, places], nan=-1), self.sizes[places])
+            columns = self.rows.T[places]
+            if standardised:
+                gaussian, own = self.model.without_gaps.as_gaussian(), self.model.positions(nodes)
+                columns = (columns - gaussian.means[own, None]) / gaussian.scales[own, None]
+            return Dataset.from_measurements(nodes, columns), places
+        # The spin -1 of an Ising model is its first state, and a gap has the code -1.
+        rows = np.nan_to_num(np.maximum(self.rows[:, places], 0), nan=-1)
+        codes = Dataset.from_codes(rows, self.sizes[places])
         labels = [self.model.states[node] for node in nodes]
         return dataclasses.replace(codes, nodes=nodes, labels=labels), places
 

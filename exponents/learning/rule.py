@@ -164,7 +164,8 @@ class ChowLiuRule:
         Examples
         --------
         >>> import exponents as ex
-        >>> frame = ex.GaussianTree({("a", "b"): 0.8, ("b", "c"): 0.7}).sample(500, 0, frame=True)
+        >>> chain = ex.GaussianTree({("a", "b"): 0.8, ("b", "c"): 0.7})
+        >>> frame = chain.sample(500, frame=True, rng=0)
         >>> ex.ChowLiuRule(score="sign", forbidden=[("b", "c")])(frame).edges
         (('a', 'b'), ('a', 'c'))
         """
@@ -259,5 +260,5 @@ class ChowLiuRule:
 
     def edges(self, sample: "Sample") -> list[list[int]]:
         """As a `Learner`, its edges in one trial's rows."""
-        dataset, places = sample.labelled_dataset()
+        dataset, places = sample.labelled_dataset(standardised=not callable(self.score))
         return places[learnt_forest(self, dataset).links].tolist()

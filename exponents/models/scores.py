@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 
 from exponents.data.cells import listed
+from exponents.data.columns import are_intervals
 from exponents.data.labels import Node
 from exponents.formulas.arithmetic import Array
 from exponents.models.distribution import States
@@ -43,12 +44,15 @@ def require_meaning(score: object, is_gaussian: bool, states: States) -> None:
 def state_codes(states: States, by_label: bool) -> list[Array]:
     """For each node, a code for each of its states. Two nodes agree where their codes are equal.
 
-    States are matched by their order, or ``by_label``. Labels cannot rank nodes that fall into
-    groups with none in common, so those are refused.
+    States are matched by their order, or ``by_label``, where bins count as their ranks. Labels
+    cannot rank nodes that fall into groups with none in common, so those are refused.
     """
     if not by_label:
         orders = {size: np.arange(size) for size in set(map(len, states.values()))}
         return [orders[len(labels)] for labels in states.values()]
+    states = {
+        node: tuple(range(len(own))) if are_intervals(own) else own for node, own in states.items()
+    }
     codes: dict[Hashable, int] = {}
     alphabets = {
         labels: np.array([codes.setdefault(label, len(codes)) for label in labels], dtype=np.int64)

@@ -229,7 +229,7 @@ class _SealedLabel:
 
     __eq__ = __hash__ = __bool__ = __repr__ = __getattr__ = _refuse
     # `isinstance` asks for this.
-    __class__ = property(_refuse)  # type: ignore[assignment]
+    __class__ = property(_refuse)
 
 
 class _Unsealing:

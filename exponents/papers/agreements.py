@@ -50,7 +50,7 @@ def against_chow_liu(quick: bool) -> Section:
                         sizes,
                         logs,
                         label=name_in_legend,
-                        style="line" if is_line else "points",
+                        style="dashed" if is_line else "points",
                         log10=True,
                         color=color,
                     )
@@ -65,7 +65,7 @@ def against_chow_liu(quick: bool) -> Section:
 node with probability $q$. Tandon, Tan and Zhu (2020) rank the pairs by how often they agree, which
 is the likeliest tree for such models. It has Chow-Liu's exponent, and errs less often
 at small $n$ (V.~Y.~F. Tan, \emph{Learning tree models in noise}, 2021, slides 17, 18 and 20)."""
-    caption = "Agreement counts as lines, and Chow-Liu as points."
+    caption = "Agreement counts as dashed lines, and Chow-Liu as points."
     exhibits = [
         Exhibit("agreement-exponents", f"Exponents on three nodes. {caption}", exponents),
         Exhibit("agreement-three-nodes", f"Errors on three nodes. {caption}", small[0]),
@@ -85,6 +85,6 @@ def _plot_exponents(ax: Axes, points: int) -> None:
             [each.value for each in error_exponent(models, learner=rule)]
             for rule in _LEARNERS.values()
         )
-        curves.append(Curve(flips, agreement, label=f"q = {noise}", color=color))
+        curves.append(Curve(flips, agreement, label=f"q = {noise}", style="dashed", color=color))
         curves.append(Curve(flips[::2], chow_liu[::2], style="points", color=color))
     plot_curves(curves, ax, xlabel=_THETA_SIGN, ylabel="error exponent")

@@ -28,7 +28,10 @@ def ranked_exponent(
     if score == "information" or (score, method, edges and edges.states) == ("sign", "exact", 2):
         nearest = edges is not None and (method == "exact" or edges.states <= 2)
         return least_over(
-            forest, constraints, lambda *swap: symbolic_rate(model, *swap, method), nearest
+            forest,
+            constraints,
+            lambda edge, pair: symbolic_rate(model, edge, pair, method),
+            nearest,
         )
     rates = _LinearRates(model, score, method)
     if model.is_gaussian:
@@ -88,7 +91,7 @@ class _LinearRates:
         moments = self._gaussian(edge, pair) if self.model.is_gaussian else self._spins(edge, pair)
         key = (*moments, sympy.Integer(len({*edge, *pair})))
         if key not in self._known:
-            self._known[key] = self._of_moments(*moments, touching=key[-1] == 3)
+            self._known[key] = self._of_moments(moments, touching=key[-1] == 3)
         return self._known[key]
 
     def _spins(self, edge: Link, pair: Link) -> list[Expr]:
@@ -115,12 +118,13 @@ class _LinearRates:
             return [joint[i, j], joint[u, v], joint[tuple({i, j} ^ {u, v})]]
         return [joint[i, j], joint[u, v], joint[i, u] * joint[j, v] + joint[i, v] * joint[j, u]]
 
-    def _of_moments(self, own: Expr, other: Expr, coupling: Expr, touching: bool) -> Expr:
+    def _of_moments(self, moments: list[Expr], touching: bool) -> Expr:
+        own, other, coupling = moments
         if self.score == "agreement":
             return self._signed_rate(own, other, coupling, touching, leads=False)
         if self.model.one_parameter_edges is not None:
-            sizes = (self._size(each) for each in (own, other, coupling))
-            return self._signed_rate(*sizes, touching, leads=True)
+            own, other, coupling = map(self._size, moments)
+            return self._signed_rate(own, other, coupling, touching, leads=True)
         orientation = self.ranges.sign(own) or sympy.sign(own)
         rates = (
             self._signed_rate(
@@ -152,7 +156,7 @@ class _LinearRates:
 
         lead = sympy.factor(own - other)
         if self.score == "product" and self.method == "exact":
-            rate = touching_product_rate(positive(lead), coupling, symbols())
+            rate = sympy.S(touching_product_rate(positive(lead), coupling, symbols()))
             return rate.replace(sympy.log, lambda x: sympy.log(1 + sympy.factor(x - 1)))
         if self.score == "product":
             covariance = coupling + own * other if touching else coupling

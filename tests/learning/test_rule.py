@@ -180,6 +180,14 @@ def test_refusals(labels, options, message):
         Rule(**options)(labels)
 
 
+def test_agreement_matches_bins_by_rank():
+    chain = ex.GaussianTree.chain([0.7, 0.8, 0.6])
+    assert (
+        Rule(score="agreement")(chain.sample(2000, rng=0) * [1, 2, 3, 4], bins=3).edges
+        == chain.edges
+    )
+
+
 def test_agreement_needs_common_labels():
     frame = pd.DataFrame({"rain": ["no", "yes"] * 5, "grass": ["dry", "wet"] * 5})
     with pytest.raises(ValueError, match="share none"):

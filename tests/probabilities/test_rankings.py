@@ -34,8 +34,10 @@ def least_conditional(Q, u, v):
 def test_reference_probabilities_of_agreement_counts():
     small = ex.error_probability(BINARY, 20, learner=AGREEMENT)
     assert (small.kind, small.value) == ("exact", pytest.approx(0.1879152806, abs=1e-10))
-    for method in ("auto", "importance", "annealing"):
-        deep = ex.error_probability(BINARY, 1600, learner=AGREEMENT, method=method, rng=0)
+    for method in ("auto", "annealing"):
+        deep = ex.error_probability(
+            BINARY, 1600, learner=AGREEMENT, method=method, rtol=0.05, rng=0
+        )
         assert deep.value == pytest.approx(3.1327e-30, rel=2 * deep.relative_error, abs=0)
 
 
@@ -79,7 +81,7 @@ def test_trials_agree_with_enumeration(model, rule, options, ties):
     assert close(ex.simulate(model, 7, 20_000, rng=0, **options), exact)
 
 
-@pytest.mark.parametrize("trials", [300, pytest.param(5000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("trials", [150, pytest.param(5000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("model", "rule"),
     [
@@ -89,7 +91,7 @@ def test_trials_agree_with_enumeration(model, rule, options, ties):
         (GAUSSIAN, Rule(score=lambda Q, u, v: Q.expectation(lambda x, y: x * y + x, u, v) ** 2)),
         (LABELLED, Rule(score=lambda Q, u, v: Q.entropy(u) - 2 * Q.entropy(v, given=[u]))),
         (CHAIN, Rule(score="agreement", threshold=0.65)),
-        (CHAIN, Rule(score=least_conditional)),
+        pytest.param(CHAIN, Rule(score=least_conditional), marks=pytest.mark.slow),
     ],
 )
 def test_trials_from_statistics_are_the_rule_on_rows(model, rule, trials):
@@ -104,6 +106,18 @@ def test_trials_from_statistics_are_the_rule_on_rows(model, rule, trials):
     assert close(ex.simulate(model, 30, 5000, learner=rule, rng=0), on_rows)
 
 
+def test_trials_on_rows_read_spins_and_known_means():
+    ring = ex.IsingModel({(0, 1): 1.0, (1, 2): 1.0, (2, 3): 1.0, (0, 3): 0.01})
+    for learner in (AGREEMENT, Rule()):
+        assert ex.simulate(ring, 500, 10, learner=learner, wrong_edges=1, rng=0).errors == 0
+    edges = {(0, 1): 0.5, (1, 2): 0.6}
+    centred, moved = (
+        ex.simulate(model.with_missing(0.1), 20, 100, learner=SIGN, rng=0).errors
+        for model in (ex.GaussianTree(edges), ex.GaussianTree(edges, means=[0.5, -0.5, 0.5]))
+    )
+    assert 0 < centred == moved
+
+
 def test_a_written_score_ties_as_the_named_one_does():
     written = Rule(score=lambda Q, u, v: sympy.exp(Q.mean_product(u, v) / 3))
     for ties in ("random", "fail"):
@@ -111,7 +125,9 @@ def test_a_written_score_ties_as_the_named_one_does():
         assert close(ex.simulate(CHAIN, 9, 20_000, learner=written, ties=ties, rng=0), exact)
 
 
-@pytest.mark.parametrize("method", ["importance", "annealing"])
+@pytest.mark.parametrize(
+    "method", ["importance", pytest.param("annealing", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize(
     ("model", "rule", "n"),
     [

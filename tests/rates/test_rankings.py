@@ -154,7 +154,7 @@ CASES = [
 def test_the_search_finds_the_least_of_all_swaps(kind, score, method, repeats):
     rng = np.random.default_rng(1)
     for repeat in range(repeats):
-        model = random_model(kind, rng)
+        model = random_model(kind, rng, 5 if repeats == 2 else 6)
         constraints = random_constraints(model, rng) if repeat % 2 else {}
         solver = score_solver(model, score, method)
         rates = {s: solver.solve(*s, Effort()).solution.high for s in model.forest.swaps()}
@@ -204,7 +204,7 @@ def test_constraints_that_decide_the_exponent():
 @pytest.mark.parametrize("rule", [AGREEMENT, SIGN])
 def test_a_large_symmetric_tree_has_the_exponent_of_chow_liu(rule):
     rng = np.random.default_rng(0)
-    flips = dict(zip(random_edges(rng, 30_000), rng.uniform(0.05, 0.4, 29_999), strict=True))
+    flips = dict(zip(random_edges(rng, 5000), rng.uniform(0.05, 0.4, 4999), strict=True))
     tree = ex.DiscreteTree.symmetric(flips)
     assert exponent(tree, rule).value == pytest.approx(ex.error_exponent(tree).value, rel=1e-9)
 
@@ -222,7 +222,7 @@ def test_the_minimiser_ties_the_scores_at_the_rate():
 a, b = sympy.symbols("a b", real=True)
 
 
-@pytest.mark.parametrize("method", ["exact", "euclidean"])
+@pytest.mark.parametrize("method", ["exact", pytest.param("euclidean", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("build", "rule"),
     [

@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.formulas.cramer import trinomial_half_snr, trinomial_separation
+from exponents.formulas.cramer import Values, trinomial_half_snr, trinomial_separation
 from exponents.formulas.signs import sign_product
 from exponents.models.constraints import EdgeConstraints
 from exponents.models.forest import Link
@@ -56,7 +56,7 @@ class AgreementSolver(LinearSolver):
     def score(self, link: Link, xp: Namespace) -> Scalar:
         return self._scores(self._mean_spin(link, xp))
 
-    def _scores(self, mean_spins: Array) -> Array:
+    def _scores(self, mean_spins: Values) -> Values:
         return (abs(mean_spins) if self._unsigned else mean_spins) / 2
 
     def optima(self, edge: Link, pair: Link, xp: Namespace) -> list[Optimum]:

@@ -11,7 +11,7 @@ import functools
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.formulas.cramer import product_variance, touching_product_rate
+from exponents.formulas.cramer import Values, product_variance, touching_product_rate
 from exponents.formulas.linear_algebra import invert
 from exponents.formulas.precision import roundoff
 from exponents.models.constraints import EdgeConstraints
@@ -49,7 +49,7 @@ class ProductSolver(LinearSolver):
         if self.method != "exact":
             trace, squares = product.trace(), (product * product.T).sum()
             return Optimum(trace**2 / (4 * squares), -trace / squares, correlations)
-        t, excess = _highest_point(_determinant_coefficients(product), xp)
+        t, excess = _highest_point(np.array(_determinant_coefficients(product)).tolist(), xp)
         return Optimum(
             xp.log1p(excess) / 2, t, functools.partial(_tilted, correlations, t * form, xp)
         )
@@ -94,7 +94,7 @@ class ProductSolver(LinearSolver):
         return bounds
 
 
-def _determinant_coefficients(matrix: Array) -> list[Scalar]:
+def _determinant_coefficients(matrix: Array) -> list[Array]:
     """Those of ``t, t^2, ...`` in ``det(I - t matrix)``, by Faddeev and LeVerrier's recursion."""
     coefficients, power = [], matrix
     for degree in range(1, matrix.shape[-1] + 1):
@@ -103,13 +103,13 @@ def _determinant_coefficients(matrix: Array) -> list[Scalar]:
     return coefficients
 
 
-def _newton_step(coefficients: list[Scalar], t: Scalar, xp: Namespace) -> tuple[Scalar, Scalar]:
+def _newton_step(coefficients: list[Values], t: Values, xp: Namespace) -> tuple[Values, Values]:
     """By how much the determinant exceeds 1 at ``t``, and a step towards its greatest value.
 
     Its logarithm is self-concordant, so this damped step never passes its first root.
     """
     terms = list(enumerate(coefficients, 1))
-    excess = sum(c * t**k for k, c in terms)
+    excess = sum((c * t**k for k, c in terms), start=0 * t)
     slope = sum(k * c * t ** (k - 1) for k, c in terms) / (1 + excess)
     bend = sum(k * (k - 1) * c * t ** (k - 2) for k, c in terms[1:]) / (1 + excess)
     step = slope / (slope**2 - bend)

@@ -152,7 +152,8 @@ class LinearSolver(ScoreSolver):
         """Whether the rounding of the model's float parameters can explain the edge's lead."""
         if gap > 4 * amplified(self.model.input_epsilon):
             return False
-        return bool(gap <= propagated_rounding(lead, precise(FIRST_DIGITS) if xp is np else xp))
+        digits = FIRST_DIGITS if xp is np else xp.library.dps
+        return bool(gap <= propagated_rounding(lead, precise(digits)))
 
 
 def ranks_by_size(strengths: Array) -> Array:

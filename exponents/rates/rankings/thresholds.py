@@ -64,7 +64,7 @@ def thresholded_exponent(
         found = rates.solve(event, float(best.high))
         low = min(low, found.low)
         if found.high < best.high:
-            best = Weakest(found.low, found.high, *swap, note)
+            best = Weakest(found.low, found.high, swap[0], swap[1], note)
     return best._replace(low=best.high if meets(low, best.high, digits) else low)
 
 
