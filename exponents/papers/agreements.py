@@ -34,7 +34,7 @@ def against_chow_liu(quick: bool) -> Section:
     rng, rows = np.random.default_rng(0), []
     small, large = panels("ab", 2.9), panels("ab", 2.9)
     for (name, shape, size, flip, noise, ends), ax in zip(_CASES, small[1] + large[1], strict=True):
-        sizes = np.linspace(*ends, 2 if quick else 6).round().astype(int).tolist()
+        sizes = [ends[1]] if quick else np.linspace(*ends, 6).round().astype(int).tolist()
         curves = []
         for level, color in ((0, "C0"), (noise, "C1")):
             model = shape([flip] * (size - 1)).with_noise(level)

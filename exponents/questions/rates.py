@@ -1,15 +1,15 @@
 """How fast errors fall: crossover rates and the error exponent."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Iterable
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from exponents.data.labels import Pair
 from exponents.formulas.arithmetic import Scalar, precise, public_mpf
-from exponents.learning.protocol import Learner, LearnerLike, as_learner
-from exponents.learning.rule import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model, checked_model
 from exponents.rates.crossover_search import MAX_CROSSOVERS, CrossoverSearch
@@ -24,6 +24,11 @@ from exponents.results.table import Table
 from exponents.runtime.checks import checked_digits, listed, one_of, whole_number
 from exponents.runtime.kernels import small_job
 from exponents.runtime.workers import limits_blas
+
+# The learners bring the reader of data with them, which Chow-Liu's own exponent does not need.
+if TYPE_CHECKING:
+    from exponents.learning.protocol import Learner, LearnerLike
+    from exponents.learning.rule import ChowLiuRule
 
 METHODS = ("exact", "euclidean", "unit-variance")
 _OPEN = "the limits did not meet within the effort allowed; the value is the best point found"
@@ -152,6 +157,8 @@ def error_exponent(
         return Results([ask(checked_model(each)) for each in models])
     digits = _checked(model, method, digits)
     if learner is not None:
+        from exponents.learning.protocol import as_learner
+
         if (rule := as_learner(learner).rule(model)) is None:
             return _own_exponent(model, as_learner(learner), method, digits)
         if not (rule.is_plain and rule.spans):

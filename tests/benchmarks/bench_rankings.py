@@ -32,9 +32,11 @@ def joint_entropies(rows):
 
 def named_trials(binary, gaussian):
     five = ex.DiscreteTree.symmetric(dict.fromkeys(binary.edges, 0.4), n_states=5)
+    forty = ex.DiscreteTree.symmetric(dict.fromkeys(binary.edges, 0.8), n_states=40)
     for name, model, rule, plain, trials in (
         ("agreement, binary", binary, Rule(score="agreement"), binary, 20_000),
         ("agreement, five states", five, Rule(score="agreement"), five, 3000),
+        ("agreement, 40 states", forty, Rule(score="agreement"), forty, 1000),
         ("signs, binary", binary, Rule(score="sign"), binary, 20_000),
         ("signs, Gaussian", gaussian, Rule(score="sign"), gaussian.quantised(2), 2000),
         ("raw products", gaussian, Rule(score="product"), gaussian, 200_000),

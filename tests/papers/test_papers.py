@@ -43,8 +43,9 @@ def test_tables_hold_the_reference_values(files):
 def test_agreement_counts_err_about_as_often_as_published(files):
     table = pd.read_csv(files[0].with_name("agreement-table.csv"))
     published = [3e-6, 7e-5, 1e-5, 2.5e-4, 1.5e-4, 1e-3, 6e-5, 4e-4]
-    for learner in ("agreement", "Chow-Liu"):
-        assert table[learner].tolist() == pytest.approx(published, rel=0.5)
+    assert table["agreement"].tolist() == pytest.approx(published, rel=0.5)
+    # The slides show Chow-Liu on three nodes only.
+    assert table["Chow-Liu"][:4].tolist() == pytest.approx(published[:4], rel=0.5)
 
 
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")

@@ -118,6 +118,19 @@ def test_trials_on_rows_read_spins_and_known_means():
     assert 0 < centred == moved
 
 
+@pytest.mark.parametrize("model", [LABELLED, ex.DiscreteTree.chain([0.5, 0.5], n_states=3)])
+def test_agreements_from_rows_are_those_from_counts(model):
+    from exponents.probabilities.trials.rankings import AgreementRanking
+    from exponents.probabilities.trials.row_statistics import RowStatistics
+
+    order = model.forest.order
+    statistics = RowStatistics(model, order, 50, AgreementRanking(AGREEMENT, 50, model, order))
+    keys = []
+    for statistics.by_rows in (True, False):
+        keys.append(statistics.ranked(np.random.default_rng(0), 20, np.zeros(1, bool)).keys)
+    np.testing.assert_array_equal(*keys)
+
+
 def test_a_written_score_ties_as_the_named_one_does():
     written = Rule(score=lambda Q, u, v: sympy.exp(Q.mean_product(u, v) / 3))
     for ties in ("random", "fail"):

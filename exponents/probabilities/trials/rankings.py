@@ -117,6 +117,28 @@ class AgreementRanking:
         keys = _agreements(counts, starts, pairs, self.n, self._codes, self._binary, self.unsigned)
         return RankedPairs(keys, None if self.floors is None else keys >= self.floors)
 
+    def rank_rows(self, codes: Array, sizes: Array) -> RankedPairs:
+        """From ``codes[node, trial, row]``, without the counts of large alphabets."""
+        if (self._codes != np.arange(self._codes.shape[1])).any():
+            codes = np.array([own[rows] for own, rows in zip(self._codes, codes, strict=True)])
+        keys = _agreeing_rows(codes)
+        keys = np.abs(2 * keys - self.n) if self.unsigned else keys
+        return RankedPairs(keys, None if self.floors is None else keys >= self.floors)
+
+
+@kernel
+def _agreeing_rows(labels: Array) -> Array:
+    size, trials, rows = labels.shape
+    keys = np.empty((trials, size * (size - 1) // 2), dtype=np.int64)
+    for trial in range(trials):
+        for node in range(size):
+            for other in range(node):
+                first, second, agreeing = labels[node, trial], labels[other, trial], 0
+                for row in range(rows):
+                    agreeing += first[row] == second[row]
+                keys[trial, node * (node - 1) // 2 + other] = agreeing
+    return keys
+
 
 @kernel
 def _agreements(
