@@ -76,7 +76,7 @@ def maximise_with_gaps(
         parameters = start + steps @ position
         value, slopes = prior_precision * parameters @ parameters / 2, prior_precision * parameters
         for some in pieces(spins.n, len(parameters) + len(arcs.to_source), _MESSAGES_AT_ONCE):
-            value += _add_rows(rows[some], arcs, *np.split(parameters, [count]), slopes)
+            value += _add_rows(rows[some], arcs, parameters[:count], parameters[count:], slopes)
         return value, steps.T @ slopes
 
     options = {"gtol": _TOLERANCE, "ftol": 0, "maxiter": _MAX_STEPS, "maxcor": _MEMORY}
