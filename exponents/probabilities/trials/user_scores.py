@@ -1,7 +1,7 @@
 """A user's score in trials, evaluated for all pairs of a batch of samples at once.
 
 Most scores need only what Chow-Liu's trials draw: each pair's table, or the scatter matrix. One
-that names a third discrete node, or needs the sample means too, gets `WholeSampleStatistics`.
+that names a third node, or needs the sample means too, gets `WholeSampleStatistics`.
 """
 
 import numpy as np
