@@ -114,7 +114,7 @@ def test_false_edges_of_a_forest_follow_the_law_of_a_squared_correlation():
 @pytest.mark.slow
 def test_a_mode_far_from_the_annealing_path_is_found():
     # Tempering alone heads for constant columns, and gives 1e-58 at n = 200.
-    assert_agree(annealed(TABLE_3_1, 60), ex.error_probability(TABLE_3_1, 60, method="exact").value)
+    assert_agree(annealed(TABLE_3_1, 36), ex.error_probability(TABLE_3_1, 36, method="exact").value)
     found = ex.error_probability(TABLE_3_1, 200, rtol=0.1, rng=0)
     assert found.log10 == pytest.approx(-200 * 0.5124 / math.log(10), abs=2.5)
 

@@ -29,12 +29,14 @@ _MOST_MINIMA = 10
 # A point of a convex mode is no further from its minimum, in nats, than it costs more. A law covers
 # the points within this multiple of that, and those that are this near in any case.
 _FLATNESS, _NEAR = 3.0, 4.0
-_ROUNDS, _DRAWS = 5, 512
+# Two laws within so many nats of each other have found one minimum.
+_SAME = 1.5
+_ROUNDS, _DRAWS = 7, 512
 # A law is refitted to at least this share of its draws.
 _LEAST_EFFECTIVE = 0.15
 # Laws get this power of their shares of the stratum, since the small ones are known least well.
 _FLATTENING = 0.7
-_NEGLIGIBLE_SHARE = 1e-5
+_NEGLIGIBLE_SHARE, _KNOWN_SHARE = 1e-5, 0.25
 
 
 class Mixture:
@@ -78,7 +80,9 @@ def mixture_of_minima(
     mixture = Mixture(laws, np.full(len(laws), 1 / len(laws)), len(laws) < _MOST_MINIMA)
     for _ in range(_ROUNDS):
         mixture = _refitted(mixture, stratum, multiplier, rng)
-    return mixture
+    # Refitting may have moved a known law off its mode, so it comes once more as it was.
+    shares = np.append(mixture.shares, [_KNOWN_SHARE] * len(known))
+    return Mixture(mixture.laws + known, shares / shares.sum(), mixture.is_complete)
 
 
 def _cooled(
@@ -130,17 +134,32 @@ def _refitted(
     mixture: Mixture, stratum: Stratum, multiplier: float, rng: np.random.Generator
 ) -> Mixture:
     """One round of the cross-entropy method: each law moves to the weighted mean of its draws."""
-    laws, masses = [], []
-    for law in mixture.laws:
+    laws: list[Moves] = []
+    masses: list[float] = []
+    for law, share in zip(mixture.laws, mixture.shares, strict=True):
         states, statistics = law.draw(rng, _DRAWS)
         particles = Particles(states, statistics, stratum.potentials(statistics))
         # The stratum's mass is split among the laws in proportion to their densities.
         logs = mixture.log_ratios(states, statistics) - multiplier * particles.deficits
-        masses.append(np.logaddexp.reduce(logs))
+        mass = np.logaddexp.reduce(logs) + math.log(share)
         while effective_share(logs) < _LEAST_EFFECTIVE:
             logs = logs * 0.6
-        laws.append(stratum.moves.fitted(resampled(particles, logs, _DRAWS, rng)[1]))
-    logs = np.array(masses) + np.log(mixture.shares)
+        typical = resampled(particles, logs, _DRAWS, rng)[1]
+        law = stratum.moves.fitted(typical)
+        own, *others = (
+            each.log_ratios(typical.states, typical.statistics).mean() for each in (law, *laws)
+        )
+        if others and min(others) < own + _SAME:
+            nearest = int(np.argmin(others))
+            masses[nearest] = np.logaddexp(masses[nearest], mass)
+        else:
+            laws.append(law)
+            masses.append(mass)
+    logs = np.array(masses)
     kept = np.flatnonzero(logs - logsumexp(logs) > math.log(_NEGLIGIBLE_SHARE))
     shares = softmax(_FLATTENING * logs[kept])
-    return Mixture([laws[index] for index in kept], shares, mixture.is_complete)
+    return Mixture(
+        [laws[index] for index in kept],
+        shares,
+        mixture.is_complete or len(kept) <= _MOST_MINIMA // 2,
+    )

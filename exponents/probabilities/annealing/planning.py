@@ -80,7 +80,13 @@ class StratumPlan:
         log_others = np.logaddexp.reduce(np.sort(self._log_masses)[:-1], initial=-math.inf)
         return self._mixture.is_complete and log_others + math.log(self.stratum.copies) < log_minor
 
-    def chosen(self, log_minor: float) -> Schedule | None:
+    @property
+    def is_covered(self) -> bool:
+        """Whether the mixture has a law for every minimum, and is worth drawing from."""
+        complete = self._mixture is not None and self._mixture.is_complete
+        return complete and self._draws <= _MOST_MIXTURE_DRAWS
+
+    def chosen(self, log_minor: float, only_mixture: bool = False) -> Schedule | None:
         """The cheaper way to the stratum that misses under ``exp(log_minor)``, if there is one."""
         tempered, mixture = self.schedule, self._mixture
         if mixture is None:
@@ -94,12 +100,14 @@ class StratumPlan:
             inside = self.pilot.particles.take(np.flatnonzero(self.pilot.particles.deficits == 0))
             terms = mixture.log_terms(inside.states, inside.statistics)
             # The pilot's samples show the variance that the mixture's own draws would hide.
-            log_square = tempered.log_probability + log_mean(-logsumexp(terms, axis=0))
-            draws = max(draws, math.exp(min(log_square - 2 * log_mass, 100)))
+            logs = tempered.log_probability - logsumexp(terms, axis=0) - 2 * log_mass
+            if tempered.log_probability + math.log(self.stratum.copies) > log_minor:
+                draws = max(draws, math.exp(min(log_mean(logs), 100)))
             shares = softmax(terms, axis=0).mean(axis=1) + 1e-300
             lacking = self._log_masses > np.log(_MISSED * shares) + tempered.log_probability
             log_lacking = np.logaddexp.reduce(self._log_masses[lacking], initial=-math.inf)
             missed = log_lacking + math.log(self.stratum.copies) > log_minor
+        missed |= only_mixture
         start = Start(_INFINITE, mixture, math.ceil(min(draws, _MOST_MIXTURE_DRAWS)))
         direct = Schedule(self.stratum, [], log_mass, True, start)
         if draws > _MOST_MIXTURE_DRAWS and self.log_total > log_minor:
@@ -124,9 +132,14 @@ def planned_schedules(
     plans = [plan for plan in plans if plan.log_total >= log_total + log_neglected]
     log_minor, schedules = log_total + math.log(_MINOR_SHARE * rtol / len(plans)), []
     for plan in plans:
+        one_mode = plan.has_one_mode(log_minor)
+        share = math.exp(min(0.0, plan.log_total - log_total))
+        # Tempering is slow between several modes, so it is spared where the mixture covers them.
+        if not one_mode and plan.is_covered and (schedule := plan.chosen(log_minor, True)):
+            schedules.append(schedule)
+            continue
         if plan.log_total > log_minor and plan.schedule.arrived and not stop[0]:
-            fits = plan.stratum.may_fit and plan.has_one_mode(log_minor)
-            _second_pilot(plan, samples * math.exp(plan.log_total - log_total), fits, rng, stop)
+            _second_pilot(plan, samples * share, plan.stratum.may_fit and one_mode, rng, stop)
         if not plan.is_reached or (schedule := plan.chosen(log_minor)) is None:
             raise OutOfReach(
                 "annealing found no sure path to one kind of error, and cannot show that it is "
