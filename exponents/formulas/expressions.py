@@ -103,7 +103,7 @@ def evaluate_all(
 
 @functools.lru_cache(maxsize=1024)
 def _float(number: sympy.Expr) -> np.float64:
-    return np.float64(float(number))
+    return np.float64(float(number) if number.is_extended_real else np.nan)
 
 
 def _as_floats_do(operation: Callable[..., Scalar], xp: Namespace, *arguments: Scalar) -> Scalar:

@@ -82,7 +82,7 @@ def event_rate(model: Model, event: EmpiricalEvent, method: str, digits: int | N
         return Rate(**rate_fields(model, rate, rate, None, None, method, digits))
     found = i_projection(model, event, working)
     fields = rate_fields(model, found.low, found.high, None, None, method, digits)
-    if found.minimisers and event.positions:
+    if found.minimisers:
         fields["optimum"] = ProjectionDetails.of(model, event, found, digits)
     return Rate(**fields)
 

@@ -78,6 +78,18 @@ def test_rounding_decides_no_boundary(event, held):
     assert EmpiricalEvent.of(CHAIN, event).holds_for_counts(counts).tolist() == held
 
 
+def test_an_independent_table_has_an_information_of_exactly_zero():
+    margins = np.random.default_rng(0).integers(1, 30, (2, 50, 2))
+    tables = margins[0, :, :, None] * margins[1, :, None]
+
+    def held(relation):
+        event = EmpiricalEvent.of(CHAIN, lambda Q: relation(Q.mutual_information(0, 1)))
+        return set(event.holds_for_counts(tables).tolist())
+
+    assert held(lambda x: x < 0) == held(lambda x: x > 0) == held(lambda x: 1 / x < 1) == {False}
+    assert held(lambda x: x <= 0) == held(lambda x: sympy.sqrt(x) < 0.1) == {True}
+
+
 def test_one_row_in_a_trillion_breaks_a_tie():
     event = EmpiricalEvent.of(CHAIN, lambda Q: Q.mutual_information(0, 1) > 0)
     tables = np.array([[[6, 9], [14, 21]]] * 2) * 10**10

@@ -158,6 +158,8 @@ def test_certain_and_impossible_events():
         return Q.mutual_information(0, 1) > Q.entropy(0)
 
     assert ex.error_probability(CHAIN, 10**6, event=impossible).high == 0
+    assert ex.simulate(GAUSSIAN, 9, 5, event=lambda Q: Q.entropy(1) <= Q.entropy(1)).value == 1
+    assert ex.simulate(CHAIN, 9, 5, event=lambda Q: share(Q) < share(Q)).value == 0
     assert ex.sample_size(CHAIN, event=impossible).value == 0
     assert ex.error_probability(GAUSSIAN, 50, event=lambda Q: Q.correlation(0, 1) < 1).low == 1
     with pytest.raises(ValueError, match="out of reach"):

@@ -62,6 +62,7 @@ EXACT = {
         -math.log(0.9),
     ),
     "low entropy": (CHAIN, lambda Q: Q.entropy(0) <= 0.5, LOG2 - 0.5),
+    "emptied cells": (CHAIN, lambda Q: Q.entropy(0, 1) <= 0.5, -math.log(0.4) - 0.5),
     "dependence": (INDEPENDENT, lambda Q: information(Q) >= 0.1, 0.1),
     "ring of minima": (ex.JointTable(np.full((3, 3), "1/9")), lambda Q: information(Q) >= 0.1, 0.1),
     "conditional": (CHAIN, lambda Q: Q.mutual_information(0, 2, given=[1]) >= 0.02, 0.02),
@@ -69,6 +70,7 @@ EXACT = {
     "product": (ex.DiscreteTree.chain([0.3]), lambda Q: information(Q) <= 0, 0.0871766935724),
     "skewed product": (ex.DiscreteTree.chain([0.05]), lambda Q: information(Q) <= 0, 0.6202017153),
     "rare cells": (ex.DiscreteTree.chain([1e-200]), lambda Q: information(Q) <= 0.3, LOG2 - 0.3),
+    "constant copy": (ex.DiscreteTree.chain([0]), lambda Q: Q.correlation(0, 1) <= 0.5, LOG2),
     "agreement": (
         ex.DiscreteTree.chain([0.2, 0.2]),
         lambda Q: Q.mean_product(0, 2) >= Q.mean_product(0, 1),

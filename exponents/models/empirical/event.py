@@ -13,7 +13,6 @@ from sympy.logic.boolalg import Boolean, BooleanAtom
 
 from exponents.formulas.arithmetic import Array, Namespace, precise
 from exponents.formulas.expressions import evaluate
-from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.empirical.distribution import EmpiricalDistribution
 from exponents.models.empirical.quantities import Mean, Quantity
 from exponents.models.empirical.statistic import (
@@ -31,8 +30,8 @@ Relation: TypeAlias = Literal[">=", ">", "=="]
 
 MOST_CASES = 256
 _EXAMPLE = "lambda Q: Q.mutual_information(0, 1) <= 0.05"
-# The digits that a tie may lose to rounding, when it is settled in many.
-_LOST_DIGITS = 12
+# A near tie is settled in this many digits or more, of which rounding may spoil so many.
+_TIE_DIGITS, _LOST_DIGITS = 80, 25
 
 
 class QuantityLimit(NamedTuple):
@@ -126,8 +125,9 @@ class EmpiricalEvent:
 
     @functools.cached_property
     def positions(self) -> tuple[int, ...]:
-        """The nodes that it names, in increasing order."""
-        return tuple(sorted({node for each in self.conditions for node in each.margin.positions}))
+        """The nodes that it names, in increasing order; the first node if it names none."""
+        named = {node for each in self.conditions for node in each.margin.positions}
+        return tuple(sorted(named or {0}))
 
     @property
     def parameters(self) -> set[sympy.Symbol]:
@@ -166,7 +166,7 @@ class EmpiricalEvent:
             if (close := np.flatnonzero(~(np.abs(margin) > rounding))).size:
                 distinct, where = np.unique(counts[close], axis=0, return_inverse=True)
                 xp = precise(self._tie_digits)
-                exact = evaluate(condition.margin.expression, measure(distinct, xp), xp)
+                exact = condition.margin.precisely(measure(distinct, xp), xp)
                 scale = np.where(np.isfinite(rounding[close]), rounding[close] / ROUNDING, 1)
                 exact = np.broadcast_to(exact, len(distinct))[where.ravel()]
                 ties = abs(exact) <= scale * xp.library.mpf(10) ** (_LOST_DIGITS - self._tie_digits)
@@ -179,7 +179,7 @@ class EmpiricalEvent:
     def _tie_digits(self) -> int:
         """Enough to resolve the product of any two of the event's constants."""
         constants = [x for c in self.conditions for x in c.margin.expression.atoms(sympy.Rational)]
-        return FIRST_DIGITS + 2 * max((math.ceil(math.log10(x.q)) for x in constants), default=0)
+        return _TIE_DIGITS + 2 * max((math.ceil(math.log10(x.q)) for x in constants), default=0)
 
     def _joined(self, margins: Sequence[Array], samples: int) -> Array:
         held = {c: c.holds(margin) for c, margin in zip(self.conditions, margins, strict=True)}

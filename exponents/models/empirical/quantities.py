@@ -113,6 +113,11 @@ class Mean(Quantity):
         """The greatest size of the values."""
         return float(np.abs(_floats(self.values)).max())
 
+    @functools.cached_property
+    def is_nonnegative(self) -> bool:
+        """Whether no value is negative. For a table, the mean then never is."""
+        return bool(_floats(self.values).min() >= 0)
+
     def numbers(self, xp: Namespace = np) -> Array:
         """The values in an arithmetic."""
         return _numbers(self.values, xp)

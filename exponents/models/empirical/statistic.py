@@ -13,6 +13,8 @@ from exponents.models.empirical.quantities import Information, Mean, Quantity
 
 #: Hundreds of roundings: a sum over the cells of a table stays well within this.
 ROUNDING = 1e-13
+# In many digits, a quantity is within this many roundings of its value.
+_NOISE = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,20 @@ class Statistic:
         """Its value for each Gaussian sample, in standard units. None stands for means of 0."""
         values = moment_quantities(self.quantities, covariances, means, positions, xp)
         return np.broadcast_to(evaluate(self.expression, values, xp), len(covariances))
+
+    def precisely(self, values: Mapping[sympy.Symbol, Array], xp: Namespace) -> Array:
+        """Its value from many-digit quantities, each taken as 0 if it is only rounding.
+
+        So a ratio, root or logarithm of an information that is 0 does not depend on that rounding.
+        """
+        cleaned = dict(values)
+        for symbol, quantity in self.quantities.items():
+            noise = xp.library.eps * _NOISE
+            if isinstance(quantity, Mean):
+                noise *= 0 if quantity.is_nonnegative else quantity.largest
+            value = values[symbol]
+            cleaned[symbol] = np.where(abs(value) <= noise, 0 * value, value)
+        return evaluate(self.expression, cleaned, xp)
 
     def with_rounding(self, values: Mapping[sympy.Symbol, Array]) -> tuple[Array, Array]:
         """Its value from floats of its quantities, and a generous limit on the rounding in it."""

@@ -42,9 +42,6 @@ class UserEvent(Event):
         if symbols := sorted(map(str, self.parsed.parameters)):
             raise ValueError(f"a probability needs numbers, but the event holds {symbols[0]}")
 
-        if not self.parsed.positions:
-            raise ValueError("the event's quantities cancel, so it is not about Q")
-
     @functools.cached_property
     def classes(self) -> CellClasses:
         return CellClasses(self.model.as_discrete(), self.parsed)

@@ -13,6 +13,7 @@ import sympy
 from scipy.special import xlogy
 
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.expressions import evaluate
 
 # Over a narrower range, relative to its ends, rounding would decide the slope of a chord.
 _NARROWEST = 1e-9
@@ -44,7 +45,9 @@ class Enclosures:
             slopes[:, column] = 1
             return AffineForm(self.middle[:, column], slopes, self._nothing)
         if not expression.free_symbols:
-            return AffineForm(self._nothing + float(expression), 0 * self.middle, self._nothing)
+            return AffineForm(
+                self._nothing + evaluate(expression, {}), 0 * self.middle, self._nothing
+            )
         if expression.is_Add:
             parts = zip(*map(self.of, expression.args), strict=True)
             return AffineForm(*(functools.reduce(np.add, part) for part in parts))

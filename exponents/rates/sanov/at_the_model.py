@@ -6,8 +6,9 @@ import math
 import numpy as np
 
 from exponents.formulas.arithmetic import Namespace, Scalar, precise
+from exponents.formulas.expressions import evaluate
 from exponents.formulas.precision import FIRST_DIGITS, precisions, roundoff
-from exponents.models.empirical.statistic import Statistic
+from exponents.models.empirical.statistic import Statistic, moment_quantities, table_quantities
 from exponents.models.model import Model
 from exponents.models.rounding import propagated_rounding
 from exponents.rates.sanov.cases import Case
@@ -23,10 +24,13 @@ _FLOAT_ROUNDING = 1e-14
 
 def value_at(model: Model, statistic: Statistic, xp: Namespace) -> Scalar:
     """A statistic of the model's own distribution."""
-    joint = model.joint_at(statistic.positions, xp)[None]
+    joint, quantities = model.joint_at(statistic.positions, xp)[None], statistic.quantities
     if model.is_discrete:
-        return statistic.of_tables(joint, statistic.positions, xp)[0]
-    return statistic.of_moments(joint, None, statistic.positions, xp)[0]
+        values = table_quantities(quantities, joint, statistic.positions, xp)
+    else:
+        values = moment_quantities(quantities, joint, None, statistic.positions, xp)
+    found = evaluate(statistic.expression, values) if xp is np else statistic.precisely(values, xp)
+    return found.flat[0]
 
 
 def margin_signs(model: Model, case: Case) -> list[float]:
@@ -46,14 +50,12 @@ def _sign(model: Model, margin: Statistic) -> float:
                 return math.copysign(1, value)
     for xp in precisions(FIRST_DIGITS, 2 * model.resolving_digits, floats=False):
         value = value_in(xp)
-        if value != value:
-            return math.nan
-        if abs(value) > _RESOLVED * roundoff(xp):
+        if xp.library.isfinite(value) and abs(value) > _RESOLVED * roundoff(xp):
             is_close = model.input_epsilon and abs(value) < _BEYOND_ROUNDING
             if is_close and abs(value) <= propagated_rounding(value_in, precise(xp.library.dps)):
-                break
+                return 0.0
             return 1.0 if value > 0 else -1.0
-    return 0.0
+    return 0.0 if xp.library.isfinite(value) else float(np.sign(float(value)))
 
 
 def meets_nearby(constraints: Constraints) -> bool:

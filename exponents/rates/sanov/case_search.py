@@ -21,12 +21,13 @@ from exponents.rates.sanov.at_the_model import margin_signs, meets_nearby
 from exponents.rates.sanov.branch_and_bound import TOLERANCE, BoxSearch
 from exponents.rates.sanov.cases import Case
 from exponents.rates.sanov.closed_forms import (
+    constant_node_minimisers,
     correlation_minimisers,
     cramer_minimisers,
     is_about_one_correlation,
 )
 from exponents.rates.sanov.constraints import Constraints
-from exponents.rates.sanov.convexity import convex_bound, is_convex
+from exponents.rates.sanov.convexity import convex_bound, is_convex, tangent_bound
 from exponents.rates.sanov.count_family import CountFamily
 from exponents.rates.sanov.family import Minimiser, TiltFamily
 from exponents.rates.sanov.feasibility import is_shown_empty
@@ -88,7 +89,7 @@ class CaseSearch:
         self.low: Scalar = 0.0
         self.high: Scalar = math.inf
         self.minimisers: list[Minimiser] = []
-        self._multipliers: Array | None = None
+        self._best: RoughMinimum | None = None
         self._is_closed = False
         if (closed := self._closed_form()) is not None:
             self._keep(closed)
@@ -170,6 +171,8 @@ class CaseSearch:
             more = rough_minima(constraints, starts, descend=True)
             least = more[0].rate * (1 - _NEAR_TIE) if more else math.inf
             self._refine([each for each in rough if each.rate < least] + more)
+        if self.model.is_discrete:
+            self._keep(constant_node_minimisers(self.model.as_discrete(), self.case, self.digits))
         if not self.minimisers:
             self._refine([at_no_tilt(constraints)], keep_rough=False)
 
@@ -193,7 +196,7 @@ class CaseSearch:
                 and (found := refined_minimum(constraints, each, self.digits))
             ):
                 if found.minimiser.rate < self.high:
-                    self._multipliers = each.multipliers
+                    self._best = each
                 self._keep([found.minimiser])
                 if found.is_stationary and self._is_global(found.minimiser.multipliers):
                     self.low, self._is_closed = self.high, True
@@ -207,13 +210,16 @@ class CaseSearch:
         if self._is_closed or ceiling <= 0:
             return
         goal = min(self.high, ceiling) * (1 - 2 * TOLERANCE)
-        for bound in self._related_bound, self._box_bound, self._convex_bound, self._looser_bound:
+        for bound in self._quick_bound, self._box_bound, self._convex_bound, self._looser_bound:
             if self.low < goal:
                 self.low = max(self.low, min(bound(min(self.high, ceiling), seconds), self.high))
                 goal = min(goal, self.high * (1 - 2 * TOLERANCE))
 
-    def _related_bound(self, ceiling: Scalar, seconds: float) -> Scalar:
-        return max(tied_correlations_bound(self.model, condition) for condition in self.case)
+    def _quick_bound(self, ceiling: Scalar, seconds: float) -> Scalar:
+        bounds = [tied_correlations_bound(self.model, condition) for condition in self.case]
+        if (best := self._best) is not None:
+            bounds.append(tangent_bound(self._constraints, best.theta, best.multipliers))
+        return max(bounds)
 
     def _box_bound(self, ceiling: Scalar, seconds: float) -> Scalar:
         low = BoxSearch(self._constraints, float(ceiling), self._search_from).lower_limit(seconds)
@@ -229,8 +235,8 @@ class CaseSearch:
         return float(self.high)
 
     def _convex_bound(self, ceiling: Scalar, seconds: float) -> Scalar:
-        multipliers = self._multipliers
-        return 0.0 if multipliers is None else convex_bound(self._constraints, multipliers)
+        best = self._best
+        return 0.0 if best is None else convex_bound(self._constraints, best.multipliers)
 
     def _looser_bound(self, ceiling: Scalar, seconds: float) -> Scalar:
         """The highest rate of one condition alone."""

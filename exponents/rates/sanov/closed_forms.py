@@ -6,13 +6,14 @@ import numpy as np
 import sympy
 from scipy.optimize import brentq
 
-from exponents.formulas.arithmetic import Array, Namespace, Scalar
+from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
 from exponents.formulas.linear_algebra import schur_complement
 from exponents.formulas.precision import precisions, roundoff
 from exponents.models.empirical.cell_classes import CellClasses
 from exponents.models.empirical.event import Condition, EmpiricalEvent
 from exponents.models.empirical.quantities import Correlation, Information
-from exponents.models.model import GaussianModel
+from exponents.models.empirical.statistic import table_quantities
+from exponents.models.model import DiscreteModel, GaussianModel
 from exponents.rates.sanov.cases import Case, half_line
 from exponents.rates.sanov.family import Minimiser
 from exponents.runtime.checks import SolverError
@@ -85,6 +86,31 @@ def _refined_multiplier(
             return t, weights
         t -= slope / curvature
     raise SolverError("Newton's method did not find the tilt of a linear event")
+
+
+def constant_node_minimisers(model: DiscreteModel, case: Case, digits: int) -> list[Minimiser]:
+    """The model given one state of a node, where that meets the case.
+
+    The correlation of a constant node is 0, which no tilt nearby need come close to.
+    """
+    event, found = EmpiricalEvent((case,)), []
+    pairs = [each.positions for each in event.quantities.values() if isinstance(each, Correlation)]
+    for axis in sorted({event.positions.index(node) for pair in pairs for node in pair}):
+        xp = precise(digits + 2 * _GUARD_DIGITS)
+        joint = model.joint_at(event.positions, xp)
+        for state in range(joint.shape[axis]):
+            table = joint * (np.indices(joint.shape)[axis] == state)
+            if (mass := table.sum()) > 0 and all(
+                each.holds(
+                    each.margin.precisely(
+                        table_quantities(each.margin.quantities, table[None], event.positions, xp),
+                        xp,
+                    )
+                ).all()
+                for each in case
+            ):
+                found.append(Minimiser(-xp.log(mass), table / mass))
+    return found
 
 
 def correlation_rate(r: Scalar, c: Scalar, xp: Namespace) -> Scalar:

@@ -19,7 +19,9 @@ from exponents.rates.sanov.family import Nodes
 _ROUNDING = 1e-11
 # Short of the edge of convexity by this share, the Lagrangian's minimum is regular.
 _INSIDE = 0.98
-_HALVINGS, _MOST_STEPS, _CONVERGED = 20, 60, 1e-20
+# A rough multiplier may fall short of the edge of convexity by less than this factor.
+_BEYOND = 1.001
+_HALVINGS, _MOST_STEPS, _CONVERGED = 45, 60, 1e-20
 
 
 def unmatched(weights: Mapping[Nodes, float]) -> dict[Nodes, float]:
@@ -49,17 +51,37 @@ def is_convex(constraints: Constraints, multipliers: Sequence[float] | Array) ->
     return -sum(unmatched(total).values()) <= _ROUNDING
 
 
-def convex_bound(constraints: Constraints, multipliers: Array) -> float:
-    """The least Lagrangian at a multiple of these multipliers for which it is convex; else 0."""
-    if constraints.entropy_weights() is None:
-        return 0.0
-    low, high = 0.0, 1.0
+def _convex_multiple(constraints: Constraints, multipliers: Array) -> Array:
+    """The largest multiple, up to a little more than 1, for which the Lagrangian is convex."""
+    low, high = 0.0, _BEYOND
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         low, high = (
             (middle, high) if is_convex(constraints, middle * multipliers) else (low, middle)
         )
-    family, t = constraints.family, (_INSIDE * low * multipliers)[None]
+    return low * multipliers
+
+
+def tangent_bound(constraints: Constraints, theta: Array, multipliers: Array) -> float:
+    """The least value of the tangent at ``theta`` to a convex Lagrangian; 0 if there is none.
+
+    It is tight where the minimiser empties a cell just as the Lagrangian ceases to be convex.
+    """
+    if constraints.entropy_weights() is None:
+        return 0.0
+    family, t = constraints.family, _convex_multiple(constraints, multipliers)
+    tilted = family.at(theta[None])
+    margins = constraints.at(tilted.means)
+    pull = t @ margins.gradients[0]
+    constant = pull @ tilted.means[0] - t @ margins.values[0] - tilted.log_partition[0]
+    return float(np.fmax(constant + family.least_mean(theta - pull), 0.0))
+
+
+def convex_bound(constraints: Constraints, multipliers: Array) -> float:
+    """The least Lagrangian at a multiple of these multipliers for which it is convex; else 0."""
+    if constraints.entropy_weights() is None:
+        return 0.0
+    family, t = constraints.family, _INSIDE * _convex_multiple(constraints, multipliers)[None]
     theta = np.zeros((1, len(family)))
     for _ in range(_MOST_STEPS):
         tilted = family.at(theta)

@@ -75,7 +75,8 @@ class CountFamily(TiltFamily):
         return len(cells) > 1
 
     def _is_nonnegative(self, quantity: Quantity) -> bool:
-        return isinstance(quantity, Information | Entropy)
+        is_share = isinstance(quantity, Mean) and quantity.is_nonnegative
+        return is_share or isinstance(quantity, Information | Entropy)
 
     def _scores(self, pair: Correlation) -> list[Array]:
         """The number that each node counts as, in each class."""
@@ -224,6 +225,9 @@ class CountFamily(TiltFamily):
         shares = np.full(len(self.classes), 0 * law[0])
         shares[self.support] = law
         return Minimiser(rate, self.classes.table(shares, xp))
+
+    def least_mean(self, weights: Array) -> float:
+        return float((self._matrix @ weights).min())
 
     def face(self, theta: Array) -> tuple[TiltFamily, Array] | None:
         law = self.at(theta[None]).law[0]

@@ -189,6 +189,10 @@ class TiltFamily(abc.ABC):
         """Margins that follow if the correlation is as far from 0 as ``limit``, on its side."""
         return []
 
+    def least_mean(self, weights: Array) -> float:
+        """The least that this combination of the features' means can be."""
+        return -np.inf
+
     def face(self, theta: Array) -> "tuple[TiltFamily, Array] | None":
         """A fresh family without the cells that this tilt all but empties, and their new shares."""
         return None

@@ -82,7 +82,7 @@ def _interior_point(
 
 def _breaks_shannon(model: Model, case: Case) -> bool:
     positions = EmpiricalEvent((case,)).positions
-    if not 0 < len(positions) <= _MOST_NODES:
+    if not case or len(positions) > _MOST_NODES:
         return False
     # The entropy of a set of nodes is the variable at its bit mask.
     basis = np.eye(2 ** len(positions) + 1)
@@ -116,7 +116,7 @@ def _subsets(nodes: list[int]) -> Iterator[tuple[int, ...]]:
 
 def _is_never_definite(case: Case) -> bool:
     positions = EmpiricalEvent((case,)).positions
-    if not positions:
+    if not case:
         return False
     pairs: list[tuple[int, ...]] = list(itertools.combinations(positions, 2))
     upper = np.triu_indices(len(positions), 1)
