@@ -32,7 +32,7 @@ _MOST_STEPS, _MOST_ROOT_STEPS = 14, 80
 _SOLVED = 0.2
 # The measured cost of a step: its fixed part, and for each box and squared unknown.
 _STEP_SECONDS, _ENTRY_SECONDS, _BOX_SECONDS = 2.5e-4, 2.5e-8, 4e-6
-# With more independent coordinates than this the search seldom closes, so it gets a tenth of its time.
+# With more independent coordinates the search seldom closes, so it gets a tenth of its time.
 _MOST_COORDINATES = 7
 # With more features than this, one batch of boxes takes too long.
 _MOST_EXPANDED_FEATURES = 300
