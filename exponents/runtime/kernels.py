@@ -54,6 +54,7 @@ def _kernel(function: Function, **options: object) -> Function:
     if numba.config.DISABLE_JIT:
         return function
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "boundscheck": None}
+    options |= {"no_cfunc_wrapper": True}  # No kernel is called from C, so that need not compile.
     dispatcher = Kernel(function, targetoptions=options)
     with contextlib.suppress(RuntimeError):  # No folder is writable.
         dispatcher._cache = KernelCache(function, options)
@@ -71,13 +72,14 @@ _thread = _ThreadState()
 
 
 @contextlib.contextmanager
-def small_job(is_small: bool = True) -> Iterator[None]:
+def small_job(is_small: bool = True, seconds: float = _UNCOMPILED_SECONDS) -> Iterator[None]:
     """Spare a newcomer's first calls the compiler: run kernels that were never compiled as Python.
 
     A job is small if it takes a fraction of a second that way. Its kernels must mean the same in
-    Python, so they may not rely on intrinsics or on the overflow of plain integers.
+    Python, so they may not rely on intrinsics or on the overflow of plain integers. Once the process
+    has run kernels that way for ``seconds``, they are compiled after all.
     """
-    if not is_small or _thread.in_small_job or Kernel.seconds_uncompiled > _UNCOMPILED_SECONDS:
+    if not is_small or _thread.in_small_job or Kernel.seconds_uncompiled > seconds:
         yield
         return
     _thread.in_small_job = True

@@ -16,7 +16,9 @@ from exponents.probabilities.importance.proposals import TiltedCrossover
 from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.setting import ChowLiuProblem
 from exponents.probabilities.truth import Truth
+from exponents.rates.crossovers import is_small
 from exponents.rates.minimisers import Tilt, competitive_tilts, crossover_tilts
+from exponents.runtime.kernels import small_job
 
 MOST_TILTS = 200_000
 MOST_STATES = 12
@@ -28,6 +30,8 @@ _MOST_CHANCE_COST = 20.0
 _SAMPLE_SECONDS = 5e-6
 # The crossovers left out may add up to this share of the precision.
 _NEGLECTED_SHARE = 0.1
+# One answer solves its crossovers in several steps, and compiling the solver takes seconds.
+_UNCOMPILED_SECONDS = 2.0
 
 
 def sample_seconds(cells: int) -> float:
@@ -47,7 +51,8 @@ class LikelyCrossovers:
         self._tilts: list[Tilt] = []
         self._spared: dict[Link, float] = {}
         self._prepared: dict[tuple[Link, Link, int], TiltedCrossover] = {}
-        self._list_cheapest()
+        with small_job(is_small(self.model), _UNCOMPILED_SECONDS):
+            self._list_cheapest()
         if not (kept := [tilt for tilt in self._tilts if tilt.edge not in self._spared]):
             raise OutOfReach("no crossover leads to an error in this model; take method='simulate'")
         best = min(kept, key=lambda tilt: tilt.rate)
@@ -88,7 +93,8 @@ class LikelyCrossovers:
 
     def _widen(self, within: float) -> None:
         ranking = self.problem.score, self.problem.constraints
-        tilts = competitive_tilts(self.model, within, MOST_TILTS, *ranking)
+        with small_job(is_small(self.model), _UNCOMPILED_SECONDS):
+            tilts = competitive_tilts(self.model, within, MOST_TILTS, *ranking)
         if len(tilts) >= MOST_TILTS:
             raise OutOfReach(
                 f"over {MOST_TILTS:,} crossovers compete, too many for importance sampling; "

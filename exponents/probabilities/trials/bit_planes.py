@@ -76,7 +76,7 @@ def _add_packed_counts(
         add_overlaps(counts, planes, counted, spans, filled)
 
 
-@kernel
+@dual_use
 def _deal(
     planes: Array,
     words: int,

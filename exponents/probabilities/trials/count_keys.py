@@ -46,7 +46,10 @@ class InformationKeys:
         """
         most = int(np.diff(starts).max()) + 1
         if self.tabulated:
-            return _tabulated_keys(counts, starts, pairs, self.n, most, self.entropy)
+            keys = np.empty((len(counts), len(pairs)), dtype=np.int64)
+            work = np.empty((most, most), dtype=np.int64), np.empty(len(starts) - 1, dtype=np.int64)
+            _fill_tabulated_keys(keys, counts, starts, pairs, self.n, self.entropy, *work)
+            return keys
         tables = pair_tables(counts, starts, pairs, self.n, most)
         return _settled(np.sqrt(count_informations(tables)), tables)
 
@@ -144,12 +147,17 @@ def _fill_shared_keys(
 
 
 @kernel
-def _tabulated_keys(
-    counts: Array, starts: Array, pairs: Array, n: int, most: int, entropy: Array
-) -> Array:
-    keys = np.empty((len(counts), len(pairs)), dtype=np.int64)
-    table, margins = np.empty((most, most), np.int64), np.empty(len(starts) - 1, np.int64)
-    binary = most == 2 and starts[-1] == len(margins)
+def _fill_tabulated_keys(
+    keys: Array,
+    counts: Array,
+    starts: Array,
+    pairs: Array,
+    n: int,
+    entropy: Array,
+    table: Array,
+    margins: Array,
+) -> None:
+    binary = len(table) == 2 and starts[-1] == len(margins)
     for trial in range(len(counts)):
         own = counts[trial]
         for node in range(len(margins)):
@@ -171,7 +179,6 @@ def _tabulated_keys(
                     for column in range(columns):
                         key += entropy[np.uint64(table[row, column])]
             keys[trial, pair] = key
-    return keys
 
 
 @kernel

@@ -206,7 +206,7 @@ class TreeTrials:
 
     def _learn(self, ranked: RankedPairs, trials: Array, rng: np.random.Generator) -> Array:
         """The edges of some trials, as masks over the pairs."""
-        keys = np.ascontiguousarray(ranked.keys[trials])
+        keys = ranked.keys[trials]
         trees = spanning_trees(keys, self._priorities, fresh_seed(rng), len(self.truth.order))
         learnt = np.zeros(keys.shape, dtype=bool)
         np.put_along_axis(learnt, trees, True, axis=1)

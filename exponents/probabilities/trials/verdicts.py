@@ -7,7 +7,7 @@ index ``i (i - 1) / 2 + j``.
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import inlined, kernel
+from exponents.runtime.kernels import dual_use, kernel
 from exponents.runtime.random_bits import random_word
 
 LOWEST = np.iinfo(np.int64).min
@@ -16,7 +16,7 @@ HIGHEST = np.iinfo(np.int64).max
 _SCREEN_CELLS = 2**14
 
 
-@inlined
+@dual_use
 def pair_index(u: int, v: int) -> int:
     high = max(u, v)
     return (high * (high - 1) >> 1) + min(u, v)
@@ -52,7 +52,6 @@ def _screen(keys: Array, parents: Array, weakest: Array, verdicts: Array) -> Non
                     verdicts[first + lane] = max(verdicts[first + lane], verdict)
 
 
-@kernel
 def spanning_trees(keys: Array, priorities: Array, seed: np.uint64, size: int) -> Array:
     """The pairs in each trial's maximum spanning tree, by Prim's algorithm.
 
@@ -60,7 +59,22 @@ def spanning_trees(keys: Array, priorities: Array, seed: np.uint64, size: int) -
     of ``priorities`` for each trial, or one for all.
     """
     trees = np.empty((len(keys), size - 1), dtype=np.int64)
-    outside, link, best = np.empty((3, size), dtype=np.int64)
+    work = np.empty((3, size), dtype=np.int64)
+    _prim(trees, np.ascontiguousarray(keys), priorities, seed, *work)
+    return trees
+
+
+@kernel
+def _prim(
+    trees: Array,
+    keys: Array,
+    priorities: Array,
+    seed: np.uint64,
+    outside: Array,
+    link: Array,
+    best: Array,
+) -> None:
+    size = len(outside)
     for trial in range(len(keys)):
         ranks, salt = priorities[trial % len(priorities)], random_word(seed, trial)
         for place in range(size - 1):
@@ -81,10 +95,9 @@ def spanning_trees(keys: Array, priorities: Array, seed: np.uint64, size: int) -
                     top = place
             newest, trees[trial, left - 1] = outside[top], link[top]
             outside[top], link[top], best[top] = outside[left - 1], link[left - 1], best[left - 1]
-    return trees
 
 
-@inlined
+@dual_use
 def _wins_tie(pair: int, rival: int, ranks: Array, salt: np.uint64) -> bool:
     if ranks[pair] != ranks[rival]:
         return ranks[pair] > ranks[rival]
