@@ -191,9 +191,11 @@ def error_probability(
         The sample size.
     method : str
         ``"exact"`` enumerates the types of a small discrete problem. ``"simulate"`` samples
-        plainly, and is the only route for learners other than Chow-Liu. ``"importance"`` tilts
-        the samples to the minimisers of the crossovers or ``event``. ``"auto"`` takes the cheapest
-        of these three. ``"asymptotic"`` is an approximation, and ``"bound"`` an upper bound.
+        plainly, and runs any learner. ``"importance"`` tilts the samples to the minimisers of the
+        crossovers or ``event``. ``"annealing"`` carries populations of samples into the error, and
+        reaches many states, several crossovers at once and thresholds. ``"auto"`` takes the
+        cheapest of these four. ``"asymptotic"`` is an approximation, and ``"bound"`` an upper
+        bound. Missing cells take ``"simulate"`` and, in a Gaussian tree, ``"importance"``.
     rtol : float
         Sampling stops once half the 95% interval is at most this share of the value.
     learner, ties, wrong_edges, crossover, event, rng, executor

@@ -1,5 +1,9 @@
 """The simulator, importance sampling and the sample-size search, against plain NumPy."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -74,11 +78,59 @@ def penalised_trials():
     return Ratio("simulate, chow_liu, 2 to 5 states, a trial", "on rows", ours, theirs, 20)
 
 
+def many_states(states, n):
+    tables, rng = random_tables(np.random.default_rng(0), 10, states), np.random.default_rng(0)
+    model, trials = as_model(*tables), 10**7 // n
+    ours = best_time(lambda: ex.simulate(model, n, trials, rng=0))
+    theirs = best_time(lambda: baselines.simulate_discrete_compiled(*tables, n, trials, rng))
+    return Ratio(f"simulate, {states} states, n={n}", "simulate_discrete_compiled", ours, theirs, 1)
+
+
+def coarse_and_missing():
+    """Trials from statistics, against calling `chow_liu` on rows."""
+    normal, binary = random_tree("Gaussian", 10)[0], random_tree("binary", 10)[0]
+    jobs = {
+        "Gaussian with gaps, n=40,000": (normal.with_missing(0.2), 40_000, 20),
+        "binary with gaps, n=1000": (binary.with_missing(0.2), 1000, 20),
+        "30 nodes in 5 bins, n=2000": (random_tree("Gaussian", 30)[0].quantised(5), 2000, 10),
+    }
+
+    def seconds(model, n, learner, trials):
+        return best_time(lambda: ex.simulate(model, n, trials, learner=learner, rng=0), 1) / trials
+
+    for job, (model, n, target) in jobs.items():
+        ours = seconds(model, n, ex.chow_liu, 4000)
+        theirs = seconds(model, n, lambda rows, of=model: ex.chow_liu(rows, family=of.family), 30)
+        yield Ratio(f"simulate, {job}, a trial", "on rows", ours, theirs, target)
+
+
+def first_calls():
+    """A fresh process with an empty kernel cache, on each route that a small model can take."""
+
+    def seconds(code):
+        def run():
+            with tempfile.TemporaryDirectory() as empty:
+                environment = os.environ | {"NUMBA_CACHE_DIR": empty}
+                subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+
+        return best_time(run, 1, time.perf_counter)
+
+    imports = seconds("import sympy, scipy.stats, numba, pandas")
+    for route, n in (("exact", 10), ("simulate", 200), ("importance", 3000)):
+        call = f"ex.error_probability(ex.DiscreteTree.chain([0.2, 0.2, 0.3]), {n}, rng=0)"
+        ours = seconds(f"import exponents as ex; assert {call}.method == {route!r}")
+        yield Ratio(f"first error_probability, {route}", "4 x the imports", ours, 4 * imports, 1)
+
+
 def ratios():
-    yield against_baseline("Gaussian", 10, baselines.simulate_gaussian_batched, 40_000, 200_000, 3)
-    yield against_baseline("binary", 10, baselines.simulate_binary_batched, 4000, 100_000, 8)
+    yield against_baseline("Gaussian", 10, baselines.simulate_gaussian_batched, 40_000, 10**6, 14)
+    yield against_baseline("binary", 10, baselines.simulate_binary_batched, 4000, 100_000, 16)
     yield against_baseline("binary", 100, baselines.simulate_binary_loop, 100, 3000, 10)
+    for states, n in ((5, 200), (5, 1000), (8, 500), (12, 1000), (20, 200), (20, 1000)):
+        yield many_states(states, n)
     yield penalised_trials()
+    yield from coarse_and_missing()
+    yield from first_calls()
     yield from scaling("Gaussian", 200_000)
     yield from scaling("binary", 2000)
     _, parents, rho = random_tree("Gaussian", 10)
