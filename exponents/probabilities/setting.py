@@ -163,7 +163,11 @@ class Setting:
 
         if self.model is None:
             raise ValueError("an event is watched in one model, not in an ensemble")
-        checked_model(self.source)  # An event is about whole rows.
+        if self.missing is not None:
+            raise ValueError(
+                "event= concerns whole rows, so it does not allow for missing cells; crossover=, "
+                "wrong_edges= and learner= do"
+            )
         return UserEvent(self.model, event)
 
     @property

@@ -79,7 +79,7 @@ def _add_packed_counts(
 @dual_use
 def _deal(
     planes: Array,
-    words: int,
+    words: np.int64,
     source: int,
     contexts: int,
     first: int,
@@ -98,7 +98,7 @@ def _deal(
         planes[last, word] = planes[0, word]
     for state in range(size - 1):
         plane = first + state
-        fill_words(work, _DIGITS * words + 1, streams)
+        fill_words(work, _DIGITS * int(words) + 1, streams)
         for word in range(width):
             planes[plane, word] = 0
         for context in range(contexts):
@@ -116,7 +116,7 @@ def _deal(
                 any_undecided |= rows
             for word in range(width if any_undecided else np.uint64(0)):
                 if undecided[word]:
-                    seed = random_word(work[_DIGITS * words], np.int64(word))
+                    seed = random_word(work[_DIGITS * words], int(word))
                     planes[plane, word] |= _below(scaled - digits, undecided[word], seed)
         for word in range(width):
             planes[last, word] ^= planes[plane, word]
@@ -135,7 +135,9 @@ def _below(hazard: float, rows: np.uint64, seed: np.uint64) -> np.uint64:
 
 
 @kernel
-def add_overlaps(counts: Array, planes: Array, counted: Array, spans: Array, filled: int) -> None:
+def add_overlaps(
+    counts: Array, planes: Array, counted: Array, spans: Array, filled: int | np.int64
+) -> None:
     """Count the bits that the ``counted`` planes share in each span ``(trial, start, end)``."""
     for span in range(filled):
         trial, start, end = spans[span, 0], np.uint64(spans[span, 1]), np.uint64(spans[span, 2])

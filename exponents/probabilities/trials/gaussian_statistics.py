@@ -55,8 +55,10 @@ class GaussianStatistics:
             self._factor = checked_factor(model.joint_at(positions.tolist()))
         self.batch = max(1, _BATCH_CELLS // size**2)
         if size <= MOST_NODES_IN_LANES:
-            self.batch = max(_FEW_LANES, min(self.batch, _MOST_TRIALS) // LANES * LANES)
-            self.batch *= 2 if self._factor is None and self.batch >= LANES else 1
+            # A tree's roots are never held for the whole batch, which may then be larger.
+            most = min(self.batch * (3 if self._factor is None else 1), _MOST_TRIALS)
+            unit = LANES if most >= LANES else _FEW_LANES
+            self.batch = max(1, most // unit) * unit
 
     def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
         if self._factor is not None or trials <= LANES:

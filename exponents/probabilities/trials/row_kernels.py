@@ -116,5 +116,5 @@ def _margin(
         count = np.uint64(0)
         for other in range(others):
             count += table[np.uint64(state * step + other * other_step)]
-        total, seen = total + entropy[count], seen + (count > 0)
+        total, seen = total + entropy[count], seen + int(count > 0)
     return total, seen

@@ -1,5 +1,6 @@
 """Ways to draw the rows of a discrete model, as ``codes[node, row]`` for some of its nodes."""
 
+import functools
 from typing import Protocol
 
 import numpy as np
@@ -48,9 +49,10 @@ class TreeRows:
     """Rows drawn down a Markov tree, of which some nodes are observed."""
 
     def __init__(self, law: ChainRule) -> None:
-        self.law, self._tables = law, None
+        self.law = law
         self.seconds = float(np.sum(_GUIDED_SECONDS + _SHARED_SECONDS * law.sizes))
 
+    @functools.cached_property
     def _laid_out(self) -> tuple[Array, Array, Array]:
         """The parents, guides and ends of `fill_tree_rows`. A root's parent is a line of zeros."""
         tables = self.law.tables
@@ -68,12 +70,10 @@ class TreeRows:
         return np.column_stack([self.law.parents, firsts]), guides.ravel(), ends
 
     def draw(self, rng: np.random.Generator, rows: int) -> Array:
-        if self._tables is None:
-            self._tables = self._laid_out()
         codes = np.empty((len(self.law.tables) + 1, -(-rows // 8) * 8), dtype=np.uint16)
         codes[-1] = 0
         words = np.empty(codes.shape[1] // 4 + 1 + WORD_BLOCK, dtype=np.uint64)
-        fill_tree_rows(codes, *self._tables, words, fresh_streams(rng))
+        fill_tree_rows(codes, *self._laid_out, words, fresh_streams(rng))
         return _chosen(codes, self.law.observed, rows)
 
 

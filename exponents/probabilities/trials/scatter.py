@@ -15,7 +15,7 @@ from exponents.probabilities.trials.variates import fill_chis, fill_normals
 from exponents.runtime.kernels import kernel, reordering_kernel
 
 #: The trials whose roots are held at once: enough to fill the vectors, yet within the cache.
-LANES = 128
+LANES = 256
 #: With more nodes, or fewer trials, a matrix product for each trial is quicker.
 MOST_NODES_IN_LANES, _LEAST_LANES = 128, 8
 # Those products take this many rows at a time, which skips most of the zeros.
@@ -66,13 +66,14 @@ def fill_scatter(
 ) -> None:
     """Write the entries of a `Scatter`, with ``roots`` as room for a few trials at a time."""
     for start in range(0, entries.shape[1], roots.shape[2]):
+        # Plain literals would make Numba compile both kernels a second time.
         fill_roots(roots, parents, steps, laws, np.int64(0), streams)
         fill_products(entries, start, roots, np.bool_(True))
 
 
 @reordering_kernel
 def fill_roots(
-    roots: Array, parents: Array, steps: Array, laws: Array, whole: int, streams: Array
+    roots: Array, parents: Array, steps: Array, laws: Array, whole: int | np.int64, streams: Array
 ) -> None:
     """Bartlett's factor, after ``whole`` columns of plain normals, passed down a tree.
 
@@ -99,7 +100,9 @@ def fill_roots(
 
 
 @reordering_kernel
-def fill_products(entries: Array, start: int, roots: Array, triangular: bool) -> None:
+def fill_products(
+    entries: Array, start: int | np.int64, roots: Array, triangular: bool | np.bool_
+) -> None:
     """Write ``R R'`` to the entries of a `Scatter`, from the trial ``start`` on."""
     size, width, lanes = roots.shape
     lanes, first = min(lanes, entries.shape[1] - start), np.uint64(start)

@@ -85,7 +85,7 @@ def standard_normals(count: int, rng: np.random.Generator) -> Array:
 
 
 @kernel
-def chi_laws(freedom: Array, first: int, count: int) -> Array:
+def chi_laws(freedom: Array, first: int | np.int64, count: int) -> Array:
     """What `fill_chis` needs for ``freedom - first``, and for each of ``count - 1`` degrees fewer.
 
     Each law has a row of the degrees, and a row of the factors on the normals.

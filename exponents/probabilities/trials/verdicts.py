@@ -11,7 +11,6 @@ from exponents.runtime.kernels import dual_use, kernel
 from exponents.runtime.random_bits import random_word
 
 LOWEST = np.iinfo(np.int64).min
-HIGHEST = np.iinfo(np.int64).max
 # The screen's own table stays in the cache.
 _SCREEN_CELLS = 2**14
 
@@ -40,12 +39,19 @@ def _screen(keys: Array, parents: Array, weakest: Array, verdicts: Array) -> Non
         first, lanes = np.uint64(start), np.uint64(min(weakest.shape[1], len(verdicts) - start))
         for node in range(1, len(parents)):
             parent, row = parents[node], node * (node - 1) >> 1
-            edge = row + parent
+            edge = np.uint64(row + parent)
             for lane in range(lanes):
                 weakest[edge, lane] = keys[edge, first + lane]
             for other in range(node):
-                pair, above = row + other, pair_index(parent, other)
-                for lane in range(np.uint64(0) if other == parent else lanes):
+                pair, above = np.uint64(row + other), np.uint64(pair_index(parent, other))
+                if other == parent:
+                    continue
+                # A large model's trials come one at a time. A sure win then needs no vector loop.
+                least = min(weakest[edge, 0], weakest[above, 0])
+                if lanes == 1 and keys[pair, first] < least:
+                    weakest[pair, 0] = least
+                    continue
+                for lane in range(lanes):
                     weakest[pair, lane] = least = min(weakest[edge, lane], weakest[above, lane])
                     key = keys[pair, first + lane]
                     verdict = np.int64(key > least) - np.int64(key < least)

@@ -80,7 +80,7 @@ class IncompleteGaussianStatistics:
         within_limit(n, MOST_SAMPLES, "samples in a Gaussian trial")
         within_limit(size, MOST_NODES, "nodes to simulate")
         self.n, self.ranking, self.shares = n, ranking, shares
-        gapped, by_patterns = np.count_nonzero(shares), math.inf
+        gapped, by_patterns = int(np.count_nonzero(shares)), math.inf
         if gapped <= _MOST_GAPPED_NODES:
             pairs = (size - gapped / 2) ** 2 / 2
             by_patterns = 2**gapped * (_PATTERN_SECONDS + _PATTERN_PAIR_SECONDS * pairs)
@@ -92,7 +92,7 @@ class IncompleteGaussianStatistics:
         self._factor = checked_factor(self.covariance)
         self.batch = max(1, _BATCH_VALUES // (size * max(n, size)))
         if not self.by_rows:
-            held = max(2**gapped, size**2 // 4)
+            held = max(1 << gapped, size * size // 4)
             self.batch = min(max(8, _BATCH_PATTERNS // held), _MOST_TRIALS)
 
     def ranked(self, rng: np.random.Generator, trials: int, stop: Array) -> RankedPairs:
