@@ -39,19 +39,12 @@ def _screen(keys: Array, parents: Array, weakest: Array, verdicts: Array) -> Non
         first, lanes = np.uint64(start), np.uint64(min(weakest.shape[1], len(verdicts) - start))
         for node in range(1, len(parents)):
             parent, row = parents[node], node * (node - 1) >> 1
-            edge = np.uint64(row + parent)
+            edge = row + parent
             for lane in range(lanes):
                 weakest[edge, lane] = keys[edge, first + lane]
             for other in range(node):
-                pair, above = np.uint64(row + other), np.uint64(pair_index(parent, other))
-                if other == parent:
-                    continue
-                # A large model's trials come one at a time. A sure win then needs no vector loop.
-                least = min(weakest[edge, 0], weakest[above, 0])
-                if lanes == 1 and keys[pair, first] < least:
-                    weakest[pair, 0] = least
-                    continue
-                for lane in range(lanes):
+                pair, above = row + other, pair_index(parent, other)
+                for lane in range(np.uint64(0) if other == parent else lanes):
                     weakest[pair, lane] = least = min(weakest[edge, lane], weakest[above, lane])
                     key = keys[pair, first + lane]
                     verdict = np.int64(key > least) - np.int64(key < least)
