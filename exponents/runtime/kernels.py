@@ -76,8 +76,8 @@ def small_job(is_small: bool = True, seconds: float = _UNCOMPILED_SECONDS) -> It
     """Spare a newcomer's first calls the compiler: run kernels that were never compiled as Python.
 
     A job is small if it takes a fraction of a second that way. Its kernels must mean the same in
-    Python, so they may not rely on intrinsics or on the overflow of plain integers. Once the process
-    has run kernels that way for ``seconds``, they are compiled after all.
+    Python, so they may not rely on intrinsics or on the overflow of plain integers. Once the
+    process has run kernels that way for ``seconds``, they are compiled after all.
     """
     if not is_small or _thread.in_small_job or Kernel.seconds_uncompiled > seconds:
         yield
