@@ -3,7 +3,7 @@
 Drawing a sample's joint table is a hundred times as quick as running a learner, and the table
 mostly tells whether the learner will err: its weakest edge is too weak, or a non-edge too strong.
 A pilot run fits that chance ``g`` by logistic regression. The learner then sees each table with a
-probability ``q`` that is high only where ``g`` is in doubt, and
+probability ``q`` that is high only where ``g`` is far from 0 and 1, and
 
     g + 1{seen} (1{error} - g) / q
 
@@ -34,8 +34,8 @@ _MOST_CELLS, _LARGEST_SEPARATOR = 64, 2
 _PILOT_TRIALS, _PILOT_OUTCOMES, _MOST_PILOT_ROUNDS = 100, 12, 40
 # A ridge keeps the fit finite where the features separate the outcomes.
 _RIDGE, _NEWTON_STEPS = 0.003, 40
-# The pilot then runs the learner on so many of a batch's most doubtful tables, and fits again.
-_DOUBTFUL_TRIALS = 80
+# The pilot then runs the learner on so many of a batch's most borderline tables, and fits again.
+_BORDERLINE_TRIALS = 80
 # The learner sees at least this share of the tables, so that an error of another kind shows.
 _LEAST_SEEN = 0.03
 # The interval allows for so many such errors more than were seen.
@@ -134,11 +134,11 @@ class TwoPhaseTrials:
     def _refine(self, tables: Array, outcomes: list[bool], rng: np.random.Generator) -> None:
         rough = _logistic_fit(self._features(tables), np.array(outcomes))
         fresh = rng.multinomial(
-            self.n, self._joint, len(tables) * _DOUBTFUL_TRIALS // _PILOT_OUTCOMES
+            self.n, self._joint, len(tables) * _BORDERLINE_TRIALS // _PILOT_OUTCOMES
         )
-        doubtful = fresh[np.argsort(np.abs(self._features(fresh) @ rough))[:_DOUBTFUL_TRIALS]]
-        outcomes = outcomes + [self._errs(table, rng) for table in doubtful]
-        features = self._features(np.vstack([tables, doubtful]))
+        borderline = fresh[np.argsort(np.abs(self._features(fresh) @ rough))[:_BORDERLINE_TRIALS]]
+        outcomes = outcomes + [self._errs(table, rng) for table in borderline]
+        features = self._features(np.vstack([tables, borderline]))
         self._coefficients = _logistic_fit(features, np.array(outcomes))
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
@@ -209,7 +209,7 @@ class TwoPhaseSampling(RareEventRoute):
             raise ValueError("two-phase sampling needs a small table of observed nodes")
 
     def seconds(self, plain: Experiment, samples: float) -> float:
-        return plain.seconds * (_PILOT_TRIALS + _DOUBTFUL_TRIALS)
+        return plain.seconds * (_PILOT_TRIALS + _BORDERLINE_TRIALS)
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:
         plain = self.setting.trials(n)

@@ -92,7 +92,9 @@ FOREST = ex.DiscreteTree.symmetric({(0, 1): 0.1, (2, 3): 0.2})
 )
 def test_agrees_with_kruskal_on_every_sample(model, n, wrong_edges, truths):
     truths = truths or [[model.link(edge) for edge in model.edges]]
-    for ties, expected in brute_force(model, n, wrong_edges, truths).items():
+    by_tie_rule = brute_force(model, n, wrong_edges, truths)
+    assert by_tie_rule
+    for ties, expected in by_tie_rule.items():
         result = exact(model, n, ties=ties, wrong_edges=wrong_edges)
         assert result.value == pytest.approx(expected, rel=1e-11)
 

@@ -36,6 +36,8 @@ _ROUNDS, _DRAWS = 7, 512
 _LEAST_EFFECTIVE = 0.15
 # Laws get this power of their shares of the stratum, since the small ones are known least well.
 _FLATTENING = 0.7
+# Each widening adds so many laws with this share in all, from so many draws.
+_WIDENINGS, _FURTHER_LAWS, _FURTHER_SHARE, _WIDENING_DRAWS = 4, 12, 0.5, 8192
 _NEGLIGIBLE_SHARE, _KNOWN_SHARE = 1e-5, 0.25
 
 
@@ -83,6 +85,26 @@ def mixture_of_minima(
     # Refitting may have moved a known law off its mode, so it comes once more as it was.
     shares = np.append(mixture.shares, [_KNOWN_SHARE] * len(known))
     return Mixture(mixture.laws + known, shares / shares.sum(), mixture.is_complete)
+
+
+def widened(mixture: Mixture, stratum: Stratum, rng: np.random.Generator) -> Mixture:
+    """The mixture with further laws, each centred on one of its draws inside the stratum.
+
+    A mode can be a ridge, longer than one law is wide. The weights would then have a tail that a
+    run seldom sees, and its estimate would be too low.
+    """
+    for _ in range(_WIDENINGS):
+        states, statistics = mixture.draw(rng, _WIDENING_DRAWS)
+        inside = np.flatnonzero(stratum.deficits(statistics) == 0)
+        if not len(inside):
+            break
+        found = Particles(states, statistics, np.zeros(len(states))).take(inside)
+        logs = mixture.log_ratios(found.states, found.statistics)
+        centres = resampled(found, logs, _FURTHER_LAWS, rng)[1]
+        laws = [stratum.moves.fitted(centres.take(np.full(_DRAWS, i))) for i in range(len(centres))]
+        shares = np.append(mixture.shares, np.full(len(laws), _FURTHER_SHARE / len(laws)))
+        mixture = Mixture(mixture.laws + laws, shares / shares.sum(), mixture.is_complete)
+    return mixture
 
 
 def _cooled(

@@ -24,7 +24,7 @@ class AgreementScores(PairScores):
         return Scored(counts, counts - self.n * least)
 
 
-class UserScores(PairScores):
+class ExpressionScores(PairScores):
     """``n`` times a user's score."""
 
     def __init__(self, model: Model, positions: Array, n: int, rule: ChowLiuRule) -> None:

@@ -10,11 +10,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
 from exponents.formulas.arithmetic import Array
-from exponents.probabilities.annealing.local_minima import Mixture, mixture_of_minima
-from exponents.probabilities.annealing.stratum import Stratum
+from exponents.probabilities.annealing.local_minima import Mixture, mixture_of_minima, widened
+from exponents.probabilities.annealing.stratum import Law, Stratum
 from exponents.probabilities.annealing.tempering import (
     LEAST_SIZE,
     MOST_BYTES,
@@ -47,7 +47,9 @@ class StratumPlan:
 
     def __init__(self, stratum: Stratum, pilot: Pilot) -> None:
         self.stratum, self.pilot, self.schedule = stratum, pilot, pilot.schedule
+        #: A law for each minimum, and the wider mixture from which samples are drawn.
         self._mixture: Mixture | None = None
+        self._law: Law = stratum.moves
         #: The logarithm of the mass of each of the mixture's laws, and its draws for one sample.
         self._log_masses, self._draws = np.array([-math.inf]), math.inf
 
@@ -66,11 +68,13 @@ class StratumPlan:
         known = [self.stratum.moves.fitted(self.pilot.particles)] if self.schedule.arrived else []
         if (mixture := mixture_of_minima(self.stratum, cost, known, rng)) is None:
             return
-        fresh = drawn(self.stratum, mixture, _MIXTURE_DRAWS, rng)
+        self._law = widened(mixture, self.stratum, rng)
+        fresh = drawn(self.stratum, self._law, _MIXTURE_DRAWS, rng)
         if len(inside := fresh.take(np.flatnonzero(fresh.deficits == 0))):
             terms = mixture.log_terms(inside.states, inside.statistics)
-            logs = -logsumexp(terms, axis=0)
-            self._log_masses = logsumexp(terms + 2 * logs, axis=1) - math.log(len(fresh))
+            logs = self._law.log_ratios(inside.states, inside.statistics)
+            parts = logs + log_softmax(terms, axis=0)
+            self._log_masses = logsumexp(parts, axis=1) - math.log(len(fresh))
             self._mixture, self._draws = mixture, len(fresh) / len(inside) / effective_share(logs)
 
     def has_one_mode(self, log_minor: float) -> bool:
@@ -100,7 +104,8 @@ class StratumPlan:
             inside = self.pilot.particles.take(np.flatnonzero(self.pilot.particles.deficits == 0))
             terms = mixture.log_terms(inside.states, inside.statistics)
             # The pilot's samples show the variance that the mixture's own draws would hide.
-            logs = tempered.log_probability - logsumexp(terms, axis=0) - 2 * log_mass
+            logs = self._law.log_ratios(inside.states, inside.statistics)
+            logs += tempered.log_probability - 2 * log_mass
             if tempered.log_probability + math.log(self.stratum.copies) > log_minor:
                 draws = max(draws, math.exp(min(log_mean(logs), 100)))
             shares = softmax(terms, axis=0).mean(axis=1) + 1e-300
@@ -108,7 +113,11 @@ class StratumPlan:
             log_lacking = np.logaddexp.reduce(self._log_masses[lacking], initial=-math.inf)
             missed = log_lacking + math.log(self.stratum.copies) > log_minor
         missed |= only_mixture
-        start = Start(_INFINITE, mixture, math.ceil(min(draws, _MOST_MIXTURE_DRAWS)))
+        start = Start(
+            _INFINITE,
+            self._law,
+            math.ceil(min(draws, _MOST_MIXTURE_DRAWS)),
+        )
         direct = Schedule(self.stratum, [], log_mass, True, start)
         if draws > _MOST_MIXTURE_DRAWS and self.log_total > log_minor:
             return None if missed else tempered

@@ -79,9 +79,11 @@ class PairScores(abc.ABC):
 def pair_scores(model: Model, positions: Array, n: int, rule: ChowLiuRule) -> PairScores:
     """The rule's scores of the pairs among some nodes."""
     if not (rule.by_information or rule.raw_products):
-        from exponents.probabilities.annealing.other_scores import AgreementScores, UserScores
+        from exponents.probabilities.annealing.other_scores import AgreementScores, ExpressionScores
 
-        return (UserScores if callable(rule.score) else AgreementScores)(model, positions, n, rule)
+        return (ExpressionScores if callable(rule.score) else AgreementScores)(
+            model, positions, n, rule
+        )
     return (GaussianScores if model.is_gaussian else InformationScores)(model, positions, n, rule)
 
 

@@ -174,6 +174,34 @@ def _prim(weights: Array, numbers: Array, work: Array, reach: Array, edges: Arra
         )
 
 
+@inlined
+def _cheapest_exchange(
+    weights: Array,
+    pairs: Array,
+    levels: Array,
+    paths: Array,
+    above: Array,
+    lightness: Array,
+    lacking: np.uint64,
+    lacks: int,
+    forced: int,
+) -> tuple[float, int, np.int64]:
+    """The cost, the pair that comes in and the number of the edge that leaves.
+
+    The pair is ``forced``, or else the edge is the bit ``lacking``, or else the level must fall.
+    """
+    cheapest, best, removed = np.inf, 0, np.int64(0)
+    for pair in range(len(pairs)) if forced == _NO_PAIR else range(forced, forced + 1):
+        cycle = paths[np.uint64(pairs[pair, 0])] ^ paths[np.uint64(pairs[pair, 1])]
+        if forced == _NO_PAIR:
+            cycle &= lacking if lacking else above[np.uint64(levels[pair])]
+        lightest = popcount(~cycle & (cycle - np.uint64(1)))
+        cost = lightness[np.uint64(lightest)] - weights[pair]
+        if cost < cheapest and pair != lacks:
+            cheapest, best, removed = cost, pair, np.int64(lightest)
+    return cheapest, best, removed
+
+
 @kernel
 def _best_trees(
     scores: Array, pairs: Array, levels: Array, most_level: int, lacks: int, has: int, totals: Array
@@ -222,15 +250,9 @@ def _best_trees(
                 for lower in range(levels[pair]):
                     above[lower] |= bit
         while lacking or forced != _NO_PAIR or level > most_level:
-            cheapest, best, removed = np.inf, 0, np.int64(0)
-            for pair in range(len(pairs)) if forced == _NO_PAIR else range(forced, forced + 1):
-                cycle = paths[np.uint64(pairs[pair, 0])] ^ paths[np.uint64(pairs[pair, 1])]
-                if forced == _NO_PAIR:
-                    cycle &= lacking if lacking else above[np.uint64(levels[pair])]
-                lightest = popcount(~cycle & (cycle - one))
-                cost = lightness[np.uint64(lightest)] - weights[pair]
-                if cost < cheapest and pair != lacks:
-                    cheapest, best, removed = cost, pair, np.int64(lightest)
+            cheapest, best, removed = _cheapest_exchange(
+                weights, pairs, levels, paths, above, lightness, lacking, lacks, forced
+            )
             if cheapest == np.inf:
                 totals[1, sample] = _UNREACHABLE
                 break
