@@ -28,7 +28,7 @@ class EventSampler(Protocol):
     """Draws samples of one size. A law or a sample is given by the means of its statistics."""
 
     n: int
-    #: A guess at the time to draw and judge one sample.
+    #: A guess at the time to draw one sample and test the event.
     seconds: float
     #: The model's own law.
     law: Array
@@ -55,8 +55,8 @@ class CountSampler:
     def __init__(self, classes: CellClasses, n: int) -> None:
         within_limit(n, MOST_DISCRETE_SAMPLES, "samples in a discrete trial")
         self.classes, self.n, self.law = classes, n, normalised_rows(classes.probabilities())
-        judging = _QUANTITY_SECONDS * len(classes.event.quantities)
-        self.seconds = len(classes) * (_BINOMIAL_SECONDS + judging)
+        evaluation = _QUANTITY_SECONDS * len(classes.event.quantities)
+        self.seconds = len(classes) * (_BINOMIAL_SECONDS + evaluation)
         # The last class gets what the others leave, which is accurate only if it is a large one.
         self._order = np.argsort(self.law)
 
@@ -100,11 +100,11 @@ class MomentSampler:
         if self.factor.diagonal().min() ** 2 < _LEAST_UNEXPLAINED:
             raise ValueError(
                 f"a correlation is within {_LEAST_UNEXPLAINED:g} of 1 or -1, too close for floats "
-                "to judge samples; sanov has no such limit"
+                "to tell whether a sample meets the event; sanov has no such limit"
             )
         self.law = np.zeros((self.size + 1, self.size + 1))
-        judging = _QUANTITY_SECONDS * len(event.quantities)
-        self.seconds = self.law.size * (_NORMAL_SECONDS + judging)
+        evaluation = _QUANTITY_SECONDS * len(event.quantities)
+        self.seconds = self.law.size * (_NORMAL_SECONDS + evaluation)
 
     def draw(self, rng: np.random.Generator, laws: Array, picks: Array) -> Array:
         """Bartlett's factor of the scatter matrix, and the mean, which is independent of it."""

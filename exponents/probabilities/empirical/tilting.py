@@ -62,8 +62,8 @@ class TiltedEventTrials:
         self.shares = (1 - _EVEN_SHARE) * likelihoods / likelihoods.sum()
         self.shares += _EVEN_SHARE / len(likelihoods)
         self.log_unit, self.block = self._adapt(rng, stop)
-        judging = len(self.laws) * (_TILT_SECONDS + _PRODUCT_SECONDS * sampler.law.size)
-        self.seconds = self.block * (sampler.seconds + judging)
+        evaluation = len(self.laws) * (_TILT_SECONDS + _PRODUCT_SECONDS * sampler.law.size)
+        self.seconds = self.block * (sampler.seconds + evaluation)
 
     def _adapt(self, rng: np.random.Generator, stop: Array) -> tuple[float, int]:
         """Widen the mixture until its weights are even. Give their log unit and a block's size."""

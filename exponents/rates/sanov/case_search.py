@@ -18,7 +18,6 @@ from exponents.models.forest import Link
 from exponents.models.model import Model
 from exponents.rates.crossovers import Solver, axes
 from exponents.rates.sanov.at_the_model import margin_signs, meets_nearby
-from exponents.rates.sanov.branch_and_bound import TOLERANCE, BoxSearch
 from exponents.rates.sanov.cases import Case
 from exponents.rates.sanov.closed_forms import (
     constant_node_minimisers,
@@ -38,6 +37,7 @@ from exponents.rates.sanov.local_minima import (
     random_starts,
     rough_minima,
 )
+from exponents.rates.sanov.mean_boxes import TOLERANCE, BoxSearch
 from exponents.rates.sanov.refinement import refined_minimum
 from exponents.rates.sanov.related_bounds import (
     has_one_stationary_point,

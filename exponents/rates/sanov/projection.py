@@ -14,10 +14,10 @@ from exponents.formulas.linear_algebra import invert
 from exponents.formulas.precision import FIRST_DIGITS
 from exponents.models.empirical.event import EmpiricalEvent
 from exponents.models.model import Model
-from exponents.rates.sanov.branch_and_bound import TOLERANCE
 from exponents.rates.sanov.case_search import CaseSearch
 from exponents.rates.sanov.cases import QuantityRanges
 from exponents.rates.sanov.family import Minimiser
+from exponents.rates.sanov.mean_boxes import TOLERANCE
 from exponents.rates.solutions import FLOAT_DIGITS
 
 

@@ -45,7 +45,7 @@ _LEAST_UNIT = 0.05
 _HIGHEST_RATE = 20.0
 
 
-class _Boxes(NamedTuple):
+class _MeanBoxes(NamedTuple):
     low: Array
     high: Array
     bound: Array
@@ -53,14 +53,14 @@ class _Boxes(NamedTuple):
     centre: Array
     start: Array
 
-    def rows(self, which: Array) -> "_Boxes":
-        return _Boxes(*(part[which] for part in self))
+    def rows(self, which: Array) -> "_MeanBoxes":
+        return _MeanBoxes(*(part[which] for part in self))
 
-    def joined(self, other: "_Boxes") -> "_Boxes":
-        return _Boxes(*map(np.concatenate, zip(self, other, strict=True)))
+    def joined(self, other: "_MeanBoxes") -> "_MeanBoxes":
+        return _MeanBoxes(*map(np.concatenate, zip(self, other, strict=True)))
 
 
-class _Relaxation:
+class _ConcaveMargins:
     """The margins as concave sums of entropies, plus parts that are enclosed on each box."""
 
     def __init__(self, constraints: Constraints) -> None:
@@ -172,12 +172,12 @@ class BoxSearch:
         family = self.family
         if len(family) > _MOST_EXPANDED_FEATURES or not family.has_short_entropies:
             return 0.0
-        relaxation, theta = _Relaxation(self.constraints), np.zeros((1, len(family)))
+        relaxation, theta = _ConcaveMargins(self.constraints), np.zeros((1, len(family)))
         covariance = family.covariance(family.at(theta))[0, relaxation.coordinates]
         if len(covariance) and np.linalg.matrix_rank(covariance) > _MOST_COORDINATES:
             seconds /= 10
         unlimited = np.full(theta.shape, np.inf)
-        root = self._shrunk(_Boxes(-unlimited, unlimited, np.zeros(1), theta, theta))
+        root = self._shrunk(_MeanBoxes(-unlimited, unlimited, np.zeros(1), theta, theta))
         boxes = self._bounded(relaxation, root, _MOST_ROOT_STEPS)
         while True:
             boxes = boxes.rows(
@@ -200,13 +200,13 @@ class BoxSearch:
     def _enough(self) -> float:
         return self.best * (1 - TOLERANCE)
 
-    def _shrunk(self, boxes: _Boxes) -> _Boxes:
+    def _shrunk(self, boxes: _MeanBoxes) -> _MeanBoxes:
         """Each box cut down to the laws that could beat the best; empty ones are dropped."""
         low, high = self.family.reach(self.family.at(boxes.centre), self.best - boxes.bound)
         boxes = boxes._replace(low=np.fmax(boxes.low, low), high=np.fmin(boxes.high, high))
         return boxes.rows(np.flatnonzero((boxes.low <= boxes.high).all(1)))
 
-    def _cut(self, boxes: _Boxes, coordinates: Array) -> _Boxes:
+    def _cut(self, boxes: _MeanBoxes, coordinates: Array) -> _MeanBoxes:
         """Halve the widest side; several times if the batch is so small that steps are free."""
         covariance = self.family.covariance(self.family.at(boxes.start))
         units = np.sqrt(
@@ -222,7 +222,7 @@ class BoxSearch:
                 break
         return boxes
 
-    def _bounded(self, relaxation: _Relaxation, boxes: _Boxes, steps: int) -> _Boxes:
+    def _bounded(self, relaxation: _ConcaveMargins, boxes: _MeanBoxes, steps: int) -> _MeanBoxes:
         """The boxes with the best bounds that some steps on their relaxations give."""
         family, live = self.family, np.arange(len(boxes.bound))
         constants, slopes = relaxation.planes(boxes.low, boxes.high)
@@ -262,7 +262,7 @@ class BoxSearch:
         terms = (t[:, None] @ np.abs(margins.gradients))[:, 0] * (1 + np.abs(means))
         return bound - _ROUNDING * terms.sum(1), theta
 
-    def _look_for_better(self, boxes: _Boxes) -> None:
+    def _look_for_better(self, boxes: _MeanBoxes) -> None:
         """Search anew from a relaxed solution that is nearly in the event, and beats the best."""
         if self._searches >= _MOST_NEW_SEARCHES:
             return
