@@ -168,7 +168,11 @@ class Setting:
                 "event= concerns whole rows, so it does not allow for missing cells; crossover=, "
                 "wrong_edges= and learner= do"
             )
-        return UserEvent(self.model, event)
+        parsed = UserEvent(self.model, event)
+        if (crossover := parsed.crossover) is None:
+            return parsed
+        self.ties = "fail"
+        return PairOvertakesEdge(*crossover)
 
     @property
     def _pairs_decide(self) -> bool:

@@ -71,10 +71,14 @@ def test_a_crossover_as_an_event_ties_as_the_learner_does():
     def event(Q):
         return Q.mutual_information(0, 2) >= Q.mutual_information(0, 1)
 
+    def negated(Q):  # This one is summed over the types, like any other event.
+        return Q.mutual_information(0, 2) < Q.mutual_information(0, 1)
+
     options = {"crossover": ((0, 1), (0, 2)), "ties": "fail", "method": "exact"}
     expected = ex.error_probability(CHAIN, 8, **options).value
     assert ex.error_probability(CHAIN, 8, event=event).value == pytest.approx(expected, rel=1e-9)
-    assert_near(ex.simulate(CHAIN, 8, 20_000, event=event, rng=0), math.log10(expected))
+    assert ex.error_probability(CHAIN, 8, event=negated).value == pytest.approx(1 - expected)
+    assert_near(ex.simulate(CHAIN, 8, 20_000, event=negated, rng=0), math.log10(1 - expected))
 
 
 ENUMERABLE = {
@@ -147,6 +151,7 @@ def test_a_sample_size_is_past_the_last_tooth(level, error):
     assert size.value == sizes[tails > error].max() + 1
 
 
+@pytest.mark.slow
 def test_a_gaussian_sample_size():
     event, law = GAUSSIAN_TAILS["both signs"]
     size = ex.sample_size(GAUSSIAN, 1e-9, event=event, rtol=0.02, rng=0)

@@ -13,7 +13,7 @@ import sympy
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.models.empirical.event import EmpiricalEvent
-from exponents.models.empirical.quantities import Mean, Quantity
+from exponents.models.empirical.quantities import Mean, SampleQuantity
 from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import DiscreteModel
 from exponents.runtime.checks import within_limit
@@ -134,7 +134,7 @@ class CellClasses:
 # The many samples that tie share few tables of each pair.
 @functools.lru_cache(maxsize=2**15)
 def _precisely(
-    quantity: Quantity, counts: tuple[int, ...], shape: tuple[int, ...], xp: Namespace
+    quantity: SampleQuantity, counts: tuple[int, ...], shape: tuple[int, ...], xp: Namespace
 ) -> Scalar:
     return quantity.of_tables(xp.number(np.array(counts, dtype=object)).reshape(1, *shape), xp)[0]
 

@@ -15,7 +15,13 @@ from exponents.formulas.arithmetic import symbols
 from exponents.formulas.expressions import evaluable, without_floats
 from exponents.models.arguments import one_or_more_nodes, require_mapping
 from exponents.models.distribution import States
-from exponents.models.empirical.quantities import Correlation, Entropy, Information, Mean, Quantity
+from exponents.models.empirical.quantities import (
+    Correlation,
+    Entropy,
+    Information,
+    Mean,
+    SampleQuantity,
+)
 from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import Model
 from exponents.models.parameters import exact_number
@@ -49,8 +55,8 @@ class EmpiricalDistribution:
     ) -> None:
         self.nodes, self._states, self._units = nodes, states, units
         self._index = {node: position for position, node in enumerate(nodes)}
-        self._symbols: dict[Quantity, sympy.Symbol] = {}
-        self._quantities: dict[sympy.Symbol, Quantity] = {}
+        self._symbols: dict[SampleQuantity, sympy.Symbol] = {}
+        self._quantities: dict[sympy.Symbol, SampleQuantity] = {}
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -163,7 +169,7 @@ class EmpiricalDistribution:
     def _positions(self, nodes: Iterable[Node]) -> list[int]:
         return locate(self._index, nodes)
 
-    def _symbol(self, name: str, quantity: Quantity) -> sympy.Symbol:
+    def _symbol(self, name: str, quantity: SampleQuantity) -> sympy.Symbol:
         if quantity not in self._symbols:
             nodes = ", ".join(repr(self.nodes[position]) for position in quantity.positions)
             self._symbols[quantity] = symbol = sympy.Dummy(f"{name}({nodes})", real=True)

@@ -14,7 +14,7 @@ from sympy.logic.boolalg import Boolean, BooleanAtom
 from exponents.formulas.arithmetic import Array, Namespace, precise
 from exponents.formulas.expressions import evaluate
 from exponents.models.empirical.distribution import EmpiricalDistribution
-from exponents.models.empirical.quantities import Mean, Quantity
+from exponents.models.empirical.quantities import Mean, SampleQuantity
 from exponents.models.empirical.statistic import (
     ROUNDING,
     Statistic,
@@ -37,7 +37,7 @@ _TIE_DIGITS, _LOST_DIGITS = 80, 25
 class QuantityLimit(NamedTuple):
     """The value with which a condition compares a single quantity."""
 
-    quantity: Quantity
+    quantity: SampleQuantity
     value: sympy.Expr
     is_lower: bool
 
@@ -120,7 +120,7 @@ class EmpiricalEvent:
         return tuple(dict.fromkeys(itertools.chain(*self.cases)))
 
     @functools.cached_property
-    def quantities(self) -> dict[sympy.Symbol, Quantity]:
+    def quantities(self) -> dict[sympy.Symbol, SampleQuantity]:
         return {k: v for each in self.conditions for k, v in each.margin.quantities.items()}
 
     @functools.cached_property

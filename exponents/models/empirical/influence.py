@@ -12,12 +12,18 @@ import sympy
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.information import independent_part
-from exponents.models.empirical.quantities import Correlation, Entropy, Information, Mean, Quantity
+from exponents.models.empirical.quantities import (
+    Correlation,
+    Entropy,
+    Information,
+    Mean,
+    SampleQuantity,
+)
 from exponents.models.model import Model
 
 
 def quantities_at(
-    model: Model, quantities: Mapping[sympy.Symbol, Quantity], xp: Namespace
+    model: Model, quantities: Mapping[sympy.Symbol, SampleQuantity], xp: Namespace
 ) -> dict[sympy.Symbol, Scalar]:
     """The value of each quantity under the model."""
     values = {}
@@ -31,7 +37,7 @@ def quantities_at(
 
 
 def influence_covariance(
-    model: Model, quantities: Sequence[Quantity], weights: Array, xp: Namespace
+    model: Model, quantities: Sequence[SampleQuantity], weights: Array, xp: Namespace
 ) -> Array:
     """The covariance of the sums of the influence functions, one sum for each row of weights."""
     positions = sorted({node for quantity in quantities for node in quantity.positions})
@@ -49,7 +55,7 @@ def influence_covariance(
 
 
 def _table_influence(
-    model: Model, quantity: Quantity, positions: list[int], xp: Namespace
+    model: Model, quantity: SampleQuantity, positions: list[int], xp: Namespace
 ) -> Array:
     table = model.joint_at(quantity.positions, xp)
     held = np.asarray(table != 0)
@@ -83,7 +89,7 @@ def _correlation_influence(table: Array, pair: Correlation, xp: Namespace) -> Ar
 
 
 def _gaussian_influence(
-    model: Model, quantity: Quantity, positions: list[int], xp: Namespace
+    model: Model, quantity: SampleQuantity, positions: list[int], xp: Namespace
 ) -> Array:
     matrix, size = model.joint_at(quantity.positions, xp), len(quantity.positions)
     own = np.full((size + 1, size + 1), 0 * matrix[0, 0])

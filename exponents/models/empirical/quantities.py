@@ -22,7 +22,7 @@ from exponents.formulas.linear_algebra import schur_complement
 
 
 @dataclass(frozen=True)
-class Quantity(abc.ABC):
+class SampleQuantity(abc.ABC):
     """A number that depends on the empirical distribution of the nodes at ``positions``."""
 
     positions: tuple[int, ...]
@@ -37,7 +37,7 @@ class Quantity(abc.ABC):
 
 
 @dataclass(frozen=True)
-class Information(Quantity):
+class Information(SampleQuantity):
     """The mutual information of the first two nodes, given the others."""
 
     def of_tables(self, tables: Array, xp: Namespace = np) -> Array:
@@ -53,7 +53,7 @@ class Information(Quantity):
 
 
 @dataclass(frozen=True)
-class Entropy(Quantity):
+class Entropy(SampleQuantity):
     """The entropy of the first ``size`` nodes given the others; for Gaussians, that of the fit."""
 
     size: int
@@ -74,7 +74,7 @@ class Entropy(Quantity):
 
 
 @dataclass(frozen=True)
-class Correlation(Quantity):
+class Correlation(SampleQuantity):
     """Pearson's correlation of two nodes; 0 if either is constant.
 
     ``scores`` holds, for each discrete node, the numbers that its states count as.
@@ -99,7 +99,7 @@ class Correlation(Quantity):
 
 
 @dataclass(frozen=True)
-class Mean(Quantity):
+class Mean(SampleQuantity):
     """The mean of a function of some nodes: the quantities that are linear in the distribution.
 
     ``values`` holds the function's value in each cell, row by row. For Gaussians it is the

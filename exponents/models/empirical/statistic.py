@@ -9,7 +9,7 @@ import sympy
 
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.formulas.expressions import evaluate
-from exponents.models.empirical.quantities import Information, Mean, Quantity
+from exponents.models.empirical.quantities import Information, Mean, SampleQuantity
 
 #: Hundreds of roundings: a sum over the cells of a table stays well within this.
 ROUNDING = 1e-13
@@ -25,7 +25,7 @@ class Statistic:
     """
 
     expression: sympy.Expr
-    quantities: Mapping[sympy.Symbol, Quantity]
+    quantities: Mapping[sympy.Symbol, SampleQuantity]
 
     @property
     def positions(self) -> tuple[int, ...]:
@@ -101,7 +101,7 @@ class Statistic:
         return value, np.nan_to_num(rounding, nan=np.inf, posinf=np.inf)
 
 
-def _magnitude(quantity: Quantity, values: Array) -> Array:
+def _magnitude(quantity: SampleQuantity, values: Array) -> Array:
     """The size of the terms that were added up to give these values."""
     if isinstance(quantity, Information):
         return np.sqrt(np.abs(values)) + np.abs(values) + ROUNDING
@@ -109,7 +109,7 @@ def _magnitude(quantity: Quantity, values: Array) -> Array:
 
 
 def table_quantities(
-    quantities: Mapping[sympy.Symbol, Quantity],
+    quantities: Mapping[sympy.Symbol, SampleQuantity],
     tables: Array,
     positions: Sequence[int],
     xp: Namespace = np,
@@ -124,7 +124,7 @@ def table_quantities(
 
 
 def moment_quantities(
-    quantities: Mapping[sympy.Symbol, Quantity],
+    quantities: Mapping[sympy.Symbol, SampleQuantity],
     covariances: Array,
     means: Array | None,
     positions: Sequence[int],

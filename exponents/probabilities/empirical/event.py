@@ -8,6 +8,7 @@ import numpy as np
 from exponents.models.empirical.cell_classes import CellClasses
 from exponents.models.empirical.event import Condition, EmpiricalEvent
 from exponents.models.empirical.quantities import Information
+from exponents.models.forest import Link
 from exponents.models.model import Model
 from exponents.probabilities.annealing.stratum import Stratum
 from exponents.probabilities.empirical.routes import EventEnumeration, EventTilting
@@ -26,6 +27,7 @@ from exponents.probabilities.empirical.trials import EventTrials
 from exponents.probabilities.events import Certainty, Event
 from exponents.probabilities.route import Route
 from exponents.probabilities.setting import Setting
+from exponents.rates.sanov.case_search import as_crossover
 from exponents.rates.sanov.cases import Case, QuantityRanges
 from exponents.rates.sanov.projection import IProjection, i_projection
 from exponents.results.result import Result
@@ -41,6 +43,12 @@ class UserEvent(Event):
         self.model, self.parsed = model, EmpiricalEvent.of(model, event)
         if symbols := sorted(map(str, self.parsed.parameters)):
             raise ValueError(f"a probability needs numbers, but the event holds {symbols[0]}")
+
+    @property
+    def crossover(self) -> tuple[Link, Link] | None:
+        """The edge and the pair, if the event is a crossover in which a tie counts."""
+        counts_ties = all(each.relation == ">=" for each in self.parsed.conditions)
+        return as_crossover(self.model, self.parsed) if counts_ties else None
 
     @functools.cached_property
     def classes(self) -> CellClasses:

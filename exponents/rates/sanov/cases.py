@@ -22,13 +22,19 @@ from exponents.models.empirical.event import (
     Relation,
     joined_cases,
 )
-from exponents.models.empirical.quantities import Correlation, Entropy, Information, Mean, Quantity
+from exponents.models.empirical.quantities import (
+    Correlation,
+    Entropy,
+    Information,
+    Mean,
+    SampleQuantity,
+)
 from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import Model
 from exponents.runtime.checks import within_limit
 
 Case: TypeAlias = tuple[Condition, ...]
-Quantities: TypeAlias = Mapping[sympy.Symbol, Quantity]
+Quantities: TypeAlias = Mapping[sympy.Symbol, SampleQuantity]
 
 _RELATIONS = {">=": sympy.Ge, ">": sympy.Gt, "==": sympy.Eq}
 # Beyond this degree SymPy has no formula for the roots, and is slow to compare them.
@@ -76,7 +82,7 @@ class QuantityRanges:
         self.model = model
         self.of = functools.cache(self._range)
 
-    def _range(self, quantity: Quantity) -> Interval:
+    def _range(self, quantity: SampleQuantity) -> Interval:
         if self.model.is_gaussian:
             return _gaussian_range(quantity)
         possible = self._possible(quantity)
@@ -91,7 +97,7 @@ class QuantityRanges:
             return Interval(0, sympy.log(fewest))
         return Interval(-1, 1) if fewest > 1 else Interval(0, 0)
 
-    def _possible(self, quantity: Quantity) -> np.ndarray:
+    def _possible(self, quantity: SampleQuantity) -> np.ndarray:
         return self.model.as_discrete().log_joint_at(quantity.positions) > -np.inf
 
     def reduced_cases(self, event: EmpiricalEvent) -> list[Case]:
@@ -199,7 +205,7 @@ def _is_open(span: sympy.Set, end: int) -> bool:
     return bool(span.is_Interval and (span.left_open, span.right_open)[end])
 
 
-def _gaussian_range(quantity: Quantity) -> Interval:
+def _gaussian_range(quantity: SampleQuantity) -> Interval:
     if isinstance(quantity, Correlation):
         return Interval.open(-1, 1)
     if isinstance(quantity, Information):

@@ -8,7 +8,13 @@ import sympy
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.models.empirical.cell_classes import CellClasses, summed_by
-from exponents.models.empirical.quantities import Correlation, Entropy, Information, Mean, Quantity
+from exponents.models.empirical.quantities import (
+    Correlation,
+    Entropy,
+    Information,
+    Mean,
+    SampleQuantity,
+)
 from exponents.models.empirical.statistic import Statistic
 from exponents.rates.sanov.affine_forms import XLogX
 from exponents.rates.sanov.family import Minimiser, Nodes, Tilted, TiltFamily
@@ -74,7 +80,7 @@ class CountFamily(TiltFamily):
             )
         return len(cells) > 1
 
-    def _is_nonnegative(self, quantity: Quantity) -> bool:
+    def _is_nonnegative(self, quantity: SampleQuantity) -> bool:
         is_share = isinstance(quantity, Mean) and quantity.is_nonnegative
         return is_share or isinstance(quantity, Information | Entropy)
 
@@ -107,7 +113,9 @@ class CountFamily(TiltFamily):
             cuts.append((span / gap) ** 2 * variances[own] - limit**2 * variances[other])
         return cuts
 
-    def at_range_end(self, quantity: Quantity, value: sympy.Expr) -> list[tuple[sympy.Expr, bool]]:
+    def at_range_end(
+        self, quantity: SampleQuantity, value: sympy.Expr
+    ) -> list[tuple[sympy.Expr, bool]]:
         positions = quantity.positions
         if isinstance(quantity, Information) and value == 0:
             return [(minor, True) for minor in self._minors(positions)]

@@ -15,7 +15,13 @@ import numpy as np
 import sympy
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.models.empirical.quantities import Correlation, Entropy, Information, Mean, Quantity
+from exponents.models.empirical.quantities import (
+    Correlation,
+    Entropy,
+    Information,
+    Mean,
+    SampleQuantity,
+)
 from exponents.models.empirical.statistic import Statistic
 
 Nodes: TypeAlias = frozenset[int]
@@ -84,10 +90,12 @@ class TiltFamily(abc.ABC):
     def _rooted(self, expression: sympy.Expr) -> sympy.Expr:
         return expression.xreplace({root: sympy.sqrt(x) for x, root in self.deviations.items()})
 
-    def _terms(self, quantities: Mapping[sympy.Symbol, Quantity]) -> dict[sympy.Symbol, sympy.Expr]:
+    def _terms(
+        self, quantities: Mapping[sympy.Symbol, SampleQuantity]
+    ) -> dict[sympy.Symbol, sympy.Expr]:
         return {symbol: self._term(quantity) for symbol, quantity in quantities.items()}
 
-    def _term(self, quantity: Quantity) -> sympy.Expr:
+    def _term(self, quantity: SampleQuantity) -> sympy.Expr:
         if isinstance(quantity, Mean):
             return self._mean(quantity)
         if isinstance(quantity, Correlation):
@@ -109,7 +117,7 @@ class TiltFamily(abc.ABC):
             return sympy.S.Zero
         return self.entropies.setdefault(nodes, sympy.Dummy(f"H{sorted(nodes)}", real=True))
 
-    def _is_nonnegative(self, quantity: Quantity) -> bool:
+    def _is_nonnegative(self, quantity: SampleQuantity) -> bool:
         return isinstance(quantity, Information)
 
     def divergence(self, theta: Array, tilted: Tilted) -> Array:
@@ -147,7 +155,9 @@ class TiltFamily(abc.ABC):
         """A pair's covariance and its two variances."""
 
     @abc.abstractmethod
-    def at_range_end(self, quantity: Quantity, value: sympy.Expr) -> list[tuple[sympy.Expr, bool]]:
+    def at_range_end(
+        self, quantity: SampleQuantity, value: sympy.Expr
+    ) -> list[tuple[sympy.Expr, bool]]:
         """Regular conditions for ``quantity == value``, where its gradient vanishes there.
 
         Each is a margin, and whether it must be 0 rather than at least 0. Else the list is empty.

@@ -16,7 +16,7 @@ from scipy.optimize import linprog
 from exponents.formulas.arithmetic import Array
 from exponents.models.empirical.cell_classes import CellClasses
 from exponents.models.empirical.event import EmpiricalEvent
-from exponents.models.empirical.quantities import Correlation, Entropy, Information, Quantity
+from exponents.models.empirical.quantities import Correlation, Entropy, Information, SampleQuantity
 from exponents.models.model import Model
 from exponents.rates.sanov.cases import Case
 
@@ -42,7 +42,7 @@ def is_shown_empty(model: Model, case: Case) -> bool:
     return _interior_point(linear, margins, [total, -total], (0, 1)) is None
 
 
-def _affine_in(case: Case, *kinds: type[Quantity]) -> Case:
+def _affine_in(case: Case, *kinds: type[SampleQuantity]) -> Case:
     return tuple(
         each
         for each in case
@@ -51,7 +51,7 @@ def _affine_in(case: Case, *kinds: type[Quantity]) -> Case:
     )
 
 
-def _rows(case: Case, row_of: Callable[[Quantity], Array]) -> Array:
+def _rows(case: Case, row_of: Callable[[SampleQuantity], Array]) -> Array:
     """Each margin's coefficients, with its constant last, from those of its quantities."""
     rows = []
     for condition in case:
@@ -90,7 +90,7 @@ def _breaks_shannon(model: Model, case: Case) -> bool:
     def entropy(*nodes: int) -> Array:
         return basis[sum(1 << positions.index(node) for node in nodes)]
 
-    def row_of(quantity: Quantity) -> Array:
+    def row_of(quantity: SampleQuantity) -> Array:
         nodes = quantity.positions
         if isinstance(quantity, Entropy):
             return entropy(*nodes) - entropy(*nodes[quantity.size :])

@@ -13,7 +13,7 @@ import sympy
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.linear_algebra import cholesky, invert
 from exponents.models.empirical.event import EmpiricalEvent
-from exponents.models.empirical.quantities import Correlation, Information, Mean, Quantity
+from exponents.models.empirical.quantities import Correlation, Information, Mean, SampleQuantity
 from exponents.models.empirical.statistic import Statistic
 from exponents.models.model import GaussianModel
 from exponents.rates.sanov.family import Minimiser, Nodes, Tilted, TiltFamily
@@ -73,7 +73,9 @@ class GaussianFamily(TiltFamily):
         _, u, v = self._rows(pair.positions)
         return self._centred(u, v), self._centred(u, u), self._centred(v, v)
 
-    def at_range_end(self, quantity: Quantity, value: sympy.Expr) -> list[tuple[sympy.Expr, bool]]:
+    def at_range_end(
+        self, quantity: SampleQuantity, value: sympy.Expr
+    ) -> list[tuple[sympy.Expr, bool]]:
         if not (isinstance(quantity, Information) and value == 0):
             return []
         covariance = self._covariance_of(self._rows(quantity.positions)[1:])
