@@ -24,7 +24,7 @@ _AT_LEAST = Markup(">= ", latex=r"${\ge}\,$", html="&ge;&nbsp;")
 
 
 @dataclass(frozen=True)
-class Quantity:
+class ShownNumber:
     """A number with its limits, and the most digits that it may show."""
 
     value: Decimal

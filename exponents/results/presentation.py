@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from exponents.display.cells import KIND_PHRASES, Quantity
+from exponents.display.cells import KIND_PHRASES, ShownNumber
 from exponents.display.formulas import Formula
 from exponents.display.latex import wrapped
 from exponents.display.numbers import (
@@ -72,7 +72,7 @@ class ResultDisplay(ValueOperators):
             return None
         return model.picture(getattr(self, "edge", None), getattr(self, "pair", None))
 
-    def quantity(self) -> Quantity:
+    def quantity(self) -> ShownNumber:
         """The value and its limits as decimals, which do not underflow."""
         floats, logs = (self.value, self.low, self.high), self.log10_range()
         value, low, high = map(as_decimal, floats)
@@ -82,7 +82,7 @@ class ResultDisplay(ValueOperators):
                 digits = _LOOSE_DIGITS
             if -math.inf < logs[0] < _LEAST_LOG10_WITH_DIGITS:
                 value, low, high = map(as_decimal, logs)
-                return Quantity(value, low, high, self.kind, digits, logarithmic=True)
+                return ShownNumber(value, low, high, self.kind, digits, logarithmic=True)
             value, low, high = (
                 from_log10(log) if number < sys.float_info.min else as_decimal(number)
                 for number, log in zip(floats, logs, strict=True)
@@ -90,7 +90,7 @@ class ResultDisplay(ValueOperators):
             digits = min(digits, digits_in_log10(logs[0]))
         is_count = isinstance(self.value, numbers.Integral) and self.value < _MOST_IN_FULL
         whole = is_count or self.value == math.inf
-        return Quantity(value, low, high, self.kind, digits, whole, self.digits is not None)
+        return ShownNumber(value, low, high, self.kind, digits, whole, self.digits is not None)
 
     def plot(self, ax: "Axes | None" = None, *, label: str = "") -> "Axes":
         """Draw the graph with its marks, or else the value with its interval.

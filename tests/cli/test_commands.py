@@ -42,8 +42,8 @@ def start(*arguments, **options):
 
 
 def test_the_structures_are_the_reference_ones_in_any_order():
-    for name, model in structures(NINE[4:] + NINE[:4], "gaussian").items():
-        assert model == gaussian_model(GAUSSIAN[name])
+    expected = {name: gaussian_model(GAUSSIAN[name]) for name in ("star", "hybrid", "chain")}
+    assert structures(NINE[4:] + NINE[:4], "gaussian") == expected
 
 
 def test_compare_gives_the_reference_values(rows):

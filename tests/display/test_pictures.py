@@ -33,6 +33,7 @@ def test_no_two_nodes_of_a_forest_overlap(nodes):
     links = [(pick % node, node) for node, (pick, _) in enumerate(nodes) if node and pick >= 0]
     widths = [width for _, width in nodes]
     points = lay_out(widths, links, 1.0).points
+    assert len(points) == len(nodes)
     for u, v in itertools.combinations(range(len(nodes)), 2):
         apart = points[u] - points[v]
         reach = (widths[u] + widths[v]) / 2

@@ -138,7 +138,7 @@ def _balanced_rivals(model: ForestModel) -> list[Alternative]:
     return [rival for rival, balanced in found if balanced] or [rival for rival, _ in found]
 
 
-class _Comparison(NamedTuple):
+class _TiltedPair(NamedTuple):
     test: TiltedTest
     #: How far the pair ``(i, k)`` is ahead of the edge under the tilted law.
     lead: float
@@ -148,7 +148,7 @@ def _balanced_rival(model: ForestModel, move: Move) -> tuple[Alternative, bool] 
     """The rival and whether it is balanced; None if its tree is no different."""
     local, local_move = _deciding_nodes(model, move)
 
-    def compare(doublings: float) -> _Comparison:
+    def compare(doublings: float) -> _TiltedPair:
         return _compare(local, local_move, 2**doublings)
 
     found, doublings = compare(0), 0.0
@@ -180,12 +180,12 @@ def _deciding_nodes(model: ForestModel, move: Move) -> tuple[ForestModel, Move]:
     return model.with_joint_at(move, model.joint_at(move)).projected_onto(chain), Move(i, j, k)
 
 
-def _compare(model: ForestModel, move: Move, power: float) -> _Comparison:
+def _compare(model: ForestModel, move: Move, power: float) -> _TiltedPair:
     everything, (i, j, k) = range(len(model.nodes)), move
     try:
         rival = rehung(model, move, power).joint_at(everything)
     except ValueError:  # An edge this strong gives no valid model.
-        return _Comparison(TiltedTest(math.inf), -1.0)
+        return _TiltedPair(TiltedTest(math.inf), -1.0)
     if model.is_gaussian:
         test, tilted = covariance_test(model.joint_at(everything), rival)
         pair, edge = (squared_partial_correlation(tilted[np.ix_(x, x)]) for x in ([i, k], [i, j]))
@@ -193,4 +193,4 @@ def _compare(model: ForestModel, move: Move, power: float) -> _Comparison:
         test, tilted = table_test(model.joint_at(everything), rival)
         margins = (np.einsum(tilted, list(everything), x) for x in ([i, k], [i, j]))
         pair, edge = (table_information(margin, np) for margin in margins)
-    return _Comparison(test, pair - edge)
+    return _TiltedPair(test, pair - edge)
