@@ -122,12 +122,12 @@ class Solver:
 
             return approximate(joint, self.model.is_gaussian, self.method, effort.digits)
         if self.model.is_gaussian:
-            from exponents.rates.gaussian_crossover import solve_gaussian
+            from exponents.rates.gaussian.crossover import solve_gaussian
 
             return solve_gaussian(joint, effort)
-        from exponents.rates.discrete_crossover import solve_discrete
-        from exponents.rates.large_alphabets import solve_large
-        from exponents.rates.triple_products import triple_of
+        from exponents.rates.discrete.crossover import solve_discrete
+        from exponents.rates.discrete.large_alphabets import solve_large
+        from exponents.rates.discrete.triple_products import triple_of
 
         if len(positions) == 3 and math.prod(shape := self._shape(positions)) > _SMALL_CELLS:
             triple_in = functools.partial(triple_of, self.model, positions)

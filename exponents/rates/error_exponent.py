@@ -124,7 +124,7 @@ def _in_closed_form(model: Tree, closed: ClosedForm, digits: int) -> Weakest:
 
 
 def _in_one_kernel(model: DiscreteTree) -> Weakest | None:
-    from exponents.rates.discrete_screen import weakest_touching
+    from exponents.rates.discrete.screen import weakest_touching
 
     rate, i, j, k = weakest_touching(model.arrays, without_repeats(model, 2))
     return Weakest(rate, rate, ordered(i, j), ordered(i, k)) if rate < math.inf else None

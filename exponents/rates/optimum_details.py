@@ -52,8 +52,8 @@ class OptimumDetails:
 
     @cached_property
     def certificate(self) -> Certificate | None:
-        from exponents.rates.discrete_certificate import discrete_certificate
-        from exponents.rates.gaussian_certificate import gaussian_certificate
+        from exponents.rates.discrete.certificate import discrete_certificate
+        from exponents.rates.gaussian.certificate import gaussian_certificate
 
         positions = axes(self.edge, self.pair)
         if self.model.is_gaussian:

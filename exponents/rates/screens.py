@@ -54,7 +54,7 @@ def closed_screen(model: Tree, closed: ClosedForm, weakness: Array | None = None
 
 
 def discrete_screen(model: DiscreteTree, method: str, copies: int) -> Screen:
-    from exponents.rates.discrete_screen import directed_edges
+    from exponents.rates.discrete.screen import directed_edges
 
     directed = directed_edges(model.arrays, model.margins, without_repeats(model, copies))
     if method == "exact":

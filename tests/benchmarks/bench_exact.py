@@ -10,7 +10,7 @@ import mpmath
 import numpy as np
 
 import exponents as ex
-from exponents.rates.discrete_crossover import solve_discrete
+from exponents.rates.discrete.crossover import solve_discrete
 from exponents.rates.solutions import Effort
 from tests.benchmarks.baselines import exponent_slsqp
 from tests.benchmarks.timing import Ratio, best_time

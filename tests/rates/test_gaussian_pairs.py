@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 
 import exponents as ex
 from exponents.formulas.arithmetic import precise
-from exponents.rates import gaussian_crossover
-from exponents.rates.gaussian_polynomials import Polynomial, X, Y, is_positive
+from exponents.rates.gaussian import crossover as gaussian_crossover
+from exponents.rates.gaussian.polynomials import Polynomial, X, Y, is_positive
 
 
 def random_model(seed, size=4):

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exponents as ex
-from exponents.rates.discrete_crossover import solve_discrete
-from exponents.rates.large_alphabets import solve_large
+from exponents.rates.discrete.crossover import solve_discrete
+from exponents.rates.discrete.large_alphabets import solve_large
+from exponents.rates.discrete.triple_products import triple_of
 from exponents.rates.solutions import Effort
-from exponents.rates.triple_products import triple_of
 from tests.references import FRONTIER
 
 

@@ -12,8 +12,8 @@ from scipy.special import logsumexp, rel_entr
 import exponents as ex
 from exponents.probabilities.bounds.prefactors import DivergenceMoments
 from exponents.rates.crossovers import Solver
-from exponents.rates.discrete_exclusion import exclusion_region
-from exponents.rates.discrete_relaxation import ChordBound
+from exponents.rates.discrete.exclusion import exclusion_region
+from exponents.rates.discrete.relaxation import ChordBound
 from exponents.rates.solutions import Effort
 from tests.references import FRONTIER, discrete_model
 

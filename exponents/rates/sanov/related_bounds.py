@@ -13,7 +13,7 @@ from exponents.models.empirical.event import Condition
 from exponents.models.empirical.quantities import Correlation, Information
 from exponents.models.model import Model
 from exponents.rates.crossovers import Solver
-from exponents.rates.nearest_product import nearest_product
+from exponents.rates.discrete.nearest_product import nearest_product
 from exponents.rates.sanov.at_the_model import margin_signs
 from exponents.rates.sanov.family import Minimiser
 from exponents.rates.solutions import Effort

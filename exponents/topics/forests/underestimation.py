@@ -19,7 +19,7 @@ from exponents.formulas.information import table_divergence
 from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, Model
 from exponents.rates.closed_forms import ClosedForm
-from exponents.rates.nearest_product import (
+from exponents.rates.discrete.nearest_product import (
     BATCH_WORK,
     TOLERANCE,
     box_work,

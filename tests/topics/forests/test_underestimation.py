@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax, xlogy
 
 import exponents as ex
-from exponents.rates.nearest_product import nearest_product
+from exponents.rates.discrete.nearest_product import nearest_product
 
 
 def product_cost(table, q):

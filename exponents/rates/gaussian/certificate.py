@@ -6,7 +6,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import precise, public_mpf
 from exponents.models.model import Model
-from exponents.rates.gaussian_margin import resolved_margins
+from exponents.rates.gaussian.margin import resolved_margins
 from exponents.rates.solutions import FLOAT_DIGITS, Effort, Optimum
 from exponents.results.gaussian_certificate import GaussianCertificate
 

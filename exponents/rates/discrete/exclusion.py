@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.discrete_table import lead_density, margin, signed_margins
+from exponents.rates.discrete.table import lead_density, margin, signed_margins
 from exponents.rates.solutions import FLOAT_DIGITS, Optimum
 
 # Floats find a curvature to about 1e-14, so one below this counts as none.

@@ -13,17 +13,17 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.formulas.precision import FIRST_DIGITS
-from exponents.rates.branch_and_bound import Precision, bounding_precisions
-from exponents.rates.discrete_crossover import solve_discrete
-from exponents.rates.discrete_starts import constant_nodes
-from exponents.rates.gallager import (
+from exponents.rates.discrete.branch_and_bound import Precision, bounding_precisions
+from exponents.rates.discrete.crossover import solve_discrete
+from exponents.rates.discrete.gallager import (
     GallagerPoint,
     descending_points,
     log_conditional,
     with_best_multiplier,
 )
+from exponents.rates.discrete.starts import constant_nodes
+from exponents.rates.discrete.triple_products import Triple
 from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Optimum, Solution, meets
-from exponents.rates.triple_products import Triple
 
 # The error of either limit, in units of the arithmetic's precision: measured below 10.
 _ROUNDINGS = 32

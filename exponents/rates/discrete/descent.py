@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.discrete_hessian import (
+from exponents.rates.discrete.hessian import (
     CellLayout,
     NewtonMatrix,
     add_up,

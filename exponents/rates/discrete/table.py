@@ -11,14 +11,14 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.precision import roundoff
-from exponents.rates.discrete_descent import (
+from exponents.rates.discrete.descent import (
     MOST_STEPS,
     DescentEnd,
     DescentLimits,
     descend,
     descend_in_floats,
 )
-from exponents.rates.discrete_hessian import lay_out
+from exponents.rates.discrete.hessian import lay_out
 from exponents.rates.solutions import FLOAT_DIGITS, Optimum
 
 # A descent on more cells may last too long for Ctrl-C to wait.

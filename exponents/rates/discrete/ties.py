@@ -11,10 +11,10 @@ from collections.abc import Callable
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.branch_and_bound import Boxes, Precision, least_open_bound, rounded_up
-from exponents.rates.discrete_exclusion import ExclusionRegion
-from exponents.rates.discrete_relaxation import ChordBound
-from exponents.rates.discrete_table import margin, signed_margins
+from exponents.rates.discrete.branch_and_bound import Boxes, Precision, least_open_bound, rounded_up
+from exponents.rates.discrete.exclusion import ExclusionRegion
+from exponents.rates.discrete.relaxation import ChordBound
+from exponents.rates.discrete.table import margin, signed_margins
 from exponents.rates.solutions import Optimum
 from exponents.runtime.checks import MAX_DIGITS
 

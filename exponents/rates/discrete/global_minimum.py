@@ -10,14 +10,14 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
 from exponents.formulas.precision import FIRST_DIGITS
-from exponents.rates.branch_and_bound import Boxes, Precision, least_open_bound, rounded_up
-from exponents.rates.discrete_descent import DescentEnd
-from exponents.rates.discrete_exclusion import ExclusionRegion, exclusion_region
-from exponents.rates.discrete_local import LARGEST_MULTIPLIER, LEAST_CELL, LocalSolver
-from exponents.rates.discrete_relaxation import LOG_OF_ZERO, ChordBound
-from exponents.rates.discrete_starts import always_tied, conditioned, likeliest_states
-from exponents.rates.discrete_table import CrossoverTable
-from exponents.rates.discrete_ties import tie_region
+from exponents.rates.discrete.branch_and_bound import Boxes, Precision, least_open_bound, rounded_up
+from exponents.rates.discrete.descent import DescentEnd
+from exponents.rates.discrete.exclusion import ExclusionRegion, exclusion_region
+from exponents.rates.discrete.local_optima import LARGEST_MULTIPLIER, LEAST_CELL, LocalSolver
+from exponents.rates.discrete.relaxation import LOG_OF_ZERO, ChordBound
+from exponents.rates.discrete.starts import always_tied, conditioned, likeliest_states
+from exponents.rates.discrete.table import CrossoverTable
+from exponents.rates.discrete.ties import tie_region
 from exponents.rates.solutions import FLOAT_DIGITS, Effort, Optimum
 from exponents.runtime.checks import MAX_DIGITS
 

@@ -10,14 +10,14 @@ from collections.abc import Callable
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
-from exponents.rates.discrete_descent import (
+from exponents.rates.discrete.descent import (
     DescentEnd,
     Iterate,
     evaluate,
     lagrangian_gradient,
     scaled_floats,
 )
-from exponents.rates.discrete_hessian import (
+from exponents.rates.discrete.hessian import (
     CellLayout,
     NewtonMatrix,
     apply_lead_hessian,
@@ -25,7 +25,7 @@ from exponents.rates.discrete_hessian import (
     inner,
     newton_responses,
 )
-from exponents.rates.discrete_table import CrossoverTable
+from exponents.rates.discrete.table import CrossoverTable
 
 # A descent for a float result leaves the point with at least this many digits.
 _FIRST_DIGITS = 11

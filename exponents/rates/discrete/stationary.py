@@ -9,7 +9,7 @@ cell of no weight converges as fast as any other.
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Scalar
-from exponents.rates.discrete_table import CrossoverTable, lead_density, margin, signed_margins
+from exponents.rates.discrete.table import CrossoverTable, lead_density, margin, signed_margins
 
 _MOST_STEPS = 30
 # The error is squared at each step, so after one this short only rounding is left.

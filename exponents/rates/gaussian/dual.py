@@ -24,7 +24,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Scalar
 from exponents.formulas.linear_algebra import invert
-from exponents.rates.gaussian_margin import GaussianMargin
+from exponents.rates.gaussian.margin import GaussianMargin
 
 # Far more than convergence takes: Newton's steps, and the trials of one multiplier.
 _MOST_STEPS, _MOST_TRIALS = 200, 500

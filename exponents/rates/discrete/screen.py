@@ -12,8 +12,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.models.discrete_kernels import node_margins
-from exponents.rates.discrete_descent import descend_in_floats
-from exponents.rates.discrete_hessian import lay_out
+from exponents.rates.discrete.descent import descend_in_floats
+from exponents.rates.discrete.hessian import lay_out
 from exponents.rates.solutions import FLOAT_DIGITS
 from exponents.runtime.kernels import kernel
 

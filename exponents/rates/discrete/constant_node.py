@@ -13,8 +13,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import BEYOND_FLOATS, Array, Namespace, Scalar, precise
 from exponents.formulas.information import table_divergence
-from exponents.rates.discrete_starts import constant_nodes
-from exponents.rates.discrete_table import margin
+from exponents.rates.discrete.starts import constant_nodes
+from exponents.rates.discrete.table import margin
 from exponents.rates.solutions import Optimum
 
 

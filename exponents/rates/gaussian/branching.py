@@ -1,6 +1,6 @@
 """The global minimum for four Gaussian nodes, by branch and bound over ``(c, s)``.
 
-`gaussian_dual` gives a lower bound at each ``(c, s)`` from any multipliers. Over a box, let the
+`gaussian.dual` gives a lower bound at each ``(c, s)`` from any multipliers. Over a box, let the
 multipliers follow their tangents. The determinant in that bound is then a polynomial of degree 8,
 and the box holds no better point if that polynomial, less the best value so far, is positive. This
 is proven in exact arithmetic. Tangents lose nothing to second order, so the box around a strict
@@ -18,8 +18,8 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Scalar
 from exponents.formulas.precision import roundoff
-from exponents.rates.gaussian_dual import DualPoint, PairsDual, adjugate, determinant, pair_form
-from exponents.rates.gaussian_polynomials import Polynomial, X, Y, is_positive, shortfall
+from exponents.rates.gaussian.dual import DualPoint, PairsDual, adjugate, determinant, pair_form
+from exponents.rates.gaussian.polynomials import Polynomial, X, Y, is_positive, shortfall
 
 # Ordinary models take tens of boxes, and nearly singular ones a few thousand.
 _MOST_BOXES = 50_000

@@ -11,9 +11,9 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace
 from exponents.formulas.information import independent_part, table_divergence
-from exponents.rates.discrete_descent import DescentEnd
-from exponents.rates.discrete_local import LARGEST_MULTIPLIER
-from exponents.rates.discrete_table import CrossoverTable, lead_density, margin
+from exponents.rates.discrete.descent import DescentEnd
+from exponents.rates.discrete.local_optima import LARGEST_MULTIPLIER
+from exponents.rates.discrete.table import CrossoverTable, lead_density, margin
 from exponents.rates.solutions import Optimum
 
 # The search makes fewer starts on large tables, and far fewer in many digits.

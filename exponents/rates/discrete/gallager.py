@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.triple_products import Triple
+from exponents.rates.discrete.triple_products import Triple
 
 # Stands for an impossible entry, so that logarithms and quotients stay finite.
 _TINY = 1e-300

@@ -8,10 +8,10 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise
 from exponents.formulas.precision import FIRST_DIGITS, precisions
-from exponents.rates.discrete_descent import DescentEnd, lagrangian_gradient
-from exponents.rates.discrete_digits import refined_start
-from exponents.rates.discrete_stationary import newton_point
-from exponents.rates.discrete_table import CrossoverTable
+from exponents.rates.discrete.descent import DescentEnd, lagrangian_gradient
+from exponents.rates.discrete.digits import refined_start
+from exponents.rates.discrete.stationary import newton_point
+from exponents.rates.discrete.table import CrossoverTable
 from exponents.rates.solutions import FLOAT_DIGITS, within_digits
 from exponents.runtime.checks import MAX_DIGITS, SolverError
 

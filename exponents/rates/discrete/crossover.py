@@ -12,13 +12,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.discrete_descent import DescentEnd
-from exponents.rates.discrete_global import CrossoverRelaxation
-from exponents.rates.discrete_local import LARGEST_MULTIPLIER, LocalSolver
-from exponents.rates.discrete_product import nearest_products, needs_independence
-from exponents.rates.discrete_relaxation import ChordBound
-from exponents.rates.discrete_starts import many_starts
-from exponents.rates.discrete_table import CrossoverTable
+from exponents.rates.discrete.constant_node import nearest_products, needs_independence
+from exponents.rates.discrete.descent import DescentEnd
+from exponents.rates.discrete.global_minimum import CrossoverRelaxation
+from exponents.rates.discrete.local_optima import LARGEST_MULTIPLIER, LocalSolver
+from exponents.rates.discrete.relaxation import ChordBound
+from exponents.rates.discrete.starts import many_starts
+from exponents.rates.discrete.table import CrossoverTable
 from exponents.rates.solutions import FLOAT_DIGITS, FULL_SEARCH, Effort, Optimum, Solution, meets
 
 # The effort of branch and bound, in cells evaluated; sixty million take about a second.

@@ -6,7 +6,7 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar, precise, public_mpf
 from exponents.models.model import DiscreteModel
-from exponents.rates.discrete_table import lead_density, margin
+from exponents.rates.discrete.table import lead_density, margin
 from exponents.rates.solutions import FLOAT_DIGITS, Effort, Optimum
 from exponents.results.certificates import DiscreteCertificate
 from exponents.runtime.checks import within_limit

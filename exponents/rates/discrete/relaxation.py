@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
-from exponents.rates.branch_and_bound import Boxes, Precision, Simplices
+from exponents.rates.discrete.branch_and_bound import Boxes, Precision, Simplices
 
 #: The logarithm that stands for an impossible cell. More mass in ``P`` only lowers a bound.
 LOG_OF_ZERO = -1e30

@@ -3,7 +3,7 @@
 The rate is ``min D(Q || P)`` over the covariances in which the pair's correlation is as large as
 the edge's (thesis, theorem 4.1). Three nodes reduce to the roots of a quartic. Four nodes take the
 first of these that settles them: a bound from the two margins, the convex Lagrangian
-(`gaussian_descent`), and branch and bound (`gaussian_branching`). Each starts in floats, and goes
+(`gaussian.descent`), and branch and bound (`gaussian.branching`). Each starts in floats, and goes
 on from what it found as the digits double.
 """
 
@@ -16,9 +16,9 @@ import numpy as np
 from exponents.formulas.arithmetic import Array, Namespace, Scalar
 from exponents.formulas.gaussian import separation_bound
 from exponents.formulas.linear_algebra import invert
-from exponents.rates.gaussian_branching import PairsBranchAndBound, ShapeBox
-from exponents.rates.gaussian_dual import DualPoint, PairsDual, adjugate, determinant
-from exponents.rates.gaussian_margin import GaussianMargin, resolved_margins
+from exponents.rates.gaussian.branching import PairsBranchAndBound, ShapeBox
+from exponents.rates.gaussian.dual import DualPoint, PairsDual, adjugate, determinant
+from exponents.rates.gaussian.margin import GaussianMargin, resolved_margins
 from exponents.rates.solutions import Effort, Optimum, Solution, within_digits
 from exponents.runtime.checks import SolverError
 
@@ -209,7 +209,7 @@ def _margins_bound(margin: GaussianMargin) -> Scalar:
 
 def _convex_bound(margin: GaussianMargin) -> float:
     """At t = 1/2 the Lagrangian is convex, so a stationary point is its least."""
-    from exponents.rates.gaussian_descent import descend, point_of
+    from exponents.rates.gaussian.descent import descend, point_of
 
     _, value, stationary = descend(margin.precision, point_of(margin.matrix), 0.5, 0, margin.noise)
     return value + margin.log_determinant / 2 if stationary else 0.0
@@ -217,7 +217,7 @@ def _convex_bound(margin: GaussianMargin) -> float:
 
 def _local_optima(margin: GaussianMargin, explore: bool) -> Iterator[tuple[Optimum, bool]]:
     """Feasible points of both signs in floats, and whether each is stationary."""
-    from exponents.rates.gaussian_descent import correlations_of, descend, point_of
+    from exponents.rates.gaussian.descent import correlations_of, descend, point_of
 
     edge, pair = margin.matrix[0, 1], abs(margin.matrix[2, 3])
     for share in (0.5, 0.05, 0.95) if explore else (0.5,):

@@ -11,7 +11,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
 from exponents.models.model import Model
-from exponents.rates.branch_and_bound import Precision
+from exponents.rates.discrete.branch_and_bound import Precision
 
 
 class Triple(Protocol):

@@ -1,0 +1,1 @@
+"""One crossover of Gaussian nodes (thesis, theorem 4.1). Start at `crossover`."""
