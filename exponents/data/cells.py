@@ -157,7 +157,7 @@ def _as_grid(data: object) -> "Array | pd.DataFrame":
         grid = np.array(rows, dtype=object)
     if grid.ndim != 2:
         raise ValueError(
-            "data must be 2-D, with one row a sample and rows of equal length, "
+            "data must be 2-D, with one row per sample and rows of equal length, "
             f"not of shape {grid.shape}"
         )
     if grid.dtype.kind in "biuf":

@@ -27,7 +27,7 @@ class Dataset(abc.ABC):
     is_gaussian: ClassVar[bool]
 
     nodes: tuple[Node, ...]
-    #: One row a variable: state codes with -1 for a gap, or floats with NaN.
+    #: One row per variable: state codes with -1 for a gap, or floats with NaN.
     columns: Array
     #: Each discrete variable's state labels, in the order of their codes.
     labels: Sequence[tuple[Hashable, ...]] = ()
@@ -42,14 +42,14 @@ class Dataset(abc.ABC):
 
     @staticmethod
     def from_codes(codes: Array, sizes: Array) -> "DiscreteDataset":
-        """Wrap valid codes, one row a sample, without checking them."""
+        """Wrap valid codes, one row per sample, without checking them."""
         labels = [tuple(range(size)) for size in sizes]
         columns: Array = np.ascontiguousarray(codes.T, dtype=code_type(max(sizes)))
         return DiscreteDataset(tuple(range(len(labels))), columns, labels)
 
     @staticmethod
     def from_measurements(nodes: tuple[Node, ...], columns: Array) -> "GaussianDataset":
-        """Wrap floats, one row a variable, without checking them."""
+        """Wrap floats, one row per variable, without checking them."""
         return GaussianDataset(nodes, columns)
 
     @abc.abstractmethod
@@ -78,7 +78,7 @@ class Dataset(abc.ABC):
 
     @property
     def values(self) -> Array:
-        """One row a sample."""
+        """One row per sample."""
         return self.columns.T
 
     @property

@@ -61,7 +61,7 @@ def refuse_misread_table(cells: Cells) -> None:
         raise ValueError("the last row holds the totals of the columns; leave it out")
     if _is_matrix_of_pairs(cells):
         raise ValueError(
-            "the data are a matrix of correlations or other values of pairs, not one row a sample; "
+            "the data are a matrix of correlations or other values of pairs, not rows of samples; "
             "pass the rows, or use Gaussian(matrix) for the model that has this covariance, or "
             "tree_from_weights(abs(matrix)) for its tree"
         )

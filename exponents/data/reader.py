@@ -235,7 +235,7 @@ def _rows_to_use(
 
 
 def _transposed(block: Array) -> Array:
-    """Floats with one row a column."""
+    """Floats with one row per column."""
     if block.flags.f_contiguous and block.dtype == float:
         return block.T
     rows, width = block.shape

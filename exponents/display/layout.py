@@ -172,7 +172,7 @@ def _spread(
 
 
 def _layered(parents: dict[int, int], widths: Sequence[float], gap: float) -> Plan:
-    """A tree from left to right with one row a leaf, which suits long names and many nodes."""
+    """A tree from left to right with one row per leaf, which suits long names and many nodes."""
     depths = {-1: -1}
     columns: dict[int, float] = {}
     for node, parent in parents.items():

@@ -4,7 +4,7 @@ To sum out a node, multiply the factors that hold it, add along its axis, and ke
 new factor over its neighbours. The cost is exponential in the width of the graph, not in its size.
 The order is greedy: the node with the smallest table goes next.
 
-Nodes are integers, and a table has one axis a node, in increasing order. In floats a factor holds
+Nodes are integers, and a table has one axis per node, in increasing order. In floats a factor holds
 the logarithms of its weights, so nothing underflows. Many-digit numbers have no least exponent and
 symbols none at all, so there it holds the weights themselves. `from_logs`, `to_logs` and
 `to_weights` convert, so that a caller need not tell the two apart.

@@ -76,7 +76,7 @@ def chow_liu(
     Parameters
     ----------
     data : data frame or 2-D array
-        One row a sample. Column names become nodes, and values become state labels. NaN, None,
+        One row per sample. Column names become nodes, and values become state labels. NaN, None,
         ``"?"`` and blank text are gaps.
     family : {"discrete", "gaussian", "rank"}, optional
         ``"rank"`` chooses the edges by the correlations of normal scores, and fits a Gaussian

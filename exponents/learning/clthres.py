@@ -92,7 +92,7 @@ def clthres(
     Parameters
     ----------
     data : data frame or 2-D array
-        One row a sample, read as in `chow_liu`.
+        One row per sample, read as in `chow_liu`.
     beta : float or "cv", optional
         Take ``eps_n = n^-beta``, with ``0 < beta < 1``. ``"cv"`` chooses it by cross-validation.
     threshold : float, optional
@@ -148,7 +148,7 @@ def clthres_path(
     Parameters
     ----------
     data : data frame or 2-D array
-        One row a sample, read as in `chow_liu`.
+        One row per sample, read as in `chow_liu`.
     family, weights, bins, missing, pseudocount, states, penalty : optional
         As in `chow_liu`.
 

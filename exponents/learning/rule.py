@@ -153,7 +153,7 @@ class ChowLiuRule:
         Parameters
         ----------
         data : data frame or 2-D array
-            One row a sample. With gaps, each pair is scored on the rows that hold both its nodes.
+            One row per sample. With gaps, each pair is scored on the rows that hold both its nodes.
         family, weights, bins, missing, pseudocount, states : optional
             As in `chow_liu`. Only informations turn to normal scores by default.
 

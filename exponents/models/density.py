@@ -28,7 +28,7 @@ def information_density(
     Returns
     -------
     ndarray or callable
-        For a discrete model a table with one row a state of ``u``, holding ``-inf`` in cells of
+        For a discrete model a table with one row per state of ``u``, holding ``-inf`` in cells of
         probability 0. For a Gaussian model a function of the values ``(x_u, x_v)``.
 
     References

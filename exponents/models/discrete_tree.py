@@ -40,7 +40,7 @@ class DiscreteTree(Tree, DiscreteModel):
     roots : dict
         Maps each root to its distribution. Several roots make a forest.
     transitions : dict
-        Maps each ``(parent, child)`` to a matrix with one row a state of the parent.
+        Maps each ``(parent, child)`` to a matrix with one row per state of the parent.
     nodes : sequence, optional
         The order of the nodes.
     states : dict, optional
@@ -299,7 +299,7 @@ class DiscreteTree(Tree, DiscreteModel):
 
     @property
     def transitions(self) -> dict[Pair, Array]:
-        """Each ``(parent, child)``'s matrix, with one row a state of the parent."""
+        """Each ``(parent, child)``'s matrix, with one row per state of the parent."""
         nodes, parents = self.nodes, self.forest.parents
         return {
             (nodes[parents[child]], nodes[child]): self.conditional_at(child, self.arithmetic)

@@ -33,7 +33,7 @@ _MOST_PRECISE_CELLS = 4096
 
 
 class JointTable(Projected, DiscreteModel):
-    """A discrete distribution given cell by cell, with one axis a node.
+    """A discrete distribution given cell by cell, with one axis per node.
 
     Parameters
     ----------
@@ -71,7 +71,7 @@ class JointTable(Projected, DiscreteModel):
     ) -> None:
         grid = as_grid(array, "a joint table", MAX_TABLE_CELLS)
         if grid.ndim == 0 or grid.size == 0:
-            raise ValueError(f"a joint table needs one axis a node, not shape {grid.shape}")
+            raise ValueError(f"a joint table needs one axis per node, not shape {grid.shape}")
         within_limit(grid.size, MAX_TABLE_CELLS, "table cells")
         cells = Numbers.read(
             grid.ravel(), lambda i: f"cell {tuple(map(int, np.unravel_index(i, grid.shape)))}"

@@ -62,5 +62,5 @@ def star_edges(parameters: Iterable[Parameter]) -> dict[Pair, Parameter]:
 
 def _one_an_edge(parameters: Iterable[Parameter]) -> list[Parameter]:
     if isinstance(parameters, str | bytes | Mapping) or not isinstance(parameters, Iterable):
-        raise TypeError(f"expected a list with one parameter an edge, not {parameters!r}")
+        raise TypeError(f"expected a list with one parameter per edge, not {parameters!r}")
     return listed(parameters, "the list of edge parameters", MAX_NODES - 1)

@@ -22,7 +22,8 @@ _OPENING = r"""\renewcommand{\textfraction}{0}\renewcommand{\bottomfraction}{1}
 \setcounter{totalnumber}{4}\setcounter{bottomnumber}{4}
 \begin{center}\LARGE Learning graphical models: the experiments, recomputed\end{center}
 \noindent Every number is computed by \texttt{exponents papers}, unless it is marked as published.
-Rates are in nats a sample, and nodes count from 0. ``The thesis'' is V.~Y.~F. Tan's (MIT, 2011)."""
+Rates are in nats per sample, and nodes count from 0.
+``The thesis'' is V.~Y.~F. Tan's (MIT, 2011)."""
 _QUICK = r"\textbf{This is a quick run, with few points and few trials.}"
 
 

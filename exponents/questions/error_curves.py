@@ -44,7 +44,7 @@ _LOOKS: dict[str, Literal["dotted", "line", "dashed", "points"]] = {
 
 
 class ErrorCurves(Table):
-    """Probabilities of error by several routes, one row a sample size."""
+    """Probabilities of error by several routes, one row per sample size."""
 
     def plot(self, ax: "Axes | None" = None, *, label: str = "", **options: Any) -> "Axes":
         """Draw every route against ``n``.

@@ -25,7 +25,7 @@ from exponents.runtime.checks import SolverError, whole_number
 # The values of n * rate between which a slope is measured.
 _TILTED_DEPTHS = (100, 200)
 _PLAIN_DEPTHS = (1.5, 6)
-_UNIT = "nats a sample"
+_UNIT = "nats per sample"
 _NOTES = (
     "A slope is the fall of the log-probability between two sample sizes, with the 1/sqrt(n) "
     "prefactor taken out. Its interval adds a factor of 2 for what is left of the prefactor.",

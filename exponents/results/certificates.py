@@ -114,7 +114,7 @@ class DiscreteCertificate(Certificate):
     Attributes
     ----------
     U : ndarray
-        For touching pairs a conditional distribution, with one column a state of ``j``. For
+        For touching pairs a conditional distribution, with one column per state of ``j``. For
         disjoint pairs a distribution on all four nodes.
     """
 

@@ -49,7 +49,7 @@ class BestExponent(Limit):
     """An upper limit on the error exponent of every learner."""
 
     heading: ClassVar[str] = "best exponent"
-    unit: str = "nats a sample"
+    unit: str = "nats per sample"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -25,7 +25,7 @@ class RateDetails(Protocol):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Rate(Result):
-    """The rate, in nats a sample, at which the probability of a crossover falls.
+    """The rate, in nats per sample, at which the probability of a crossover falls.
 
     Attributes
     ----------
@@ -35,7 +35,7 @@ class Rate(Result):
     """
 
     heading: ClassVar[str] = "rate"
-    unit: str = "nats a sample"
+    unit: str = "nats per sample"
     model: Model
     edge: Pair | None = None
     pair: Pair | None = None

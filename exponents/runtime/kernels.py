@@ -50,6 +50,11 @@ def dual_use(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
+def dual_use_inlined(function: Function) -> Function:
+    """Like `dual_use`, but inlined: on a small table, passing the arrays is half the cost."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
 def _kernel(function: Function, **options: object) -> Function:
     if numba.config.DISABLE_JIT:
         return function
@@ -125,10 +130,10 @@ class Kernel(CPUDispatcher):
 
     def _run_uncompiled(self, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
         # Kernels call one another, so the total is set and not added to.
-        origin = time.perf_counter() - Kernel.seconds_uncompiled
+        origin = time.thread_time() - Kernel.seconds_uncompiled
         with np.errstate(all="ignore"):
             result = self.py_func(*arguments, **keywords)
-        Kernel.seconds_uncompiled = time.perf_counter() - origin
+        Kernel.seconds_uncompiled = time.thread_time() - origin
         return result
 
     def _compile_for_args(self, *arguments: object) -> object:

@@ -99,7 +99,7 @@ def test_a_bad_sample_size(n):
 def test_the_wrong_container_says_what_is_expected():
     with pytest.raises(TypeError, match="must be a dict"):
         ex.GaussianTree([0.5, 0.6])
-    with pytest.raises(TypeError, match="one parameter an edge"):
+    with pytest.raises(TypeError, match="one parameter per edge"):
         ex.DiscreteTree.chain(0.1)
 
 

@@ -132,7 +132,7 @@ class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : data frame or 2-D array
-            One row a sample, read as by `chow_liu`.
+            One row per sample, read as by `chow_liu`.
         y : array_like
             Each row's class.
         sample_weight : array_like, optional
@@ -203,7 +203,7 @@ class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray
-            One row a sample, and one column an entry of ``classes_``.
+            One row per sample, and one column per entry of ``classes_``.
         """
         check_is_fitted(self, "rounds_")
         X = validate_data(self, _table(X), reset=False, skip_check_array=True)
@@ -241,7 +241,7 @@ class DiscriminativeTrees(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray
-            One row a sample, and one column an entry of ``classes_``.
+            One row per sample, and one column per entry of ``classes_``.
         """
         return np.exp(self.predict_log_proba(X))
 

@@ -86,7 +86,7 @@ def cmit(
     Parameters
     ----------
     data : array or data frame
-        One row a sample. Each column has two values, of which the later in order is spin +1.
+        One row per sample. Each column has two values, of which the later in order is spin +1.
     max_separator_size : int
         Two nodes nearly separate any non-edge of a sparse random graph whose correlations decay.
     threshold : float, optional

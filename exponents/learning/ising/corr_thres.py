@@ -104,7 +104,7 @@ def corr_thres(
     Parameters
     ----------
     data : array or data frame
-        One row a sample. Each column has two values, of which the later in order is spin +1.
+        One row per sample. Each column has two values, of which the later in order is spin +1.
     coupling_range : (J_min, J_max), optional
         Puts the threshold halfway between ``2 tanh^2 J_max`` and ``tanh J_min``.
     threshold : float, optional

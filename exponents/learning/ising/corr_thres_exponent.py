@@ -114,7 +114,7 @@ def corr_thres_exponent(
         value, pair, node = frozen
         notes += (f"column {node!r} is then constant",)
     found = {"model": model, "threshold": float(cut), "pair": pair, "notes": notes}
-    return ThresholdExponent.point(value, "exact", "exact", unit="nats a sample", **found)
+    return ThresholdExponent.point(value, "exact", "exact", unit="nats per sample", **found)
 
 
 def as_ising(model: Model) -> IsingModel:

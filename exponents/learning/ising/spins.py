@@ -59,7 +59,7 @@ class SpinPairCounts(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Spins:
-    """``codes`` has one row a node, with 1 for spin +1, 0 for spin -1, and -1 for a gap."""
+    """``codes`` has one row per node, with 1 for spin +1, 0 for spin -1, and -1 for a gap."""
 
     codes: Array
     has_gaps: bool = False

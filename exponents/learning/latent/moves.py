@@ -38,7 +38,7 @@ class TreeMove(NamedTuple):
 
 
 class KeptMessages:
-    """Sum-product with everything kept: one row a state, and one column a sample."""
+    """Sum-product with everything kept: one row per state, and one column per sample."""
 
     def __init__(self, tree: DiscreteTree, columns: Array, weights: Array) -> None:
         self.tree, self.weights, self.parents = tree, weights, tree.forest.parents.tolist()

@@ -68,7 +68,7 @@ class Sampler:
         )
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
-        """State codes, one row a node and one column a sample."""
+        """State codes, one row per node and one column per sample."""
         codes = np.empty((self.size, n), dtype=np.uint8)
         for nodes, chain in self.chains:
             codes[nodes] = chain.draw(n, rng)
@@ -78,7 +78,7 @@ class Sampler:
 
 
 def cell_numbers(codes: Array, nodes: Iterable[int]) -> Array:
-    """Each sample's cell in the flattened table of ``nodes``; ``codes`` has one row a node."""
+    """Each sample's cell in the flattened table of ``nodes``; ``codes`` has one row per node."""
     nodes = list(nodes)
     cells: Array = np.zeros(codes.shape[1], dtype=np.uint8 if len(nodes) <= 8 else np.uint32)
     for node in nodes:

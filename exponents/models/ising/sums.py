@@ -184,7 +184,7 @@ class IsingSums(DiscreteModel):
         Returns
         -------
         ndarray
-            One row a node, with the chances of -1 and +1.
+            One row per node, with the chances of -1 and +1.
 
         Examples
         --------

@@ -46,7 +46,7 @@ class EventSampler(Protocol):
         """A law of the event's nodes, given by its table or its moments in standard units."""
 
     def log_ratios(self, samples: Array, laws: Array) -> Array:
-        """``log(law / model)`` of each sample, with one column a law."""
+        """``log(law / model)`` of each sample, with one column per law."""
 
 
 class CountSampler:

@@ -4,7 +4,7 @@ Near a tilt, the whitened tables ``y`` of the pair and the edge are normal under
 edge's lead ``n (I_edge - I_pair)`` is quadratic in them. Weighting by ``exp(-t * lead)`` leaves
 them normal, and at the saddle point ``t`` the pair draws level with the edge on average.
 
-Every array has one row a tilt. A tilt has four axes of one size: the pair's, then the edge's.
+Every array has one row per tilt. A tilt has four axes of one size: the pair's, then the edge's.
 """
 
 from typing import NamedTuple

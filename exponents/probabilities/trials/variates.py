@@ -1,6 +1,6 @@
 """Normal and chi variates in bulk, for the Gaussian trials whose time they dominate.
 
-NumPy's generator gives one number a call. Here the common case of each rejection method is a short
+NumPy's generator gives one number per call. Here the usual case of each rejection method is a short
 loop over random words. A candidate that needs more takes them from a hash of its own word.
 """
 

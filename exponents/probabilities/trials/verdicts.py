@@ -1,4 +1,4 @@
-"""Compiled verdicts on trials, from one integer key a pair that rises with its information.
+"""Compiled verdicts on trials, from one integer key per pair that rises with its information.
 
 Nodes are numbered so that parents in the true forest come first, and the pair ``i > j`` has the
 index ``i (i - 1) / 2 + j``.

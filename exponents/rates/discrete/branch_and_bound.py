@@ -77,7 +77,7 @@ def _long_floats(values: Array) -> Array:
 
 
 class Boxes(NamedTuple):
-    """Intervals ``lower <= x <= upper``, one row a coordinate, and what the relaxation found."""
+    """Intervals ``lower <= x <= upper``, one row per coordinate, and what the relaxation found."""
 
     lower: Array
     upper: Array

@@ -18,11 +18,10 @@ from exponents.rates.discrete.hessian import (
     CellLayout,
     NewtonMatrix,
     add_up,
-    dual_use_inlined,
     inner,
     newton_responses,
 )
-from exponents.runtime.kernels import dual_use, kernel
+from exponents.runtime.kernels import dual_use, dual_use_inlined, kernel
 
 FLOAT_ROUNDOFF = 2.0**-53
 #: The least squared distance from a stationary point, relative to the rate, worth reaching.

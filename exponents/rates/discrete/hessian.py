@@ -5,21 +5,15 @@ In the inner product of ``Q``, the Hessian of ``D(Q || P) + t (I_e - I_f)`` is
 pass over the cells, so no matrix is formed and large alphabets work.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import Function, dual_use, kernel
+from exponents.runtime.kernels import dual_use, dual_use_inlined, kernel
 
 # A rough direction serves as well as a fine one, so conjugate gradients need not converge.
 _MOST_ROUNDS = 400
-
-
-def dual_use_inlined(function: Function) -> Function:
-    """Like `dual_use`, but inlined: on a small table, passing the arrays is half the cost."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 class CellLayout(NamedTuple):

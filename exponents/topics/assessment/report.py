@@ -64,7 +64,7 @@ class PlugInExponent(Result):
 
     heading = "exponent"
 
-    unit: str = "nats a sample"
+    unit: str = "nats per sample"
     edge: Pair | None = None
     pair: Pair | None = None
 

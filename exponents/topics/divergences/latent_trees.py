@@ -120,7 +120,7 @@ class LatentTree:
 
 
 def conditional_factor(parent: int, node: int, table: Array) -> Factor:
-    """A table with one row a state of ``parent``, which is -1 above a root, as a factor."""
+    """A table with one row per state of ``parent``, which is -1 above a root, as a factor."""
     if parent < 0:
         return (node,), table[0]
     return ((parent, node), table) if parent < node else ((node, parent), table.T)

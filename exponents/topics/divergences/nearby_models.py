@@ -123,7 +123,7 @@ def differing_nodes(q: AlignedModel, p: AlignedModel) -> set[int] | None:
         if len(ours.given_numbers) != len(theirs.given_numbers):
             return None
         changed = _unequal(ours.given_numbers, theirs.given_numbers)
-        if len(changed) > len(parents):  # One number a cell, not one flip a node.
+        if len(changed) > len(parents):  # One number per cell, not one flip per node.
             changed = np.logical_or.reduceat(changed, ours.offsets[:-1])
     return {*np.flatnonzero(changed).tolist(), *parents[changed].tolist()} - {-1}
 

@@ -109,7 +109,7 @@ def underestimation_exponent(model: Model) -> Underestimation:
     (0.0871766936, (1, 2), 'exact')
     """
     links, notes = _true_links(model)
-    shared = {"model": model, "unit": "nats a sample", "notes": notes}
+    shared = {"model": model, "unit": "nats per sample", "notes": notes}
     if not links:
         shared["notes"] = (*notes, "there is no edge to lose")
         return Underestimation.point(math.inf, "exact", "closed form", **shared)

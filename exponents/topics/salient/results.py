@@ -83,7 +83,7 @@ class SalientExponent(Result):
 
     nodes: tuple[Node, ...]
     rival: tuple[Node, ...] | None = None
-    unit: str = "nats a sample"
+    unit: str = "nats per sample"
 
     def details(self) -> list[str]:
         if self.rival is None:
