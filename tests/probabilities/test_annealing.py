@@ -120,6 +120,14 @@ def test_a_mode_far_from_the_annealing_path_is_found():
 
 
 @pytest.mark.slow
+def test_minor_modes_with_narrow_basins_are_found():
+    # Samples with a nearly constant column are 4% of this error.
+    exact = ex.error_probability(TABLE_3_1, 36, method="exact").value
+    values = [annealed(TABLE_3_1, 36, rtol=0.02, rng=seed).value for seed in range(6)]
+    assert np.mean(values) == pytest.approx(exact, rel=0.012, abs=0)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("ring", [gaussian_ring, binary_ring])
 def test_errors_of_a_ring_need_two_crossovers(ring):
     found = ex.error_probability(ring(), 10_000, rtol=0.1, rng=0)

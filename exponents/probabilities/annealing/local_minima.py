@@ -8,6 +8,7 @@ cross-entropy method, and reaches the stratum by importance sampling.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -39,6 +40,12 @@ _FLATTENING = 0.7
 # Each widening adds so many laws with this share in all, from so many draws.
 _WIDENINGS, _FURTHER_LAWS, _FURTHER_SHARE, _WIDENING_DRAWS = 4, 12, 0.5, 8192
 _NEGLIGIBLE_SHARE, _KNOWN_SHARE = 1e-5, 0.25
+# A sample is in a gap of the mixture if its weight is this many times the stratum's probability.
+_GAP_WEIGHT = 300.0
+# A walk that looks for gaps is charged this much for each nat by which its weight falls short.
+_GAP_STIFFNESS = 2.0
+# Gaps are sought up to so many times, and the laws of each search get this share in all.
+_GAP_SEARCHES, _GAP_SHARE = 6, 0.1
 
 
 class Mixture:
@@ -54,6 +61,11 @@ class Mixture:
         parts = [law.draw(rng, size) for law, size in zip(self.laws, counts, strict=True) if size]
         states, statistics = map(np.concatenate, zip(*parts, strict=True))
         return states, statistics
+
+    def joined(self, laws: list[Moves], share: float) -> "Mixture":
+        """With further laws, which together are drawn ``share`` times as often as the present."""
+        shares = np.append(self.shares, np.full(len(laws), share / len(laws)))
+        return Mixture(self.laws + laws, shares / shares.sum(), self.is_complete)
 
     def log_terms(self, states: Array, statistics: Array) -> Array:
         """``log(share * law / model)``, with a row for each law."""
@@ -75,13 +87,12 @@ def mixture_of_minima(
     """
     if not stratum.moves.dimension:
         return None
-    multiplier = _STIFFNESS * (cost + 1) / stratum.usual_deficit
-    laws = _distinct_laws(stratum.moves, known, *_cooled(stratum, cost, multiplier, rng), cost)
+    laws = _distinct_laws(stratum.moves, known, *_cooled(stratum, cost, rng), cost)
     if len(laws) == len(known):
         return None
     mixture = Mixture(laws, np.full(len(laws), 1 / len(laws)), len(laws) < _MOST_MINIMA)
     for _ in range(_ROUNDS):
-        mixture = _refitted(mixture, stratum, multiplier, rng)
+        mixture = _refitted(mixture, stratum, _multiplier(stratum, cost), rng)
     # Refitting may have moved a known law off its mode, so it comes once more as it was.
     shares = np.append(mixture.shares, [_KNOWN_SHARE] * len(known))
     return Mixture(mixture.laws + known, shares / shares.sum(), mixture.is_complete)
@@ -102,20 +113,58 @@ def widened(mixture: Mixture, stratum: Stratum, rng: np.random.Generator) -> Mix
         logs = mixture.log_ratios(found.states, found.statistics)
         centres = resampled(found, logs, _FURTHER_LAWS, rng)[1]
         laws = [stratum.moves.fitted(centres.take(np.full(_DRAWS, i))) for i in range(len(centres))]
-        shares = np.append(mixture.shares, np.full(len(laws), _FURTHER_SHARE / len(laws)))
-        mixture = Mixture(mixture.laws + laws, shares / shares.sum(), mixture.is_complete)
+        mixture = mixture.joined(laws, _FURTHER_SHARE)
     return mixture
 
 
+def without_gaps(
+    mixture: Mixture, stratum: Stratum, cost: float, rng: np.random.Generator, stop: Array
+) -> Mixture:
+    """The mixture with further laws at the likeliest errors that it would hardly ever draw.
+
+    Its own draws cannot show those, and the first search loses a mode with a narrow basin, such as
+    a constant column. So these walks are kept out of all that the mixture covers.
+    """
+    moves, log_gap = stratum.moves, math.log(_GAP_WEIGHT) - cost
+
+    def charges(states: Array, statistics: Array) -> Array:
+        return _GAP_STIFFNESS * np.maximum(log_gap - mixture.log_ratios(states, statistics), 0)
+
+    for _ in range(_GAP_SEARCHES):
+        if stop[0]:
+            break
+        offsets, energies = _cooled(stratum, cost, rng, charges)
+        states, statistics, _ = moves.displaced(offsets)
+        ends, laws = Particles(states, statistics, np.zeros(len(states))), []
+        wanted = energies < cost + _MARGIN
+        while wanted.any() and len(laws) < _FURTHER_LAWS:
+            best = int(np.where(wanted, energies, np.inf).argmin())
+            laws.append(moves.fitted(ends.take(np.full(_DRAWS, best))))
+            log_ratios = laws[-1].log_ratios(states, statistics)
+            wanted &= log_ratios > max(log_gap + math.log(_GAP_SHARE), log_ratios[best])
+        if not laws:
+            break
+        mixture = mixture.joined(laws, _GAP_SHARE)
+    return mixture
+
+
+def _multiplier(stratum: Stratum, cost: float) -> float:
+    return _STIFFNESS * (cost + 1) / stratum.usual_deficit
+
+
 def _cooled(
-    stratum: Stratum, cost: float, multiplier: float, rng: np.random.Generator
+    stratum: Stratum,
+    cost: float,
+    rng: np.random.Generator,
+    charges: Callable[[Array, Array], Array] | None = None,
 ) -> tuple[Array, Array]:
     """The last offsets and energies of independent random walks, as their temperature falls."""
-    dimension = stratum.moves.dimension
+    dimension, multiplier = stratum.moves.dimension, _multiplier(stratum, cost)
 
     def energies_at(offsets: Array) -> Array:
-        _, statistics, costs = stratum.moves.displaced(offsets)
-        return costs + multiplier * stratum.potentials(statistics)
+        states, statistics, costs = stratum.moves.displaced(offsets)
+        energies = costs + multiplier * stratum.potentials(statistics)
+        return energies if charges is None else energies + charges(states, statistics)
 
     hottest = 1 + 2 * cost / dimension
     offsets = rng.standard_normal((_CHAINS, dimension))

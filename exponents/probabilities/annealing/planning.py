@@ -13,7 +13,12 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
 from exponents.formulas.arithmetic import Array
-from exponents.probabilities.annealing.local_minima import Mixture, mixture_of_minima, widened
+from exponents.probabilities.annealing.local_minima import (
+    Mixture,
+    mixture_of_minima,
+    widened,
+    without_gaps,
+)
 from exponents.probabilities.annealing.stratum import Law, Stratum
 from exponents.probabilities.annealing.tempering import (
     LEAST_SIZE,
@@ -155,6 +160,10 @@ def planned_schedules(
                 "negligible; take a smaller n, or method='simulate' or 'bound'"
             )
         schedules.append(schedule)
+    for schedule in schedules:
+        if (start := schedule.start) is not None and isinstance(start.law, Mixture):
+            law = without_gaps(start.law, schedule.stratum, -schedule.log_probability, rng, stop)
+            schedule.start = start._replace(law=law)
     return schedules
 
 
