@@ -113,7 +113,7 @@ def running_tallies(
         if executor is None and experiment.threaded:
             # Even one worker has its own thread: this one stays free to hear Ctrl-C.
             executor = ThreadPoolExecutor(thread_count())
-            cleanup.callback(executor.shutdown, wait=False)
+            cleanup.push(functools.partial(_shut_down, executor))
         cleanup.callback(stop.fill, True)
         if executor is None:
             parts: Iterator[Tally] = map(run, chunks)
@@ -128,6 +128,11 @@ def running_tallies(
             advance(part.trials)
             total += part
             yield total
+
+
+def _shut_down(pool: Executor, raised: type[BaseException] | None, *details: object) -> None:
+    """Let no thread outlive the call, unless Ctrl-C ends it. A stopped chunk returns soon."""
+    pool.shutdown(wait=raised is not KeyboardInterrupt)
 
 
 def _run_chunk(

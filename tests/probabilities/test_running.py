@@ -100,6 +100,13 @@ def test_ctrl_c_stops_the_run_and_its_threads(model, n, method):
     assert time.process_time() - start < 5
 
 
+def test_no_thread_outlives_a_run_that_stops_early():
+    ex.error_probability(STAR, 100, method="simulate", rng=0)
+    before = set(threading.enumerate())
+    ex.error_probability(STAR, 100, method="simulate", rtol=0.005, rng=0)
+    assert set(threading.enumerate()) <= before
+
+
 def test_memory_does_not_grow_with_the_trials():
     def peak(trials):
         with ThreadPoolExecutor(1) as pool:
