@@ -113,11 +113,13 @@ class Column:
         if cells.dtype == float and len(set(np.asarray(cells)[:MANY_CELLS].tolist())) > FEW_STATES:
             # Values that seldom repeat must be sorted anyway, so hashing them first gains nothing.
             return cls._of_numbers(name, np.arange(len(cells)), np.asarray(cells))
+        # pandas hashes the objects behind a column of text faster than the column, unless Arrow
+        # holds it.
+        holds_objects = getattr(cells.dtype, "storage", None) == "python" and cells.dtype == "str"
         try:
-            # pandas hashes the objects behind a column of text faster than the column.
-            codes, found = pd.factorize(np.asarray(cells) if cells.dtype == "str" else cells)
+            codes, found = pd.factorize(np.asarray(cells) if holds_objects else cells)
         except TypeError as error:
-            raise TypeError(f"column {name!r} must hold one value a cell ({error})") from None
+            raise TypeError(f"column {name!r} must hold one value per cell ({error})") from None
         if found.dtype.kind in "iuf":
             return cls._of_numbers(name, codes, np.asarray(found))
         labels = tuple(x.item() if isinstance(x, np.generic) else x for x in found.tolist())
