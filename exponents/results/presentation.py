@@ -170,7 +170,9 @@ class ResultDisplay(ValueOperators):
         if not specification:
             return repr(self)
         underflows = self.log10_range() is not None and self.value < sys.float_info.min
-        many_digits = hasattr(self.value, "_mpf_")  # An mpf takes no format specification.
+        # An mpf takes no format specification, and a huge int none that needs a float.
+        huge = isinstance(self.value, int) and self.value > sys.float_info.max
+        many_digits = hasattr(self.value, "_mpf_") or (huge and not specification.endswith("d"))
         if underflows and self.quantity().logarithmic:
             return str(self.quantity().rounded().number)
         number = self.quantity().value if underflows or many_digits else self.value

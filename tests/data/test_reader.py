@@ -269,7 +269,7 @@ def test_bad_options(clean, options, message):
         (np.empty((0, 3)), "empty"),
         ("table.csv", "read_csv"),
         (pd.DataFrame([[0, 1]], columns=["a", "a"]), "'a' appears twice"),
-        (pd.DataFrame({"a": [[0], [1]]}), "one value a cell"),
+        (pd.DataFrame({"a": [[0], [1]]}), "one value per cell"),
     ],
 )
 def test_bad_tables(data, message):

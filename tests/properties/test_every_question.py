@@ -62,7 +62,7 @@ QUESTIONS = {
     "enumeration": (DISCRETE[:4], lambda m, x: ex.error_probability(m, 5, method="exact")),
     "bound": (TREES, lambda m, x: ex.error_probability(m, 10**21, method="bound")),
     "trials": (NOT_LOOPY, lambda m, x: ex.simulate(m, [20, 10**6], 400, rng=0)),
-    "best exponent": (TREES, lambda m, x: ex.best_exponent(m)),
+    "best exponent": (CLOSED_FORM, lambda m, x: ex.best_exponent(m)),
     "floor": (CLOSED_FORM, lambda m, x: ex.error_floor(m, [7, 10**21])),
     "necessary": (CLOSED_FORM, lambda m, x: ex.necessary_samples(m, 1e-3)),
     "underestimation": (TREES, lambda m, x: ex.underestimation_exponent(m)),
@@ -75,6 +75,7 @@ SAMPLED = {
     "probability": lambda m: ex.error_probability(m, 300, rtol=0.2, rng=0),
     "any learner": lambda m: ex.simulate(m, 12, 60, learner=lambda x: ex.chow_liu(x), rng=0),
     "mistakes": lambda m: ex.mistakes(m, 20, rtol=0.2, rng=0).error,
+    "best exponent": ex.best_exponent,
     "floor": lambda m: ex.error_floor(m, 30),
     "sample size": lambda m: ex.sample_size(m, 0.2, rtol=0.2, rng=0),
 }

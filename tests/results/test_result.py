@@ -67,6 +67,10 @@ def test_many_digits_take_a_format_and_ordinary_integers():
     assert repr(exponent).startswith(f"{exponent:.31f}")
 
 
+def test_a_count_beyond_the_floats_takes_a_format():
+    assert f"{ex.SampleSize.point(4 * 10**400, 'exact', 'exact'):.2g}" == "4.0e+400"
+
+
 def test_a_bare_number_has_no_words():
     assert between(0.2218, 0.2209, 0.2226).to_latex(bare=True) == "$0.2218$"
     assert exact(2.524555e-4).to_latex(bare=True, digits=2) == r"$2.5\times10^{-4}$"

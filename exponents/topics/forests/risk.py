@@ -19,6 +19,8 @@ from exponents.topics.forests.projection import link_information, project, proje
 
 # Floats keep ten digits of a difference of informations that is this share of their sum.
 _RESOLVED = 1e-5
+# The projection is held in floats, which leaves a smaller risk fewer than nine digits.
+_LEAST_EXACT_RISK = 1e-13
 
 
 @limits_blas
@@ -57,12 +59,18 @@ def forest_risk(model: Model, estimate: Tree) -> Result:
             f"the estimate must have the model's nodes, but only one has {unmatched.pop()!r}; "
             "learn it from a data frame with those column names"
         )
-    best, chosen = set(projection_links(model)), set(map(model.link, tree.edges))
-    misfit = divergence(project(model, sorted(chosen)), tree)
-    risk = _lost_information(model, best - chosen, chosen - best) + misfit.value
+    model.require_numeric("the risk")
+    if model.simplest().markov_tree is not None:  # A forest is its own projection.
+        risk = divergence(model, tree)
+    else:
+        best, chosen = set(projection_links(model)), set(map(model.link, tree.edges))
+        misfit = divergence(project(model, sorted(chosen)), tree)
+        value = _lost_information(model, best - chosen, chosen - best) + misfit.value
+        kind = misfit.kind if value > _LEAST_EXACT_RISK else "approximation"
+        risk = dataclasses.replace(misfit, value=value, low=value, high=value, kind=kind)
     # Only the truth, not the estimate, is taken on trust.
-    notes = assumptions(model) + tuple(n for n in misfit.notes if n not in assumptions(estimate))
-    return dataclasses.replace(misfit, value=risk, low=risk, high=risk, notes=notes)
+    notes = assumptions(model) + tuple(n for n in risk.notes if n not in assumptions(estimate))
+    return dataclasses.replace(risk, notes=notes)
 
 
 def _lost_information(model: Model, missed: set[Link], added: set[Link]) -> float:

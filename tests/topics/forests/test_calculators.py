@@ -159,3 +159,8 @@ def test_a_long_noisy_chain_is_projected_without_a_matrix():
     noisy = ex.GaussianTree.chain([0.5] * 1499).with_noise(0.1)
     assert ex.forest_projection(noisy).edges == noisy.edges
     assert "weights" not in vars(noisy.information_order)
+
+
+def test_a_tree_has_no_risk_against_itself_whatever_its_rounding():
+    tree = ex.DiscreteTree.chain(["1/20", "43/50", "49/100"])
+    assert ex.forest_risk(tree, tree).value == 0
