@@ -99,6 +99,16 @@ def test_both_samplers_agree_far_in_the_tail(model, n):
     assert annealed(model, n).log10 == pytest.approx(tilted.log10, abs=0.15)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "n"), [(ex.GaussianTree.chain([0.6] * 9), 55), (ex.DiscreteTree.chain([0.2] * 9), 70)]
+)
+def test_tilts_towards_wrong_trees_agree_with_plain_trials(model, n):
+    plain = ex.simulate(model, n, 500_000, wrong_edges=2, rng=0)
+    assert plain.errors > 100
+    assert_agree(annealed(model, n, wrong_edges=2, rtol=0.1), plain)
+
+
 def test_false_edges_of_a_forest_follow_the_law_of_a_squared_correlation():
     # Each of the 7 pairs that join two trees passes the threshold with this probability.
     n, threshold = 3000, 0.01

@@ -135,7 +135,8 @@ def without_gaps(
             break
         offsets, energies = _cooled(stratum, cost, rng, charges)
         states, statistics, _ = moves.displaced(offsets)
-        ends, laws = Particles(states, statistics, np.zeros(len(states))), []
+        ends = Particles(states, statistics, np.zeros(len(states)))
+        laws: list[Moves] = []
         wanted = energies < cost + _MARGIN
         while wanted.any() and len(laws) < _FURTHER_LAWS:
             best = int(np.where(wanted, energies, np.inf).argmin())

@@ -61,6 +61,10 @@ class Stratum(abc.ABC):
         It should fall steadily towards the stratum, as a gap between two scores does.
         """
 
+    def union(self, rng: np.random.Generator, stop: Array) -> "tuple[Stratum, Law] | None":
+        """All strata of the event as one, with a law at each of its modes, if those are known."""
+        return None
+
     @property
     def curvature(self) -> float:
         return self.convexity / self.usual_deficit

@@ -43,6 +43,10 @@ _MOST_DRAWS, _CHECKING_DRAWS = 300, 4096
 #: No more bytes of samples are held at once.
 MOST_BYTES = 2**25
 LEAST_SIZE, _MOST_SIZE = 64, 4096
+# Samples that take no steps are only picked from the draws, of which a run has at least so many.
+_LEAST_DRAWS = 4096
+#: A multiplier at which only samples inside the stratum have any weight.
+INFINITE = 1e200
 
 
 class Stage(NamedTuple):
@@ -92,7 +96,10 @@ class Schedule:
     def size(self, per_variance: float) -> int:
         """The population whose estimate has about the relative variance ``1 / per_variance``."""
         most = min(_MOST_SIZE, MOST_BYTES // self.stratum.moves.size)
-        return max(LEAST_SIZE, min(math.ceil(per_variance * self.variance), most))
+        least = LEAST_SIZE
+        if self.start is not None and not self.stages:
+            least = min(least, math.ceil(_LEAST_DRAWS / self.start.draws))
+        return max(least, min(math.ceil(per_variance * self.variance), most))
 
     def run(self, size: int, rng: np.random.Generator, stop: Array) -> tuple[float, Particles]:
         """The logarithm of an estimate of the stratum's probability, and samples from inside it."""
@@ -124,7 +131,7 @@ class Schedule:
         for _ in range(batches):
             fresh = drawn(self.stratum, start.law, math.ceil(start.draws * size / batches), rng)
             log, part = resampled(
-                fresh, _log_weights(start.law, start.multiplier, fresh), -(-size // batches), rng
+                fresh, log_weights(start.law, start.multiplier, fresh), -(-size // batches), rng
             )
             logs += [log] * len(part)
             parts.append((part.states, part.statistics, part.deficits))
@@ -203,7 +210,7 @@ class Pilot:
         steps = self._mix(moves)
         stage = Stage(self._multiplier, moves, self._share, steps, 1 / effective - 1)
         self.schedule.stages.append(stage)
-        log_weight = log_mean(_log_weights(moves, self._multiplier, self.particles))
+        log_weight = log_mean(log_weights(moves, self._multiplier, self.particles))
         self._mismatches.append(log_weight - self.schedule.log_probability)
         if moves.dimension and self._mismatches[-1] < math.log(_MOST_DRAWS):
             self._last_matched = len(self._mismatches) - 1
@@ -244,7 +251,7 @@ class Pilot:
                 continue
             size = min(_CHECKING_DRAWS, MOST_BYTES // stage.moves.size)
             fresh = drawn(self.stratum, stage.moves, size, self.rng)
-            logs = _log_weights(stage.moves, stage.multiplier, fresh)
+            logs = log_weights(stage.moves, stage.multiplier, fresh)
             draws = max(1 / effective_share(logs), math.exp(self._mismatches[index]))
             if draws <= min(most, size / 100):
                 later = [stage._replace(variance=1 / _CORRELATION), *whole.stages[index + 1 :]]
@@ -253,8 +260,12 @@ class Pilot:
         return whole
 
 
-def _log_weights(law: Law, multiplier: float, particles: Particles) -> Array:
+def log_weights(law: Law, multiplier: float, particles: Particles) -> Array:
     """A stage's law over another law, up to the factor ``Z``."""
+    if multiplier == INFINITE:
+        logs, inside = np.full(len(particles), -INFINITE), particles.deficits == 0
+        logs[inside] = law.log_ratios(particles.states[inside], particles.statistics[inside])
+        return logs
     return law.log_ratios(particles.states, particles.statistics) - multiplier * particles.deficits
 
 
