@@ -62,13 +62,6 @@ class Probability(Result):
         return mpmath.power(10, self.log10)
 
     @classmethod
-    def between(
-        cls, value: float, low: float, high: float, kind: Kind, method: str, **fields: Any
-    ) -> Self:
-        """From a probability and its limits."""
-        return cls(value=value, low=low, high=high, kind=kind, method=method, **fields)
-
-    @classmethod
     def from_logs(
         cls, log: float, log_low: float, log_high: float, kind: Kind, method: str, **fields: Any
     ) -> Self:

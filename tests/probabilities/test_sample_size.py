@@ -18,7 +18,7 @@ FOREST = ex.GaussianTree({(0, 1): 0.5, (2, 3): 0.5})
 
 def known(formula):
     def curve(n, goal):
-        return ex.Probability.between(*[formula(n)] * 3, "exact", "exact", n=n)
+        return ex.Probability.point(formula(n), "exact", "exact", n=n)
 
     return curve
 
