@@ -17,7 +17,7 @@ class AgreementScores(PairScores):
     """The counts that are also the ranking's keys."""
 
     def scored(self, statistics: Array) -> Scored:
-        counts = self._of_counts.rank(statistics, self.starts, self.pairs).keys.astype(float)
+        counts = self.count_ranking.rank(statistics, self.starts, self.pairs).keys.astype(float)
         if self.rule.spans:
             return Scored(counts)
         least = least_scores(self.rule, len(self.model.nodes), self.positions)

@@ -28,7 +28,6 @@ from exponents.probabilities.annealing.tempering import (
     Schedule,
     Start,
     drawn,
-    log_weights,
 )
 from exponents.probabilities.annealing.weights import effective_share, log_mean
 from exponents.probabilities.running import OutOfReach
@@ -45,11 +44,6 @@ _MINOR_SHARE = 0.3
 _MISSED = 5.0
 # So many draws weigh a mixture, and it is used if at most so many tell as much as one sample.
 _MIXTURE_DRAWS, _MOST_MIXTURE_DRAWS = 8192, 5000
-# A law for all strata at once is weighed by so many batches of draws, and used if at most so many
-# draws tell as much as one sample.
-_UNION_BATCHES, _MOST_UNION_DRAWS = 6, 20_000
-# A run hardly ever draws a sample whose weight is this many times the usual one.
-_UNSEEN_WEIGHT = 300.0
 
 
 class StratumPlan:
@@ -130,7 +124,7 @@ class StratumPlan:
         # Unless it is needed, a mixture must rest on enough draws for its variance to be known.
         dearer = (
             draws > _MIXTURE_DRAWS / LEAST_SIZE
-            or direct.seconds * direct.variance > tempered.seconds * tempered.variance
+            or direct.sample_seconds * direct.variance > tempered.sample_seconds * tempered.variance
         )
         return tempered if dearer and not missed else direct
 
@@ -139,9 +133,6 @@ def planned_schedules(
     strata: Sequence[Stratum], rtol: float, samples: float, rng: np.random.Generator, stop: Array
 ) -> list[Schedule]:
     """A schedule for each stratum that matters to so many effective ``samples``."""
-    union = strata[0].union(rng, stop) if strata else None
-    if union and (direct := _direct_schedule(*union, rtol, rng, stop)):
-        return [direct]
     log_neglected = math.log(_NEGLECTED_SHARE * rtol / sum(each.copies for each in strata))
     plans = _first_look(strata, log_neglected, samples, rng, stop)
     if stop[0]:
@@ -169,30 +160,6 @@ def planned_schedules(
             law = without_gaps(start.law, schedule.stratum, -schedule.log_probability, rng, stop)
             schedule.start = start._replace(law=law)
     return schedules
-
-
-def _direct_schedule(
-    stratum: Stratum, law: Law, rtol: float, rng: np.random.Generator, stop: Array
-) -> Schedule | None:
-    """Importance sampling from a law, unless it is poor or a pilot run finds what it misses."""
-    _distance(stratum, rng)
-    parts = []
-    for _ in range(_UNION_BATCHES):
-        if stop[0]:
-            return None
-        parts.append(log_weights(law, INFINITE, drawn(stratum, law, _MIXTURE_DRAWS, rng)))
-    logs = np.concatenate(parts)
-    log_mass, draws = log_mean(logs), 1 / effective_share(logs)
-    if logs.max() == -INFINITE or draws > _MOST_UNION_DRAWS:
-        return None
-    pilot = Pilot(stratum, 2 * LEAST_SIZE, stratum.may_fit, rng, stop)
-    log_minor = log_mass + math.log(_MINOR_SHARE * rtol)
-    if (tempered := pilot.run(log_minor, 0).log_probability) > log_minor:
-        logs = log_weights(law, INFINITE, pilot.particles)[pilot.particles.deficits == 0]
-        unseen = logs > log_mass + math.log(_UNSEEN_WEIGHT * draws)
-        if not pilot.schedule.arrived or unseen.mean() > math.exp(log_minor - tempered):
-            return None
-    return Schedule(stratum, [], log_mass, True, Start(INFINITE, law, math.ceil(draws)))
 
 
 def _first_look(

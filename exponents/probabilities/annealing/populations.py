@@ -12,9 +12,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from exponents.formulas.arithmetic import Array
-from exponents.probabilities.annealing.planning import planned_schedules
-from exponents.probabilities.annealing.stratum import Stratum
-from exponents.probabilities.annealing.tempering import Schedule
+from exponents.probabilities.annealing.estimator import Estimator
 from exponents.probabilities.importance.weighted_tally import (
     LEAST_BLOCKS,
     LEAST_EFFECTIVE,
@@ -34,10 +32,6 @@ _LEAST_POPULATIONS, _POPULATIONS_PER_PRECISION = 50, 7.0
 _LEAST_PER_VARIANCE = 4.0
 # The estimate must rest on at least this many populations of equal weight.
 _LEAST_EFFECTIVE_POPULATIONS = 20
-# The verdicts on a population's samples may take this share of its time.
-_VERDICT_TIME_SHARE = 0.2
-# The measured cost of the calls of one step, whatever the population's size.
-_STEP_SECONDS = 6e-5
 
 
 @dataclass
@@ -87,7 +81,7 @@ class AnnealedTally(WeightedTally):
         return math.inf
 
     def trials_needed(self, rtol: float, target: float | None) -> float:
-        wanted = LEAST_EFFECTIVE if target is not None else max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)
+        wanted = LEAST_EFFECTIVE if target is not None else effective_samples(rtol)
         return self.trials * wanted / (self.effective + 1) if self.trials >= LEAST_BLOCKS else 0
 
     def shortfall(self, n: int, needed: float) -> str:
@@ -107,25 +101,19 @@ class Populations:
 
     threaded = True
 
-    def __init__(
-        self, strata: Sequence[Stratum], n: int, rtol: float, rng: np.random.Generator, stop: Array
-    ) -> None:
-        self.n, samples = n, max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)
-        self.schedules = planned_schedules(strata, rtol, samples, rng, stop)
-        if stop[0]:
-            return
-        logs = np.array(
-            [each.log_probability + math.log(each.stratum.copies) for each in self.schedules]
-        )
+    def __init__(self, estimators: Sequence[Estimator], n: int, rtol: float) -> None:
+        self.n, self._estimators = n, estimators
+        logs = np.array([each.log_total for each in estimators])
         self.log_unit, self._chances = float(logsumexp(logs)), softmax(_FLATTENING * logs)
         common = self._chances >= _LEAST_GROUP_CHANCE
         self._groups = np.where(common, np.cumsum(common), 0)
         if self._chances[~common].sum() < _LEAST_GROUP_CHANCE:
             self._groups = np.maximum(self._groups - 1, 0)
         populations = max(_LEAST_POPULATIONS, _POPULATIONS_PER_PRECISION / rtol)
-        per_variance = max(_LEAST_PER_VARIANCE, samples / populations)
-        self._sizes = [each.size(per_variance) for each in self.schedules]
-        self.seconds = float(self._chances @ [*map(_seconds, self.schedules, self._sizes)])
+        per_variance = max(_LEAST_PER_VARIANCE, effective_samples(rtol) / populations)
+        self._sizes = [each.size(per_variance) for each in estimators]
+        seconds = [each.seconds(size) for each, size in zip(estimators, self._sizes, strict=True)]
+        self.seconds = float(self._chances @ seconds)
 
     def run(self, rng: np.random.Generator, trials: int, stop: Array) -> Tally:
         chances = np.bincount(self._groups, self._chances)
@@ -133,25 +121,12 @@ class Populations:
         tally = AnnealedTally(log_unit=self.log_unit, moments=moments, chances=chances)
         for _ in batches(trials, 1, stop):
             index = int(rng.choice(len(self._chances), p=self._chances))
-            tally.add(self._groups[index], self._trial(index, rng, tally, stop))
+            log_scale = -self.log_unit - math.log(self._chances[index])
+            size, estimator = self._sizes[index], self._estimators[index]
+            tally.add(self._groups[index], estimator.estimate(size, rng, tally, log_scale, stop))
         return tally
 
-    def _trial(
-        self, index: int, rng: np.random.Generator, tally: AnnealedTally, stop: Array
-    ) -> float:
-        schedule, size = self.schedules[index], self._sizes[index]
-        stratum, (log, inside) = schedule.stratum, schedule.run(size, rng, stop)
-        tally.tilted += size
-        tally.errors += len(inside)
-        if stop[0] or not len(inside):
-            return 0.0
-        if stratum.share_seconds:
-            affordable = _VERDICT_TIME_SHARE * _seconds(schedule, size) / stratum.share_seconds
-            inside = inside.take(rng.permutation(len(inside))[: math.ceil(affordable)])
-        weight = stratum.copies * math.exp(log - self.log_unit) / self._chances[index] / len(inside)
-        return float(weight * stratum.shares(inside, rng, tally, weight, stop).sum())
 
-
-def _seconds(schedule: Schedule, size: int) -> float:
-    calls = 3 + sum(1 + stage.steps for stage in schedule.stages)
-    return size * schedule.seconds + calls * _STEP_SECONDS
+def effective_samples(rtol: float) -> float:
+    """The independent errors that would give this precision."""
+    return max(LEAST_EFFECTIVE, (Z95 / rtol) ** 2)

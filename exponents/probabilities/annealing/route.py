@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from exponents.formulas.arithmetic import Array
@@ -10,8 +11,11 @@ from exponents.probabilities.annealing.comparisons import (
     ComparisonStratum,
     comparison_strata,
 )
-from exponents.probabilities.annealing.populations import Populations
+from exponents.probabilities.annealing.estimator import Estimator
+from exponents.probabilities.annealing.planning import planned_schedules
+from exponents.probabilities.annealing.populations import Populations, effective_samples
 from exponents.probabilities.annealing.stratum import Stratum
+from exponents.probabilities.annealing.tree_tilts.choice import tilted_tree_sampler
 from exponents.probabilities.annealing.verdicts import Verdicts
 from exponents.probabilities.annealing.wrong_trees import FEW_NODES, MOST_NODES, wrong_tree_strata
 from exponents.probabilities.events import PairOvertakesEdge, WrongGraph
@@ -98,12 +102,18 @@ class Annealing(RareEventRoute):
         return self.tally_if_cheaper(self.setting.trials(n), stopping, PATIENCE_SECONDS)
 
     def tally_if_cheaper(self, plain: Experiment, stopping: StoppingRule, patience: float) -> Tally:
-        return self.run(
-            interruptibly(self._populations, plain.n, stopping.rtol), stopping, patience
-        )
+        estimators = interruptibly(self._estimators, plain.n, stopping.rtol)
+        return self.run(Populations(estimators, plain.n, stopping.rtol), stopping, patience)
 
-    def _populations(self, n: int, rtol: float, stop: Array) -> Populations:
-        return Populations(self._strata(n, stop), n, rtol, self.setting.rng, stop)
+    def _estimators(self, n: int, rtol: float, stop: Array) -> Sequence[Estimator]:
+        setting, rng = self.setting, self.setting.rng
+        if isinstance(setting.event, WrongGraph) and not self._verdicts.one_comparison_decides:
+            assert setting.model is not None
+            assert setting.rule is not None
+            model = setting.model.as_forest_model()
+            if sampler := tilted_tree_sampler(model, n, setting.rule, self._verdicts, rng, stop):
+                return [sampler]
+        return planned_schedules(self._strata(n, stop), rtol, effective_samples(rtol), rng, stop)
 
     def _strata(self, n: int, stop: Array) -> list[Stratum]:
         setting, event, rule = self.setting, self.setting.event, self.setting.rule

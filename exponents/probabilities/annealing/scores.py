@@ -44,10 +44,10 @@ class PairScores(abc.ABC):
         self.pairs = np.column_stack(np.tril_indices(len(positions), -1))
         self.rounding = _ROUNDING + _ROUNDING_PER_SAMPLE * n
         if model.is_gaussian:
-            self._of_scatter = scatter_ranking(rule, n, model, positions)
+            self.scatter_ranking = scatter_ranking(rule, n, model, positions)
         else:
             sizes = model.as_discrete().sizes
-            self._of_counts = count_ranking(rule, n, model.as_discrete(), positions)
+            self.count_ranking = count_ranking(rule, n, model.as_discrete(), positions)
             self.starts = np.concatenate([[0], np.cumsum(sizes[positions] - 1)])
 
     @abc.abstractmethod
@@ -59,13 +59,13 @@ class PairScores(abc.ABC):
         if not self.model.is_gaussian:
             return pair_moves(self.model.as_discrete(), self.positions, self.n)
         factor = self.model.as_gaussian().factor_at(self.positions.tolist())
-        return ScatterMoves(factor, self.n - self._of_scatter.centred)
+        return ScatterMoves(factor, self.n - self.scatter_ranking.centred)
 
     def ranked(self, particles: Particles, stop: Array) -> RankedPairs:
         """The rule's own exact ranking."""
         if self.model.is_gaussian:
-            return self._of_scatter.rank(scatter_of(particles.states.transpose(1, 2, 0), True))
-        return self._of_counts.rank(particles.statistics, self.starts, self.pairs)
+            return self.scatter_ranking.rank(scatter_of(particles.states.transpose(1, 2, 0), True))
+        return self.count_ranking.rank(particles.statistics, self.starts, self.pairs)
 
     def thresholds(self, sizes: tuple[Array, Array] | None) -> Array:
         """The nats that each pair needs to stay, if its ends show these numbers of states."""

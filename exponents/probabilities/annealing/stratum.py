@@ -14,6 +14,9 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.tally import Tally
 
+# The verdicts on a population's samples may take this share of its time.
+_VERDICT_TIME_SHARE = 0.2
+
 
 @dataclass
 class Particles:
@@ -61,10 +64,6 @@ class Stratum(abc.ABC):
         It should fall steadily towards the stratum, as a gap between two scores does.
         """
 
-    def union(self, rng: np.random.Generator, stop: Array) -> "tuple[Stratum, Law] | None":
-        """All strata of the event as one, with a law at each of its modes, if those are known."""
-        return None
-
     @property
     def curvature(self) -> float:
         return self.convexity / self.usual_deficit
@@ -77,6 +76,12 @@ class Stratum(abc.ABC):
         """
         deficits = self.deficits(statistics)
         return deficits * (1 + self.curvature * deficits)
+
+    def affordable_verdicts(self, samples: int, seconds: float) -> int:
+        """How many of some samples to give to `shares`, if it took ``seconds`` to find them."""
+        if not self.share_seconds:
+            return samples
+        return min(samples, math.ceil(_VERDICT_TIME_SHARE * seconds / self.share_seconds))
 
     def shares(
         self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array

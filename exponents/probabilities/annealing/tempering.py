@@ -18,6 +18,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.annealing.stratum import Law, Moves, Particles, Stratum
 from exponents.probabilities.annealing.weights import effective_share, log_mean, resampled
+from exponents.probabilities.importance.weighted_tally import WeightedTally
 from exponents.probabilities.running import PATIENCE_SECONDS, OutOfReach
 
 # A stage raises the multiplier by this many reciprocal standard deviations of the deficit, or less
@@ -45,6 +46,8 @@ MOST_BYTES = 2**25
 LEAST_SIZE, _MOST_SIZE = 64, 4096
 # Samples that take no steps are only picked from the draws, of which a run has at least so many.
 _LEAST_DRAWS = 4096
+# The measured cost of the calls of one step, whatever the population's size.
+_STEP_SECONDS = 6e-5
 #: A multiplier at which only samples inside the stratum have any weight.
 INFINITE = 1e200
 
@@ -70,7 +73,7 @@ class Start(NamedTuple):
 
 @dataclass
 class Schedule:
-    """The stages of one stratum, and what their pilot run found."""
+    """The stages of one stratum, and what their pilot run found. It is an `Estimator`."""
 
     stratum: Stratum
     stages: list[Stage] = field(default_factory=list)
@@ -88,20 +91,45 @@ class Schedule:
         )
 
     @property
-    def seconds(self) -> float:
+    def sample_seconds(self) -> float:
         """A guess at the time of a run, for each of its samples."""
         steps = (self.start.draws if self.start else 1) + sum(stage.steps for stage in self.stages)
         return steps * (self.stratum.moves.seconds + self.stratum.seconds)
 
+    @property
+    def log_total(self) -> float:
+        return self.log_probability + math.log(self.stratum.copies)
+
+    def seconds(self, size: int) -> float:
+        calls = 3 + sum(1 + stage.steps for stage in self.stages)
+        return size * self.sample_seconds + calls * _STEP_SECONDS
+
+    def estimate(
+        self,
+        size: int,
+        rng: np.random.Generator,
+        tally: WeightedTally,
+        log_scale: float,
+        stop: Array,
+    ) -> float:
+        stratum, (log, inside) = self.stratum, self._run(size, rng, stop)
+        tally.tilted += size
+        tally.errors += len(inside)
+        if stop[0] or not len(inside):
+            return 0.0
+        judged = stratum.affordable_verdicts(len(inside), self.seconds(size))
+        inside = inside.take(rng.permutation(len(inside))[:judged])
+        weight = stratum.copies * math.exp(log + log_scale) / judged
+        return float(weight * stratum.shares(inside, rng, tally, weight, stop).sum())
+
     def size(self, per_variance: float) -> int:
-        """The population whose estimate has about the relative variance ``1 / per_variance``."""
         most = min(_MOST_SIZE, MOST_BYTES // self.stratum.moves.size)
         least = LEAST_SIZE
         if self.start is not None and not self.stages:
             least = min(least, math.ceil(_LEAST_DRAWS / self.start.draws))
         return max(least, min(math.ceil(per_variance * self.variance), most))
 
-    def run(self, size: int, rng: np.random.Generator, stop: Array) -> tuple[float, Particles]:
+    def _run(self, size: int, rng: np.random.Generator, stop: Array) -> tuple[float, Particles]:
         """The logarithm of an estimate of the stratum's probability, and samples from inside it."""
         if self.start is None:
             log, multiplier, particles = (
@@ -181,7 +209,7 @@ class Pilot:
             rest = Schedule(self.stratum, schedule.stages[self._last_matched + 1 :])
             if (
                 log_negligible == -math.inf
-                and samples * rest.variance * rest.seconds > PATIENCE_SECONDS
+                and samples * rest.variance * rest.sample_seconds > PATIENCE_SECONDS
             ):
                 raise OutOfReach(
                     "annealing would take over an hour for an error below "

@@ -12,10 +12,14 @@ def resampled(
     particles: Particles, logs: Array, size: int, rng: np.random.Generator
 ) -> tuple[float, Particles]:
     """The logarithm of the mean weight, and a systematic sample in proportion to the weights."""
-    sums = np.cumsum(np.exp(logs - (largest := logs.max())))
+    return log_mean(logs), particles.take(systematic_sample(logs, size, rng))
+
+
+def systematic_sample(logs: Array, size: int, rng: np.random.Generator) -> Array:
+    """Places, each chosen in proportion to its weight, at evenly spaced quantiles."""
+    sums = np.cumsum(np.exp(logs - logs.max()))
     marks = (np.arange(size) + rng.random()) * (sums[-1] / size)
-    chosen = np.minimum(np.searchsorted(sums, marks, side="right"), len(sums) - 1)
-    return float(largest) + math.log(sums[-1] / len(sums)), particles.take(chosen)
+    return np.minimum(np.searchsorted(sums, marks, side="right"), np.searchsorted(sums, sums[-1]))
 
 
 def effective_share(logs: Array) -> float:

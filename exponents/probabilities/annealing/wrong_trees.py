@@ -17,11 +17,8 @@ from exponents.formulas.arithmetic import Array
 from exponents.learning.bits import popcount
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.model import ForestModel
-from exponents.probabilities.annealing.pair_tilts import BinaryTilts, GaussianTilts, PairTilts
-from exponents.probabilities.annealing.scatter_moves import ScatterMoves
 from exponents.probabilities.annealing.scores import PairScores, pair_scores
-from exponents.probabilities.annealing.stratum import Law, Moves, Particles, Stratum
-from exponents.probabilities.annealing.tree_tilts import WrongTreeSearch
+from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.probabilities.annealing.verdicts import Verdicts
 from exponents.probabilities.tally import Tally
 from exponents.runtime.kernels import inlined, kernel
@@ -33,9 +30,6 @@ MOST_NODES = 64
 # The measured cost of a deficit, for each pair.
 _PAIR_SECONDS = 2.5e-8
 _NO_PAIR = -1
-# Wrong trees are listed among up to so many Gaussian nodes, or binary ones, and with up to so many
-# lost edges. So many samples give the covariance of the scores.
-_MOST_GAUSSIAN_NODES, _MOST_BINARY_NODES, _MOST_LOST, _COVARIANCE_SAMPLES = 20, 12, 4, 512
 # The deficit where a stratum holds no tree at all.
 _UNREACHABLE = 1e30
 
@@ -91,10 +85,7 @@ class OneTree(WrongTreeStratum):
 
 
 class TreesByPair(WrongTreeStratum):
-    """The learner returns a wrong tree that lacks the true edge ``pair``, or has the weak one.
-
-    With no ``pair``, it returns any wrong tree.
-    """
+    """The learner returns a wrong tree that lacks the true edge ``pair``, or has the weak one."""
 
     # Such a deficit is nearly normal, and a straighter path needs fewer stages.
     convexity = 0.15
@@ -118,32 +109,9 @@ class TreesByPair(WrongTreeStratum):
     ) -> Array:
         verdicts = self._verdicts
         learnt = verdicts.learnt(self._scores.ranked(inside, stop), rng)
-        if self._pair == _NO_PAIR:
-            return verdicts.errors(learnt, np.ones(len(learnt)), tally, weight)
         held = (~learnt if verdicts.truth.unique else learnt) & _telling_pairs(verdicts)
         shares = held[:, self._pair] / np.maximum(np.count_nonzero(held, axis=1), 1)
         return verdicts.errors(learnt, shares, tally, weight)
-
-    def union(self, rng: np.random.Generator, stop: Array) -> tuple[Stratum, Law] | None:
-        scores, verdicts = self._scores, self._verdicts
-        truth, known, lost = verdicts.truth, verdicts.known_edges, verdicts.wrong_edges + 1
-        is_tree = truth.unique and np.count_nonzero(truth.true) == len(truth.order) - 1
-        is_plain = scores.rule.by_information and not len(known.required) + len(known.forbidden)
-        if not (is_tree and is_plain and lost <= _MOST_LOST and (family := self._tilts())):
-            return None
-        usual = scores.scored(self.moves.draw(rng, _COVARIANCE_SAMPLES)[1]).scores
-        law = WrongTreeSearch(family, scores.pairs, truth.true, usual).mixture(lost, stop)
-        return None if law is None else (TreesByPair(scores, self.moves, verdicts, _NO_PAIR), law)
-
-    def _tilts(self) -> PairTilts | None:
-        model, nodes = self._scores.model, self._scores.positions.tolist()
-        if isinstance(self.moves, ScatterMoves):
-            few = len(nodes) <= _MOST_GAUSSIAN_NODES
-            factor = model.as_gaussian().factor_at(nodes)
-            return GaussianTilts(factor, self.moves.freedom) if few else None
-        if len(nodes) <= _MOST_BINARY_NODES and (model.as_discrete().sizes == 2).all():
-            return BinaryTilts(model.joint_at(nodes), self._scores.n)
-        return None
 
 
 def _telling_pairs(verdicts: Verdicts) -> Array:
