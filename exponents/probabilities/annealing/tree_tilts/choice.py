@@ -63,7 +63,7 @@ def _proposal(
     if not truth.unique:
         is_plain = lost == 1 and not len(known.required) + len(known.forbidden)
         fits = is_plain and family.nodes <= wrong_cuts.MOST_NODES
-        return wrong_cuts.WrongCuts(family, verdicts, stop) if fits else None
+        return wrong_cuts.WrongCuts(family, verdicts) if fits else None
     meets = truth.true[known.required].all() and not truth.true[known.forbidden].any()
     sets = math.comb(max(0, family.nodes - 1 - len(known.required)), lost)
     fits = truth.connected and meets and lost <= _MOST_LOST and 0 < sets <= lost_edges.MOST_SETS

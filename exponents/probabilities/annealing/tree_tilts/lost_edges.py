@@ -23,6 +23,7 @@ from exponents.probabilities.annealing.tree_tilts.proposals import (
     WayProposal,
     Ways,
     log_chances,
+    row_names,
 )
 from exponents.probabilities.annealing.verdicts import Verdicts
 from exponents.probabilities.trials.verdicts import LOWEST
@@ -132,11 +133,9 @@ class LostEdges(WayProposal):
         self, demands: Demands, starts: Array, possible: Array
     ) -> tuple[Array, Array, Array]:
         """`least_tilts`, once for each distinct way."""
-        names = np.hstack([demands.winners * 2 + (demands.signs > 0), demands.losers])
-        names = np.hstack([names, demands.reaches.reshape(len(names), -1)])
-        _, firsts, kinds = np.unique(
-            names.view(f"V{names.strides[0]}").ravel(), return_index=True, return_inverse=True
-        )
+        reaches = np.packbits(demands.reaches.reshape(len(starts), -1), axis=1)
+        names = row_names(demands.winners, demands.signs, demands.losers, reaches)
+        _, firsts, kinds = np.unique(names, return_index=True, return_inverse=True)
         demands = demands._replace(reaches=demands.reaches & possible[:, None, None])
         found = least_tilts(self.family, demands.take(firsts), starts[firsts])
         return (

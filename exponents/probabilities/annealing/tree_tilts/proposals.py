@@ -13,7 +13,7 @@ from exponents.probabilities.annealing.verdicts import Verdicts
 
 # Costs are only estimates, so an option's chance follows this power of ``exp(-cost)``. A share of
 # the choices follows a far lower power, in case an estimate is off by many nats.
-_FLATTENING, _CAUTIOUS_FLATTENING, _CAUTIOUS_SHARE = 0.85, 0.25, 0.1
+_FLATTENING, _CAUTIOUS_FLATTENING, _CAUTIOUS_SHARE = 0.6, 0.2, 0.15
 _LEAST_VARIANCE = 1e-12
 SIGNS = np.array([1.0, -1.0])
 
@@ -34,6 +34,21 @@ class Ways(NamedTuple):
 
     def take(self, chosen: Array) -> "Ways":
         return Ways(*(each[chosen] for each in self))
+
+    def joined(self, other: "Ways") -> "Ways":
+        return Ways(*map(np.concatenate, zip(self, other, strict=True)))
+
+    @property
+    def names(self) -> Array:
+        """Equal exactly for the same way."""
+        rivals = np.packbits(self.rivals[:, 0], axis=1)
+        return row_names(self.winners, self.signs, self.losers, rivals)
+
+
+def row_names(*tables: Array) -> Array:
+    """A value for each row of some tables of small integers, by which rows can be compared."""
+    rows = np.hstack(tables, dtype=np.int16, casting="unsafe")
+    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
 
 
 class WayProposal(abc.ABC):

@@ -12,11 +12,10 @@ every combination of the quarters. Each combination is a sample from the tilt.
 import math
 
 import numpy as np
-from scipy.special import logsumexp
 
 from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.tree_tilts.known_ways import KnownWays
 from exponents.probabilities.annealing.tree_tilts.proposals import WayProposal, Ways
-from exponents.probabilities.annealing.weights import systematic_sample
 from exponents.probabilities.importance.weighted_tally import WeightedTally
 from exponents.probabilities.running import batches
 
@@ -27,9 +26,9 @@ _COMBINATIONS_PER_HIT = 2.0
 _LIGHT_WEIGHT = 0.05
 # Strengths in floats decide that a pair trails only by more than this. Ties need the exact keys.
 _SLACK = 1e-6
-# So many numbers are held at once.
-_BATCH_ENTRIES = 2**18
-_PILOT_POPULATIONS, _PILOT_SIZE, _FEWEST_PILOT_EFFECTIVE = 12, 64, 12
+# So many combinations are held at once.
+_BATCH_COMBINATIONS = 2**15
+_PILOT_SIZE, _FEWEST_PILOT_EFFECTIVE = 256, 6
 _LEAST_SIZE, _MOST_SIZE = 8, 512
 # The measured cost of testing a combination, and of the calls of one population.
 _COMBINATION_SECONDS, _POPULATION_SECONDS = 3e-7, 3e-3
@@ -40,26 +39,19 @@ class TiltedTreeSampler:
 
     def __init__(self, proposal: WayProposal, rng: np.random.Generator, stop: Array) -> None:
         self._proposal, self._family, self._verdicts = proposal, proposal.family, proposal.verdicts
-        ways, crossovers = proposal.draw(rng, _PILOT_SIZE), proposal.crossovers
-        #: Of the likeliest way.
-        self.cost = max(0.0, float(ways.costs.min()))
-        rarity = (1 + math.sqrt(math.pi * min(self.cost, 1e6) / crossovers)) ** crossovers
+        self._ways, crossovers = KnownWays(proposal, rng, stop), proposal.crossovers
+        rarity = (1 + math.sqrt(math.pi * min(self._ways.cost, 1e6) / crossovers)) ** crossovers
         options = math.ceil((_COMBINATIONS_PER_HIT * rarity) ** (1 / _PARTS))
         self._options = min(max(options, _FEWEST_OPTIONS), _MOST_OPTIONS)
         self._rows = np.diff(np.arange(_PARTS + 1) * self._family.rows // _PARTS).tolist()
         self._run_pilot(rng, stop)
 
     def _run_pilot(self, rng: np.random.Generator, stop: Array) -> None:
-        values = np.concatenate(
-            [
-                self._values(_PILOT_SIZE, rng, WeightedTally(), self.cost, stop)
-                for _ in range(_PILOT_POPULATIONS)
-            ]
-        )
+        values = self._values(_PILOT_SIZE, rng, WeightedTally(), self._ways.cost, stop)
         effective = values.sum() ** 2 / (values @ values) if values.any() else 0.0
         self.is_reliable = bool(effective >= _FEWEST_PILOT_EFFECTIVE)
-        self._variance = len(values) / max(effective, 1)
-        self.log_total = math.log(values.sum() / _PILOT_POPULATIONS or 1) - self.cost
+        self._variance = _PILOT_SIZE / max(effective, 1)
+        self.log_total = math.log(values.sum() or 1) - self._ways.cost
 
     def size(self, per_variance: float) -> int:
         return min(max(math.ceil(per_variance * self._variance), _LEAST_SIZE), _MOST_SIZE)
@@ -67,7 +59,7 @@ class TiltedTreeSampler:
     def seconds(self, size: int) -> float:
         block = _PARTS * self._options * self._family.sum_seconds(self._rows[0])
         block += self._options**_PARTS * _COMBINATION_SECONDS
-        return _POPULATION_SECONDS + size * (self._proposal.seconds + block)
+        return _POPULATION_SECONDS + size * (self._ways.seconds + block)
 
     def estimate(
         self,
@@ -88,21 +80,17 @@ class TiltedTreeSampler:
         stop: Array,
     ) -> Array:
         """What each block adds to a population's estimate."""
-        ways, values = self._proposal.draw(rng, size), np.zeros(size)
-        logs = -ways.costs - ways.log_chances
-        if np.isneginf(logs).all():
-            return values
-        weight = math.exp(logsumexp(logs) + log_scale) / size**2 / self._options**_PARTS
-        chosen, done = systematic_sample(logs, size, rng), 0
-        for count in batches(size, max(1, _BATCH_ENTRIES // self._options**_PARTS // 8), stop):
-            own = ways.take(chosen[done : done + count])
-            values[done : done + count] = self._blocks(own, rng, tally, weight)
-            done += count
+        (ways, factors), values, done = self._ways.draw(rng, size), np.zeros(size), 0
+        weights = np.exp(factors - ways.costs + log_scale) / self._options**_PARTS
+        for count in batches(size, max(1, _BATCH_COMBINATIONS // self._options**_PARTS), stop):
+            own = np.arange(done, done := done + count)
+            values[own] = self._blocks(ways.take(own), weights[own], rng, tally)
         return values
 
     def _blocks(
-        self, ways: Ways, rng: np.random.Generator, tally: WeightedTally, weight: float
+        self, ways: Ways, weights: Array, rng: np.random.Generator, tally: WeightedTally
     ) -> Array:
+        """The sum over each block, in which a sample at the tilt's mean has its ``weights``."""
         family, verdicts = self._family, self._verdicts
         parts = [family.sums(rng, ways.slopes, rows, self._options) for rows in self._rows]
         log_sums = family.moments(ways.slopes, ways.winners[:, :0]).log_sums
@@ -122,8 +110,10 @@ class TiltedTreeSampler:
         learnt = verdicts.learnt(ranked, rng)
         shares = self._proposal.shares(own, ranked.keys, learnt)
         # Only a sample that belongs to its way is sure to have a weight within a float's range.
-        weights = np.exp(np.where(shares > 0, np.maximum(logs[*places], light), -np.inf))
-        values = weight * verdicts.errors(learnt, shares * weights, tally, weight)
+        logs_inside = np.where(shares > 0, np.maximum(logs[*places], light), -np.inf)
+        values = verdicts.errors(
+            learnt, shares * weights[places[0]] * np.exp(logs_inside), tally, 1
+        )
         tally.errors += int(np.count_nonzero(values))
         return np.bincount(places[0], values, minlength=len(logs))
 
