@@ -11,23 +11,30 @@ nodes from the model, and an error counts ``1 / N``, with ``N`` the comparisons 
 """
 
 import collections
+import functools
 import itertools
+import math
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from exponents.formulas.arithmetic import Array
 from exponents.learning.rule import ChowLiuRule
 from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model
-from exponents.probabilities.annealing.count_moves import MOST_CELLS, MOST_SEARCHED_CELLS
-from exponents.probabilities.annealing.row_moves import RowMoves
+from exponents.probabilities.annealing.count_moves import MOST_CELLS, MOST_SEARCHED_CELLS, pair_sums
+from exponents.probabilities.annealing.estimator import Shortcut
+from exponents.probabilities.annealing.many_states.filtered_crossover import CrossoverFilter
+from exponents.probabilities.annealing.many_states.lead import Lead
+from exponents.probabilities.annealing.many_states.row_moves import ROW_SECONDS, RowMoves
 from exponents.probabilities.annealing.scores import InformationScores, pair_scores
-from exponents.probabilities.annealing.stratum import Particles, Stratum
+from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.probabilities.annealing.verdicts import Verdicts
 from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.tally import Tally
+from exponents.probabilities.trials.completed_rows import CompletedRows
 from exponents.probabilities.trials.from_statistics import CompletingStatistics, statistics_of
 from exponents.probabilities.trials.verdicts import pair_index
 
@@ -36,6 +43,9 @@ MOST_COMPARISONS = 100_000
 _SIGNIFICANT_BITS = 44
 # With more rows than this for each cell, steps on the table mix sooner than sweeps over the rows.
 _MOST_ROWS_PER_CELL = 50
+# Measured: the sweeps for an effective sample, for each nat of a stratum's cost; and the time to
+# rank a sample's pairs, for each cell of its joint table.
+_SWEEPS_PER_NAT, _TABLE_SECONDS = 10, 1e-8
 # Completing a sample costs about so many plain trials, and this much for each of its cells and
 # each entry of the model's tables.
 _COMPLETION_TRIALS, _COMPLETION_SECONDS = 3, 2e-8
@@ -68,17 +78,30 @@ class ComparisonStratum(Stratum):
         cells = model.as_discrete().table_cells(nodes) if model.is_discrete else 0
         # An independent pair can gain information in every direction.
         self.may_fit = comparison.edge is not None
-        by_rows = MOST_SEARCHED_CELLS < cells <= MOST_CELLS and n < _MOST_ROWS_PER_CELL * cells
-        if (
-            by_rows
-            and isinstance(scores, InformationScores)
-            and comparison.edge
-            and comparison.pair
-        ):
-            ends = [nodes.index(end) for end in (*comparison.edge, *comparison.pair)]
-            self.moves = RowMoves(model.joint_at(nodes), ends, n, scores.penalties)
-        else:
-            self.moves = scores.moves()
+        self._lead: Lead | None = None
+        is_crossover = isinstance(scores, InformationScores) and comparison.edge and comparison.pair
+        if is_crossover and cells <= MOST_CELLS and cells > 2 ** len(nodes):
+            ends = [nodes.index(end) for link in comparison for end in link or ()]
+            self._lead = Lead(model.joint_at(nodes), ends, n)
+        self._by_rows = (
+            self._lead is not None and MOST_SEARCHED_CELLS < cells > n / _MOST_ROWS_PER_CELL
+        )
+        if self._by_rows:
+            self.share_seconds = _TABLE_SECONDS * cells
+
+    @functools.cached_property
+    def moves(self) -> Moves:  # type: ignore[override]
+        if self._by_rows and self._lead is not None:
+            return RowMoves(self._lead, self._scores.penalties)
+        return self._scores.moves()
+
+    def shortcut(self) -> Shortcut | None:
+        lead = self._lead
+        # The filter cannot rule out a second mode of disjoint pairs, but a search can.
+        if lead is None or (lead.joint.ndim == 4 and lead.joint.size <= MOST_SEARCHED_CELLS):
+            return None
+        rival = _SWEEPS_PER_NAT * ROW_SECONDS * lead.n if self._by_rows else math.inf
+        return CrossoverFilter(lead, self._scores.penalties, self, self._shares_given, rival)
 
     def deficits(self, statistics: Array) -> Array:
         if isinstance(self.moves, RowMoves):
@@ -94,9 +117,27 @@ class ComparisonStratum(Stratum):
     def shares(
         self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
     ) -> Array:
-        if isinstance(self.moves, RowMoves):
-            inside = self.moves.as_pair_counts(inside)
-        keys = self._scores.ranked(inside, stop).keys
+        if self._by_rows:
+            return self._shares_given(self.moves.sufficient(inside), rng, tally, weight, stop)
+        return self._wins(self._scores.ranked(inside, stop).keys)
+
+    def _shares_given(
+        self, given: Array, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
+    ) -> Array:
+        """`shares`, from the samples as `Moves.sufficient` gives them."""
+        scores, width = self._scores, self._scores.starts[-1]
+        counts = np.ascontiguousarray((self._pair_sums @ given.reshape(len(given), -1).T).T)
+        ranked = scores.count_ranking.rank(
+            counts.reshape(-1, width, width), scores.starts, scores.pairs
+        )
+        return self._wins(ranked.keys)
+
+    @functools.cached_property
+    def _pair_sums(self) -> csr_array:
+        assert self._lead is not None
+        return pair_sums(self._lead.joint.shape, np.arange(self._lead.joint.size))
+
+    def _wins(self, keys: Array) -> Array:
         edge, pair = keys[:, self._edge], keys[:, self._pair]
         return (pair > edge) + self._tie_share * (pair == edge)
 
@@ -121,7 +162,8 @@ class Completion:
                 "for a table; take method='simulate' or 'asymptotic'"
             )
         self._statistics, self._places = statistics, np.argsort(truth.order)
-        self.seconds = _COMPLETION_TRIALS * statistics.seconds
+        self.by_rows = isinstance(statistics, CompletedRows)
+        self.seconds = statistics.seconds * (1 if self.by_rows else _COMPLETION_TRIALS)
         swaps = [(edge, pair) for edge, pair in comparisons if edge and pair]
         self._swaps = truth.index(swaps).reshape(-1, 2).T
         self._edges = truth.index([edge for edge, pair in comparisons if edge and not pair])
@@ -172,8 +214,8 @@ class CompletedStratum(ComparisonStratum):
     ) -> None:
         super().__init__(model, n, rule, alike[0])
         self._alike, self._completion, self.copies = alike, completion, len(alike)
-        self.share_seconds = completion.seconds
-        if model.is_discrete:
+        self.share_seconds += completion.seconds
+        if model.is_discrete and not completion.by_rows:
             discrete = model.as_discrete()
             cells = min(n, discrete.table_cells(alike[0].nodes))
             self.share_seconds += (
@@ -183,8 +225,12 @@ class CompletedStratum(ComparisonStratum):
     def shares(
         self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
     ) -> Array:
-        chosen = [self._alike[index] for index in rng.integers(self.copies, size=len(inside))]
-        given = self.moves.sufficient(inside)
+        return self._shares_given(self.moves.sufficient(inside), rng, tally, weight, stop)
+
+    def _shares_given(
+        self, given: Array, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
+    ) -> Array:
+        chosen = [self._alike[index] for index in rng.integers(self.copies, size=len(given))]
         return self._completion.shares(chosen, given, rng, tally, weight, stop)
 
 

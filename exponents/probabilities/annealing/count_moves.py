@@ -72,7 +72,7 @@ class TableMoves(Moves):
         self._model = self._reference = joint.ravel()[self._cells] / joint.sum()
         self._slopes = np.zeros(len(self._cells))
         self._width = sum(joint.shape) - joint.ndim
-        self._pair_sums = _pair_sums(joint.shape, self._cells) if pairwise else None
+        self._pair_sums = pair_sums(joint.shape, self._cells) if pairwise else None
         self.seconds, self.size = _CELL_SECONDS * len(self._cells), 16 * joint.size
         self.dimension = len(self._cells) if len(self._cells) <= MOST_SEARCHED_CELLS else 0
 
@@ -135,7 +135,7 @@ class TableMoves(Moves):
         return self._tables(particles.states)
 
 
-def _pair_sums(sizes: tuple[int, ...], cells: Array) -> csr_array:
+def pair_sums(sizes: tuple[int, ...], cells: Array) -> csr_array:
     """The matrix that adds up the counts of some cells into the counts of pairs."""
     states, kept = np.array(np.unravel_index(cells, sizes)), np.array(sizes)[:, None] - 1
     rows, width = np.cumsum(kept, axis=0) - kept + states, int(kept.sum())
@@ -199,7 +199,7 @@ class BlockMoves(Moves):
     @functools.cached_property
     def _indicators(self) -> tuple[Array, Array]:
         """The counts of pairs that can be above 0, and which of them each cell adds to."""
-        sums = _pair_sums(tuple(self.model.sizes[self.positions]), np.arange(len(self._joint)))
+        sums = pair_sums(tuple(self.model.sizes[self.positions]), np.arange(len(self._joint)))
         used = np.flatnonzero(sums @ self._joint)
         return used, sums[used].toarray().astype(float)
 

@@ -1,6 +1,7 @@
 """What `Populations` asks of a way to estimate one part of an error."""
 
-from typing import Protocol
+import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -33,3 +34,22 @@ class Estimator(Protocol):
         stop: Array,
     ) -> float:
         """One estimate, times ``exp(log_scale)``. Its samples and mistakes go into ``tally``."""
+
+
+class Tuning(NamedTuple):
+    """What the pilot run of a shortcut has found. With neither result, tempering takes over."""
+
+    estimator: Estimator | None = None
+    is_negligible: bool = False
+    #: The stratum's probability, where it was reached.
+    log_total: float = -math.inf
+
+
+class Shortcut(Protocol):
+    """A way to a stratum that may be quicker than tempering."""
+
+    #: The deficit at the model, by which the nearest strata are tried first.
+    distance: float
+
+    def tuned(self, log_negligible: float, rng: np.random.Generator, stop: Array) -> Tuning:
+        """Run its pilot, which ends early once the stratum is below ``exp(log_negligible)``."""

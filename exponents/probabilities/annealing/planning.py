@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
 from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.estimator import Estimator
 from exponents.probabilities.annealing.local_minima import (
     Mixture,
     mixture_of_minima,
@@ -129,17 +130,49 @@ class StratumPlan:
         return tempered if dearer and not missed else direct
 
 
-def planned_schedules(
+def planned_estimators(
     strata: Sequence[Stratum], rtol: float, samples: float, rng: np.random.Generator, stop: Array
-) -> list[Schedule]:
-    """A schedule for each stratum that matters to so many effective ``samples``."""
+) -> list[Estimator]:
+    """An estimator for each stratum that matters to so many effective ``samples``."""
     log_neglected = math.log(_NEGLECTED_SHARE * rtol / sum(each.copies for each in strata))
-    plans = _first_look(strata, log_neglected, samples, rng, stop)
+    direct, left, log_total = _shortcuts(strata, log_neglected, rng, stop)
+    plans, log_total = _first_look(left, log_total, log_neglected, samples, rng, stop)
     if stop[0]:
         return []
-    log_total = logsumexp([plan.log_total for plan in plans if plan.is_reached] or [-math.inf])
     plans = [plan for plan in plans if plan.log_total >= log_total + log_neglected]
-    log_minor, schedules = log_total + math.log(_MINOR_SHARE * rtol / len(plans)), []
+    direct = [each for each in direct if each.log_total >= log_total + log_neglected]
+    return [*direct, *_schedules(plans, log_total, rtol, samples, rng, stop)]
+
+
+def _shortcuts(
+    strata: Sequence[Stratum], log_neglected: float, rng: np.random.Generator, stop: Array
+) -> tuple[list[Estimator], list[Stratum], float]:
+    """The estimators that need no tempering, the strata left to it, and the first ones' total."""
+    shortcuts = {stratum: None if stop[0] else stratum.shortcut() for stratum in strata}
+    left = [stratum for stratum, shortcut in shortcuts.items() if shortcut is None]
+    offered = [(stratum, shortcut) for stratum, shortcut in shortcuts.items() if shortcut]
+    estimators, log_total, log_known = [], -math.inf, -math.inf
+    for stratum, shortcut in sorted(offered, key=lambda each: each[1].distance):
+        found = shortcut.tuned(log_known + log_neglected, rng, stop)
+        log_known = float(np.logaddexp(log_known, found.log_total))
+        if found.estimator is not None:
+            estimators.append(found.estimator)
+            log_total = float(np.logaddexp(log_total, found.log_total))
+        elif not found.is_negligible:
+            left.append(stratum)
+    return estimators, left, log_total
+
+
+def _schedules(
+    plans: list[StratumPlan],
+    log_total: float,
+    rtol: float,
+    samples: float,
+    rng: np.random.Generator,
+    stop: Array,
+) -> list[Schedule]:
+    """The cheapest sure way to each stratum, after a second pilot run where it matters."""
+    log_minor, schedules = log_total + math.log(_MINOR_SHARE * rtol / max(len(plans), 1)), []
     for plan in plans:
         one_mode = plan.has_one_mode(log_minor)
         share = math.exp(min(0.0, plan.log_total - log_total))
@@ -164,14 +197,18 @@ def planned_schedules(
 
 def _first_look(
     strata: Sequence[Stratum],
+    log_total: float,
     log_neglected: float,
     samples: float,
     rng: np.random.Generator,
     stop: Array,
-) -> list[StratumPlan]:
-    """The plans of the strata that may matter. The nearest are tried first, to rule out others."""
+) -> tuple[list[StratumPlan], float]:
+    """The plans of the strata that may matter, and ``log_total`` with them.
+
+    The nearest are tried first, to rule out others.
+    """
     distances = [0.0 if stop[0] else _distance(each, rng) for each in strata]
-    log_total, plans = -math.inf, []
+    plans = []
     for index in np.argsort(distances, kind="stable").tolist():
         if stop[0]:
             break
@@ -186,7 +223,7 @@ def _first_look(
             log_total = float(np.logaddexp(log_total, plan.log_total))
         if plan.log_total >= log_total + log_neglected:
             plans.append(plan)
-    return plans
+    return plans, log_total
 
 
 def _distance(stratum: Stratum, rng: np.random.Generator) -> float:

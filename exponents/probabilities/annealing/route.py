@@ -12,7 +12,7 @@ from exponents.probabilities.annealing.comparisons import (
     comparison_strata,
 )
 from exponents.probabilities.annealing.estimator import Estimator
-from exponents.probabilities.annealing.planning import planned_schedules
+from exponents.probabilities.annealing.planning import planned_estimators
 from exponents.probabilities.annealing.populations import Populations, effective_samples
 from exponents.probabilities.annealing.stratum import Stratum
 from exponents.probabilities.annealing.tree_tilts.choice import tilted_tree_sampler
@@ -113,7 +113,7 @@ class Annealing(RareEventRoute):
             model = setting.model.as_forest_model()
             if sampler := tilted_tree_sampler(model, n, setting.rule, self._verdicts, rng, stop):
                 return [sampler]
-        return planned_schedules(self._strata(n, stop), rtol, effective_samples(rtol), rng, stop)
+        return planned_estimators(self._strata(n, stop), rtol, effective_samples(rtol), rng, stop)
 
     def _strata(self, n: int, stop: Array) -> list[Stratum]:
         setting, event, rule = self.setting, self.setting.event, self.setting.rule

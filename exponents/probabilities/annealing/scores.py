@@ -38,6 +38,8 @@ class PairScores(abc.ABC):
 
     #: Scores this close may be a tie.
     rounding: float
+    #: What a pair loses, by the numbers of states that its ends show.
+    penalties: Array | None = None
 
     def __init__(self, model: Model, positions: Array, n: int, rule: ChowLiuRule) -> None:
         self.model, self.positions, self.n, self.rule = model, positions, n, rule
@@ -120,8 +122,6 @@ class InformationScores(PairScores):
         levels = n * chance_level(n, len(sizes), (seen[:, None], seen))
         self._levels = levels if rule.thresholds_at_chance and sizes.max() > 2 else None
         self._floors = None if rule.spans else n * self.thresholds((np.array(2), np.array(2)))
-        #: What a pair loses, by the numbers of states that its ends show.
-        self.penalties: Array | None = None
         if rule.penalty is not None:
             # A constant column ranks below every other.
             self.penalties = np.where(np.minimum.outer(seen, seen) > 1, levels, levels.max() + 1)

@@ -12,6 +12,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.estimator import Shortcut
 from exponents.probabilities.tally import Tally
 
 # The verdicts on a population's samples may take this share of its time.
@@ -64,6 +65,10 @@ class Stratum(abc.ABC):
         It should fall steadily towards the stratum, as a gap between two scores does.
         """
 
+    def shortcut(self) -> Shortcut | None:
+        """A way to the stratum that is tried before tempering."""
+        return None
+
     @property
     def curvature(self) -> float:
         return self.convexity / self.usual_deficit
@@ -77,11 +82,11 @@ class Stratum(abc.ABC):
         deficits = self.deficits(statistics)
         return deficits * (1 + self.curvature * deficits)
 
-    def affordable_verdicts(self, samples: int, seconds: float) -> int:
-        """How many of some samples to give to `shares`, if it took ``seconds`` to find them."""
-        if not self.share_seconds:
+    def affordable_verdicts(self, samples: int, seconds: float, further: float = 0.0) -> int:
+        """How many of the samples found in ``seconds`` to judge, at a ``further`` cost for each."""
+        if not (each := self.share_seconds + further):
             return samples
-        return min(samples, math.ceil(_VERDICT_TIME_SHARE * seconds / self.share_seconds))
+        return min(samples, math.ceil(_VERDICT_TIME_SHARE * seconds / each))
 
     def shares(
         self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array

@@ -15,7 +15,13 @@ from exponents.models.forest import Link
 from exponents.models.model import DiscreteModel, ForestModel, Model
 from exponents.probabilities.running import batches
 from exponents.probabilities.tally import Tally
-from exponents.probabilities.trials.completed_rows import CompletedRows
+from exponents.probabilities.trials.completed_rows import (
+    MOST_TABLE_CELLS,
+    CompletedRows,
+    RejectedRows,
+    RowsFromTable,
+    RowsFromTree,
+)
 from exponents.probabilities.trials.discrete_statistics import MOST_SAMPLES, DiscreteStatistics
 from exponents.probabilities.trials.gaussian_statistics import MOST_NODES, GaussianStatistics
 from exponents.probabilities.trials.incomplete.gaussian_statistics import (
@@ -32,7 +38,7 @@ from exponents.probabilities.trials.rankings import (
     count_ranking,
     scatter_ranking,
 )
-from exponents.probabilities.trials.row_sources import LEAST_VALUE_SECONDS
+from exponents.probabilities.trials.row_sources import LEAST_VALUE_SECONDS, TreeRows
 from exponents.probabilities.trials.row_statistics import RowStatistics
 from exponents.probabilities.trials.verdicts import pair_index, screen_trials, spanning_trees
 from exponents.probabilities.truth import Truth
@@ -41,6 +47,8 @@ from exponents.runtime.random_bits import fresh_seed
 
 # The measured cost of a verdict, for each pair of nodes.
 _PAIR_SECONDS = 5e-10
+# Up to here few of a sample's rows differ in a crossover's nodes, and alike rows share the work.
+_FEW_STATES = 4
 
 
 class TrialStatistics(Protocol):
@@ -117,13 +125,25 @@ def _count_statistics(
         raise refusals[-1 if model.latent_form() is None and n <= MOST_SAMPLES else 0]
     cheapest = min(samplers, key=lambda each: each.seconds)
     if isinstance(cheapest, RowStatistics):
-        # The hidden tree of a quantised model has too many states to complete samples on.
-        is_tree = model.markov_tree is not None or model.noisy_tree is not None
-        if isinstance(own := samplers[0], DiscreteStatistics) and (is_tree or own.law.whole_past):
-            cheapest.completing = own
-        elif shares is None:
-            cheapest.completing = CompletedRows(cheapest)
+        cheapest.completing = _completing(model, positions, cheapest, samplers[0])
     return cheapest
+
+
+def _completing(
+    model: DiscreteModel, positions: Array, rows: RowStatistics, other: TrialStatistics
+) -> DiscreteStatistics | CompletedRows | None:
+    """What completes samples where plain trials count ``rows``, and could take ``other``."""
+    # The hidden tree of a quantised model has too many states to complete samples on.
+    is_tree = model.markov_tree is not None or model.noisy_tree is not None
+    counts = other if isinstance(other, DiscreteStatistics) else None
+    counts = counts if counts is not None and (is_tree or counts.law.whole_past) else None
+    if rows.shares is not None or (counts is not None and model.sizes.max() <= _FEW_STATES):
+        return counts
+    if is_tree and isinstance(rows.source, TreeRows):
+        return RowsFromTree(rows, rows.source.law)
+    if model.table_cells(positions.tolist()) <= MOST_TABLE_CELLS:
+        return RowsFromTable(rows, model, positions)
+    return counts or RejectedRows(rows)
 
 
 def crossing_share(ties: str, edge: Link, pair: Link) -> float:

@@ -16,7 +16,9 @@ from exponents.probabilities.annealing.weights import systematic_sample
 
 # The search draws so many ways at a time for each crossover. It ends once so many rounds in a row
 # add under this share to the probability.
-_ROUND, _MOST_ROUNDS, _QUIET_ROUNDS, _QUIET_SHARE = 96, 12, 2, 0.005
+_ROUND, _MOST_ROUNDS, _QUIET_ROUNDS, _QUIET_SHARE = 64, 12, 2, 0.005
+# Half of the search is near the known ways, which are taken by this power of their probabilities.
+_GUIDING = 0.5
 # A cost lacks the factors that are not exponential, so blocks follow this power of a weight.
 _FLATTENING = 0.85
 # For each block, at least so many new ways are drawn.
@@ -32,7 +34,13 @@ class KnownWays:
         for _ in range(_MOST_ROUNDS):
             new, logs = self._new(rng, count)
             log_listed = logsumexp(-self._known.costs)
-            self._known = Ways.joined(self._known, _distinct(new))
+            guides = self._known.strengths[
+                systematic_sample(-_GUIDING * self._known.costs, count, rng)
+            ]
+            near = proposal.draw_near(rng, guides)
+            near = near.take(~np.isin(near.names, self._known.names))
+            logs = np.append(logs, -_distinct(near).costs)
+            self._known = self._known.joined(_distinct(new.joined(near)))
             # The share of the probability that is not listed, as the last round saw it.
             unlisted = 1 / (1 + math.exp(min(log_listed - logsumexp([*logs, -math.inf]), 100)))
             quiet = quiet + 1 if unlisted < _QUIET_SHARE else 0
@@ -52,7 +60,7 @@ class KnownWays:
     def draw(self, rng: np.random.Generator, blocks: int) -> tuple[Ways, Array]:
         """A way for each block, and the logarithm of the factor on the block's probability."""
         new, logs = self._new(rng, math.ceil(self._new_per_block * blocks))
-        ways, logs = Ways.joined(self._known, new), np.append(-self._known.costs, logs)
+        ways, logs = self._known.joined(new), np.append(-self._known.costs, logs)
         shares = _FLATTENING * logs - logsumexp(_FLATTENING * logs)
         chosen = systematic_sample(shares, blocks, rng)
         factors = logs[chosen] + ways.costs[chosen] - shares[chosen] - math.log(blocks)

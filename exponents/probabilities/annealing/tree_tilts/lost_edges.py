@@ -84,8 +84,23 @@ class LostEdges(WayProposal):
         ways = self._ways(self._sets[chosen], rng)
         return ways._replace(log_chances=ways.log_chances + self._log_chances[chosen])
 
-    def _ways(self, sets: Array, rng: np.random.Generator) -> Ways:
-        """A way of losing the edges at each set of places. One that cannot be costs ``inf``."""
+    def draw_near(self, rng: np.random.Generator, strengths: Array) -> Ways:
+        pairs = np.flatnonzero(self._false)
+        costs = self.rough_costs(
+            strengths,
+            pairs[None, :, None],
+            np.sign(strengths[:, pairs, None]),
+            self._edges[None, None],
+        )
+        least = np.where(self._paths[pairs], costs, np.inf).min(axis=1)
+        ranks = np.where(self._required, -np.inf, log_chances(least) + rng.gumbel(size=least.shape))
+        return self._ways(np.sort(np.argsort(-ranks)[:, : self.crossovers]), rng, strengths)
+
+    def _ways(self, sets: Array, rng: np.random.Generator, guides: Array | None = None) -> Ways:
+        """A way of losing the edges at each set of places. One that cannot be costs ``inf``.
+
+        Pairs are chosen by the strengths ``guides``, or else by those of the tilt so far.
+        """
         count, own = len(sets), np.arange(len(sets))
         trees, signs, paths, strengths = (
             np.repeat(each[None], count, axis=0)
@@ -104,6 +119,7 @@ class LostEdges(WayProposal):
         for level, places in enumerate(sets.T):
             rivals.append(across := paths[own, :, places] & self._false)
             possible &= across.any(axis=1)
+            strengths = strengths if guides is None else guides
             costs = self._further_costs(strengths, lost[:, level], trees, paths & binding[:, None])
             costs[possible[:, None] & ~across] = np.inf
             chances = log_chances(costs.reshape(count, -1))
@@ -117,7 +133,7 @@ class LostEdges(WayProposal):
             demands = Demands(trees, signs, lost[:, : level + 1], reaches.mT.copy())
             slopes, strengths, costs = self._solved(demands, slopes, possible)
         winners, signs = trees[own[:, None], sets], signs[own[:, None], sets]
-        return Ways(slopes, costs, logs, winners, signs, lost, np.stack(rivals, axis=1))
+        return Ways(slopes, strengths, costs, logs, winners, signs, lost, np.stack(rivals, axis=1))
 
     def _further_costs(self, strengths: Array, edges: Array, trees: Array, paths: Array) -> Array:
         """``[way, pair, sign]``: of losing each way's next edge to that pair.

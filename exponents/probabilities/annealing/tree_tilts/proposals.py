@@ -22,6 +22,7 @@ class Ways(NamedTuple):
     """Ways of erring that were drawn at random, and the tilt of each."""
 
     slopes: Array
+    strengths: Array
     #: ``n D(Q || P)``, and the logarithm of the chance with which the way was drawn.
     costs: Array
     log_chances: Array
@@ -69,6 +70,10 @@ class WayProposal(abc.ABC):
     @abc.abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Ways:
         """Independent ways."""
+
+    def draw_near(self, rng: np.random.Generator, strengths: Array) -> Ways:
+        """For each of some tilts, a way that is cheap there. Its chance is not known."""
+        return self.draw(rng, len(strengths))
 
     @abc.abstractmethod
     def shares(self, ways: Ways, keys: Array, learnt: Array) -> Array:

@@ -70,7 +70,7 @@ class WrongCuts(WayProposal):
         tested = (demands.winners, demands.signs, self._across[cuts, None])
         winners, signs, rivals = (each.repeat(_TESTS, axis=1) for each in tested)
         logs = self._log_chances[chosen]
-        return Ways(found.slopes, found.costs, logs, winners, signs, losers, rivals)
+        return Ways(*found, logs, winners, signs, losers, rivals)
 
     def shares(self, ways: Ways, keys: Array, learnt: Array) -> Array:
         edges = np.nonzero(learnt)[1].reshape(len(learnt), -1)

@@ -11,45 +11,43 @@ import numpy as np
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.annealing.alias_tables import AliasTable, aliased_cell
-from exponents.probabilities.annealing.count_moves import pair_counts, tables_of
+from exponents.probabilities.annealing.count_moves import tables_of
+from exponents.probabilities.annealing.many_states.lead import GROUP_SIGNS, TABLES, Lead
 from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.runtime.kernels import inlined, kernel
 from exponents.runtime.random_bits import fresh_seed, random_word
 
-# The measured cost of offering one row.
-_ROW_SECONDS = 2e-8
+#: The measured cost of offering one row.
+ROW_SECONDS = 2e-8
 # This share of the rows on offer comes from the square root of the model, so that rare cells, on
 # which an error may rest, are tried as often as it needs them.
 _FLATTENED_SHARE = 0.05
 # A lead of ``n I`` within this of 0 is a tie, but for rounding.
 _TIE = 1e-6
-# The columns of ``places``: a cell of the edge's table and of the pair's, then of their margins.
-_TABLES, _COLUMNS = 2, 6
+# ``places`` has a column for each group of counts.
+_COLUMNS = len(GROUP_SIGNS)
 
 
 class RowMoves(Moves):
     """States are the cells of the rows, and a statistic is the edge's lead in ``n I``.
 
-    ``ends`` holds the axes of ``joint`` for the edge and then for the pair. ``penalties[a, b]`` is
-    taken from ``n I`` of a pair whose ends show ``a`` and ``b`` states.
+    ``penalties[a, b]`` is taken from ``n I`` of a pair whose ends show ``a`` and ``b`` states.
     """
 
-    def __init__(self, joint: Array, ends: list[int], n: int, penalties: Array | None) -> None:
-        self.n, self._shape = n, joint.shape
-        model, root = joint.ravel(), np.sqrt(joint.ravel())
+    def __init__(self, lead: Lead, penalties: Array | None) -> None:
+        n = self.n = lead.n
+        self._shape = lead.joint.shape
+        model, root = lead.joint.ravel(), np.sqrt(lead.joint.ravel())
         offered = (1 - _FLATTENED_SHARE) * model + _FLATTENED_SHARE * root / root.sum()
         self._model, self._offered = AliasTable(model), AliasTable(offered)
         self._log_ratios = np.log(
             np.divide(model, offered, out=np.ones(len(model)), where=model > 0)
         )
-        states, most = np.indices(joint.shape).reshape(joint.ndim, -1)[ends], max(joint.shape)
-        places = np.vstack([states[::2] * most + states[1::2], states])
-        self._starts = np.cumsum([0, *[most**2] * _TABLES, *[most] * len(ends)])
-        self._places = np.ascontiguousarray(places.T + self._starts[:-1], dtype=np.uint32)
+        self._starts, self._places = lead.starts, lead.places
         counts = np.arange(1.0, n + 1)
         self._rises = np.concatenate([[0], np.log(counts + 1) + counts * np.log1p(1 / counts)])
         self._penalties = np.zeros((0, 0)) if penalties is None else penalties
-        self.seconds, self.size = _ROW_SECONDS * n, 4 * n
+        self.seconds, self.size = ROW_SECONDS * n, 4 * n
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         rows, leads = self._model.draw(rng, count * self.n).reshape(count, -1), np.empty(count)
@@ -88,11 +86,6 @@ class RowMoves(Moves):
 
     def sufficient(self, particles: Particles) -> Array:
         return tables_of(particles.states, self._shape)
-
-    def as_pair_counts(self, particles: Particles) -> Particles:
-        """The same samples, with the counts of pairs as their statistics."""
-        rows = np.stack(np.unravel_index(particles.states, self._shape), axis=-1)
-        return Particles(rows, pair_counts(rows, np.array(self._shape)), particles.deficits)
 
 
 @inlined
@@ -136,7 +129,7 @@ def _sweep(
                 lead += _sign(column) * rises[np.uint64(counts[place])]
                 counts[place] += 1
         if penalised:
-            for column in range(_TABLES, _COLUMNS):
+            for column in range(TABLES, _COLUMNS):
                 seen[column] = 0
                 for state in range(starts[column], starts[column + 1]):
                     seen[column] += counts[state] > 0

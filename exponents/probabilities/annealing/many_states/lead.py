@@ -1,0 +1,58 @@
+"""An edge's lead over a pair, ``n (I_edge - I_pair)``, as a signed sum of ``k log k``.
+
+The sum runs over the *counts* of the crossover: the cells of the edge's table and of the pair's,
+and then the margins of the edge's two ends and of the pair's.
+"""
+
+import functools
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import xlogy
+
+from exponents.formulas.arithmetic import Array
+
+#: How each group of counts enters the lead.
+GROUP_SIGNS = (1.0, -1.0, -1.0, -1.0, 1.0, 1.0)
+TABLES = 2
+
+
+class Lead:
+    """``ends`` holds the axes of ``joint`` for the edge and then for the pair."""
+
+    def __init__(self, joint: Array, ends: list[int], n: int) -> None:
+        self.joint, self.n = joint, n
+        self._ends, self._sizes = ends, [joint.shape[end] for end in ends]
+        a, b, c, d = self._sizes
+        lengths = [a * b, c * d, a, b, c, d]
+        #: Where each group of counts starts, and each count's sign.
+        self.starts = np.cumsum([0, *lengths])
+        self.signs = np.repeat(GROUP_SIGNS, lengths)
+
+    @functools.cached_property
+    def places(self) -> Array:
+        """``[cell, group]``: the count to which a cell of the joint table adds."""
+        states = np.indices(self.joint.shape).reshape(self.joint.ndim, -1)[self._ends]
+        tables = states[::2] * np.array(self._sizes[1::2])[:, None] + states[1::2]
+        return np.ascontiguousarray(np.vstack([tables, states]).T + self.starts[:-1], np.uint32)
+
+    @functools.cached_property
+    def coupling(self) -> csr_array:
+        """The model's probability of each cell of the edge together with each of the pair."""
+        cells = self.places[:, 0], self.places[:, 1] - self.starts[1]
+        return csr_array((self.joint.ravel(), cells), shape=tuple(np.diff(self.starts[:3])))
+
+    def with_margins(self, tables: Array) -> Array:
+        """All counts, from those of the two tables."""
+        a, b, c, d = self._sizes
+        edge, pair = tables[: a * b].reshape(a, b), tables[a * b :].reshape(c, d)
+        return np.concatenate([tables, edge.sum(1), edge.sum(0), pair.sum(1), pair.sum(0)])
+
+    def of_means(self, means: Array) -> float:
+        """The lead at some mean counts."""
+        return float(xlogy(means, means) @ self.signs)
+
+    def table_slopes(self, slopes: Array) -> tuple[Array, Array]:
+        """What a row in each cell of the two tables adds to ``slopes . counts``."""
+        edge, pair, a, b, c, d = np.split(slopes, self.starts[1:-1])
+        return edge + np.add.outer(a, b).ravel(), pair + np.add.outer(c, d).ravel()
