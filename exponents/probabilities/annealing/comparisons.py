@@ -26,6 +26,7 @@ from exponents.models.forest import Link
 from exponents.models.model import ForestModel, Model
 from exponents.probabilities.annealing.count_moves import MOST_CELLS, MOST_SEARCHED_CELLS, pair_sums
 from exponents.probabilities.annealing.estimator import Shortcut
+from exponents.probabilities.annealing.independent_pair import independent_pair
 from exponents.probabilities.annealing.many_states.filtered_crossover import CrossoverFilter
 from exponents.probabilities.annealing.many_states.lead import Lead
 from exponents.probabilities.annealing.many_states.row_moves import ROW_SECONDS, RowMoves
@@ -45,7 +46,7 @@ _SIGNIFICANT_BITS = 44
 _MOST_ROWS_PER_CELL = 50
 # Measured: the sweeps for an effective sample, for each nat of a stratum's cost; and the time to
 # rank a sample's pairs, for each cell of its joint table.
-_SWEEPS_PER_NAT, _TABLE_SECONDS = 10, 1e-8
+_SWEEPS_PER_NAT, _TABLE_SECONDS = 8, 1e-8
 # Completing a sample costs about so many plain trials, and this much for each of its cells and
 # each entry of the model's tables.
 _COMPLETION_TRIALS, _COMPLETION_SECONDS = 3, 2e-8
@@ -96,7 +97,9 @@ class ComparisonStratum(Stratum):
         return self._scores.moves()
 
     def shortcut(self) -> Shortcut | None:
-        lead = self._lead
+        lead, scores = self._lead, self._scores
+        if self._edge is None and isinstance(scores, InformationScores):
+            return independent_pair(self, scores.model.joint_at(scores.positions.tolist()))
         # The filter cannot rule out a second mode of disjoint pairs, but a search can.
         if lead is None or (lead.joint.ndim == 4 and lead.joint.size <= MOST_SEARCHED_CELLS):
             return None

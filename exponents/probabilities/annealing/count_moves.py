@@ -14,10 +14,12 @@ from scipy.sparse import csr_array
 from scipy.special import kl_div, logsumexp
 
 from exponents.formulas.arithmetic import Array
+from exponents.formulas.information import normalised_rows
 from exponents.learning.bits import popcount
 from exponents.models.model import DiscreteModel
 from exponents.probabilities.annealing.alias_tables import AliasTable
 from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum, accept
+from exponents.probabilities.importance.count_proposals import log_rising_ratio
 from exponents.probabilities.running import OutOfReach
 from exponents.runtime.kernels import kernel
 
@@ -25,6 +27,8 @@ from exponents.runtime.kernels import kernel
 MOST_CELLS = 2**20
 #: A table up to this size is searched for local minima.
 MOST_SEARCHED_CELLS = 100
+# Up to here the table of one pair is moved as a table, which can be overdispersed.
+_MOST_PAIR_CELLS = 1024
 # Measured costs: of thinning and refilling a cell; of redrawing one value; of one count of a pair.
 _CELL_SECONDS, _VALUE_SECONDS, _COUNT_SECONDS = 1.2e-7, 4e-9, 3e-9
 # A step typically redraws this share of the rows.
@@ -35,6 +39,8 @@ _FITTED_GAIN = 10
 _RARE_COUNT = 0.01
 # A population tells about as much as this share of as many independent samples.
 _INDEPENDENT_SHARE = 0.3
+# A population that varies less than this, relative to the model, is left to the model's own law.
+_LEAST_OVERDISPERSION = 1.15
 # A tilt by the counts of pairs takes these steps, each within some milliseconds.
 _NEWTON_STEPS, _MOST_FITTING_WORK = 2, 2**27
 # Only an impossible cell can reach this, and its exponential must stay finite.
@@ -45,7 +51,8 @@ def pair_moves(model: DiscreteModel, positions: Array, n: int) -> Moves:
     """Moves whose statistics are the counts of pairs, as a `CountRanking` reads them."""
     cells, nodes = model.table_cells(positions.tolist()), positions.tolist()
     row_seconds = _row_seconds(model.sizes[positions], n)
-    if cells > max(MOST_SEARCHED_CELLS, _FITTED_GAIN * row_seconds / _CELL_SECONDS):
+    most = _MOST_PAIR_CELLS if len(nodes) == 2 else MOST_SEARCHED_CELLS
+    if cells > max(most, _FITTED_GAIN * row_seconds / _CELL_SECONDS):
         tables = (model.joint_at([u, v]) for place, u in enumerate(nodes) for v in nodes[:place])
         if min(table[table > 0].min() for table in tables) * n >= _RARE_COUNT:
             return BlockMoves(model, positions, n)
@@ -71,12 +78,14 @@ class TableMoves(Moves):
         self._cells = np.flatnonzero(joint)
         self._model = self._reference = joint.ravel()[self._cells] / joint.sum()
         self._slopes = np.zeros(len(self._cells))
+        #: With these, the reference law is Dirichlet-multinomial.
+        self._alphas: Array | None = None
         self._width = sum(joint.shape) - joint.ndim
         self._pair_sums = pair_sums(joint.shape, self._cells) if pairwise else None
         self.seconds, self.size = _CELL_SECONDS * len(self._cells), 16 * joint.size
         self.dimension = len(self._cells) if len(self._cells) <= MOST_SEARCHED_CELLS else 0
 
-    def _statistics(self, counts: Array) -> Array:
+    def statistics_of(self, counts: Array) -> Array:
         if self._pair_sums is None:
             return self._tables(counts)
         sums = np.ascontiguousarray((self._pair_sums @ counts.T).T)
@@ -88,8 +97,14 @@ class TableMoves(Moves):
         return tables.reshape(-1, *self._shape)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
-        counts = rng.multinomial(self.n, self._reference, count)
-        return counts, self._statistics(counts)
+        counts = self._further_rows(np.zeros((count, len(self._cells))), self.n, rng)
+        return counts, self.statistics_of(counts)
+
+    def _further_rows(self, kept: Array, rows: Array | int, rng: np.random.Generator) -> Array:
+        """The counts of so many more rows of the reference law, given the counts ``kept``."""
+        if self._alphas is None:
+            return rng.multinomial(rows, self._reference, len(kept))
+        return rng.multinomial(rows, normalised_rows(rng.standard_gamma(self._alphas + kept)))
 
     def step(
         self,
@@ -100,10 +115,11 @@ class TableMoves(Moves):
         rng: np.random.Generator,
     ) -> float:
         dropped = rng.binomial(particles.states, share)
-        change = rng.multinomial(dropped.sum(axis=1), self._reference) - dropped
-        counts = particles.states + change
-        statistics = self._statistics(counts)
-        deficits, gains = stratum.potentials(statistics), change @ self._slopes
+        counts = particles.states - dropped
+        counts += self._further_rows(counts, dropped.sum(axis=1), rng)
+        statistics = self.statistics_of(counts)
+        deficits, gains = stratum.potentials(statistics), (counts - particles.states) @ self._slopes
+        gains -= self._log_dispersion(counts) - self._log_dispersion(particles.states)
         moved = accept(particles, statistics, deficits, gains, multiplier, rng)
         particles.states[moved] = counts[moved]
         return len(moved) / len(counts)
@@ -121,15 +137,34 @@ class TableMoves(Moves):
         fitted._slopes = np.log(self._model / fitted._reference)
         return fitted
 
+    def overdispersed(self, particles: Particles) -> Self:
+        expected = self.n * self._model
+        distances = kl_div(particles.states, expected).sum(axis=1)
+        # Under the model a cell adds about 1/2 to a distance, or its mean count if that is less.
+        variance = distances.mean() / (np.minimum(2 * expected, 1).sum() / 2)
+        if variance < _LEAST_OVERDISPERSION:
+            return self
+        wider = copy.copy(self)
+        wider._alphas = self._model * max((self.n - variance) / (variance - 1), len(expected))
+        wider.seconds = 2 * self.seconds
+        return wider
+
+    def _log_dispersion(self, counts: Array) -> Array | float:
+        """The log of the reference law over the multinomial one with its mean."""
+        if self._alphas is None:
+            return 0.0
+        cells = log_rising_ratio(*np.broadcast_arrays(self._alphas, counts)).sum(axis=1)
+        return cells - log_rising_ratio(self._alphas.sum(keepdims=True), np.array([self.n]))
+
     def displaced(self, offsets: Array) -> tuple[Array, Array, Array]:
         expected = self.n * self._model
         sums = np.cumsum(np.square(np.sqrt(expected) + offsets / 2), axis=1)
         counts = np.rint(sums * (self.n / sums[:, -1:])).astype(np.int64)
         counts[:, 1:] -= counts[:, :-1].copy()
-        return counts, self._statistics(counts), kl_div(counts, expected).sum(axis=1)
+        return counts, self.statistics_of(counts), kl_div(counts, expected).sum(axis=1)
 
     def log_ratios(self, states: Array, statistics: Array) -> Array:
-        return states @ self._slopes
+        return states @ self._slopes - self._log_dispersion(states)
 
     def sufficient(self, particles: Particles) -> Array:
         return self._tables(particles.states)

@@ -118,6 +118,8 @@ class Moves(abc.ABC):
     size: int
     #: The length of an offset for `displaced`; 0 if the statistic is too large to be searched.
     dimension: int = 0
+    #: Resampled copies stay alike for a while, which multiplies the weights' variance by this.
+    correlation: float = 3.0
 
     @abc.abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
@@ -136,6 +138,10 @@ class Moves(abc.ABC):
 
     def fitted(self, particles: Particles) -> Self:
         """Moves whose reference law has the population's mean, so that steps can be long."""
+        return self
+
+    def overdispersed(self, particles: Particles) -> Self:
+        """Moves whose reference law is as far from the model as the population, in any direction."""
         return self
 
     def log_ratios(self, states: Array, statistics: Array) -> Array:

@@ -36,16 +36,14 @@ _ACCEPTED, _ADAPTATION = 0.3, 1.5
 # After so many stages at which every sample has the same deficit, the population is stuck.
 _MOST_FLAT_STAGES = 6
 _MOST_STAGES = 5000
-# Resampled copies stay alike for a while, which multiplies the weights' variance by about this.
-_CORRELATION = 3.0
 # A later stage is reached directly if at most so many draws from its fitted law tell as much as one
 # sample from the stage itself. So many draws check that.
 _MOST_DRAWS, _CHECKING_DRAWS = 300, 4096
 #: No more bytes of samples are held at once.
 MOST_BYTES = 2**25
 LEAST_SIZE, _MOST_SIZE = 64, 4096
-# Samples that take no steps are only picked from the draws, of which a run has at least so many.
-_LEAST_DRAWS = 4096
+# Samples that take no steps are only picked from the draws, so a run can be as short as this.
+_LEAST_RUN_SECONDS = 2e-3
 # The measured cost of the calls of one step, whatever the population's size.
 _STEP_SECONDS = 6e-5
 #: A multiplier at which only samples inside the stratum have any weight.
@@ -86,7 +84,7 @@ class Schedule:
     @property
     def variance(self) -> float:
         """A guess at the relative variance of a population's estimate, times its size."""
-        return (1 / _INSIDE if self.stages else 1) + _CORRELATION * sum(
+        return (1 / _INSIDE if self.stages else 1) + self.stratum.moves.correlation * sum(
             stage.variance for stage in self.stages
         )
 
@@ -126,7 +124,7 @@ class Schedule:
         most = min(_MOST_SIZE, MOST_BYTES // self.stratum.moves.size)
         least = LEAST_SIZE
         if self.start is not None and not self.stages:
-            least = min(least, math.ceil(_LEAST_DRAWS / self.start.draws))
+            least = min(least, math.ceil(_LEAST_RUN_SECONDS / self.sample_seconds))
         return max(least, min(math.ceil(per_variance * self.variance), most))
 
     def _run(self, size: int, rng: np.random.Generator, stop: Array) -> tuple[float, Particles]:
@@ -179,7 +177,7 @@ class Pilot:
     """A run that chooses its stages as it goes.
 
     With ``fits``, each stage's moves get a reference law at the population's mean. That makes steps
-    long near one mode, and slows them in any other.
+    long near one mode, and slows them in any other. Without it, that law is only overdispersed.
     """
 
     def __init__(
@@ -191,6 +189,8 @@ class Pilot:
         #: For each stage, the mean of its law over the law fitted to it.
         self._mismatches: list[float] = []
         self._last_matched = -1
+        # Draws from a fitted law could miss a second mode, unless a search has ruled that out.
+        self._may_skip = bool(stratum.moves.dimension) or not fits
 
     def run(self, log_negligible: float, samples: float) -> Schedule:
         """Anneal until the stratum is reached, or shown to be rarer than ``log_negligible``.
@@ -234,13 +234,14 @@ class Pilot:
         )
         self._multiplier += rise
         self.schedule.log_probability += log_rise
-        moves = self.stratum.moves.fitted(self.particles) if self.fits else self.stratum.moves
+        moves = self.stratum.moves
+        moves = (moves.fitted if self.fits else moves.overdispersed)(self.particles)
         steps = self._mix(moves)
         stage = Stage(self._multiplier, moves, self._share, steps, 1 / effective - 1)
         self.schedule.stages.append(stage)
         log_weight = log_mean(log_weights(moves, self._multiplier, self.particles))
         self._mismatches.append(log_weight - self.schedule.log_probability)
-        if moves.dimension and self._mismatches[-1] < math.log(_MOST_DRAWS):
+        if self._may_skip and self._mismatches[-1] < math.log(_MOST_DRAWS):
             self._last_matched = len(self._mismatches) - 1
 
     def _mix(self, moves: Moves) -> int:
@@ -270,7 +271,7 @@ class Pilot:
         whether it was fitted to their noise.
         """
         whole = self.schedule
-        if not self.stratum.moves.dimension:  # No search has shown that there is only one mode.
+        if not self._may_skip:
             return whole
         steps = np.cumsum([stage.steps for stage in whole.stages])
         for index, stage in reversed(list(enumerate(whole.stages))):
@@ -282,7 +283,10 @@ class Pilot:
             logs = log_weights(stage.moves, stage.multiplier, fresh)
             draws = max(1 / effective_share(logs), math.exp(self._mismatches[index]))
             if draws <= min(most, size / 100):
-                later = [stage._replace(variance=1 / _CORRELATION), *whole.stages[index + 1 :]]
+                later = [
+                    stage._replace(variance=1 / stage.moves.correlation),
+                    *whole.stages[index + 1 :],
+                ]
                 start = Start(stage.multiplier, stage.moves, math.ceil(draws))
                 return Schedule(self.stratum, later, whole.log_probability, True, start)
         return whole

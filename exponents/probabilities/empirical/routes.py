@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from exponents.probabilities.annealing.independent_pair import is_independent
 from exponents.probabilities.empirical.enumeration import (
     MOST_SECONDS,
     enumeration_seconds,
     log_probability,
 )
+from exponents.probabilities.empirical.strata import sole_pair
 from exponents.probabilities.empirical.tilting import TiltedEventTrials
 from exponents.probabilities.route import ExactRoute, RareEventRoute, Route
 from exponents.probabilities.running import (
@@ -70,6 +72,10 @@ class EventTilting(_EventRoute, RareEventRoute):
         return _SEARCH_SECONDS
 
     def seconds(self, plain: Experiment, samples: float) -> float:
+        # The minimisers of an independent pair's information form a sphere, which annealing takes.
+        pair = sole_pair(self.event.classes) if self.event.model.is_discrete else None
+        if pair is not None and pair.size > 4 and is_independent(pair):
+            return PATIENCE_SECONDS
         return _TRIALS_PER_SAMPLE * plain.seconds * samples
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:

@@ -6,10 +6,12 @@ import sympy
 from exponents.formulas.arithmetic import Array
 from exponents.models.empirical.cell_classes import CellClasses
 from exponents.models.empirical.event import EmpiricalEvent
-from exponents.models.empirical.quantities import Mean
+from exponents.models.empirical.quantities import Information, Mean
 from exponents.models.empirical.statistic import moment_quantities
 from exponents.models.model import GaussianModel
 from exponents.probabilities.annealing.count_moves import TableMoves
+from exponents.probabilities.annealing.estimator import Shortcut
+from exponents.probabilities.annealing.independent_pair import independent_pair
 from exponents.probabilities.annealing.scatter_moves import ScatterMoves
 from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.probabilities.running import OutOfReach
@@ -22,16 +24,27 @@ _UNIT_SAMPLES = 256
 _FAR = 1e3
 
 
+def sole_pair(classes: CellClasses) -> Array | None:
+    """The table of the classes, if the event concerns only the information of one pair."""
+    quantity, *others = classes.event.quantities.values()
+    if others or not isinstance(quantity, Information) or len(quantity.positions) != 2:
+        return None
+    return classes.model.joint_at(quantity.positions)
+
+
 class CountStatistics:
     """What the event makes of the counts of its classes."""
 
     def __init__(self, classes: CellClasses, n: int) -> None:
         self.moves: Moves = TableMoves(classes.probabilities(), n)
         self.quantities, self.holds = classes.quantities, classes.holds
+        self.pair = sole_pair(classes)
 
 
 class ScatterStatistics:
     """What the event makes of a scatter matrix, centred unless all its quantities are means."""
+
+    pair = None
 
     def __init__(self, model: GaussianModel, event: EmpiricalEvent, n: int) -> None:
         if event.needs_sample_means:
@@ -66,6 +79,10 @@ class EventStratum(Stratum):
         plain = statistics.quantities(self.moves.draw(np.random.default_rng(0), _UNIT_SAMPLES)[1])
         spreads = [np.nan_to_num(each.margin.with_rounding(plain)[0]).std() for each in own]
         self._units = np.array([spread if 0 < spread < np.inf else 1.0 for spread in spreads])
+
+    def shortcut(self) -> Shortcut | None:
+        pair = self.statistics.pair
+        return None if pair is None else independent_pair(self, pair)
 
     def deficits(self, statistics: Array) -> Array:
         misses = _misses(self.own, self.statistics.quantities(statistics), len(statistics))

@@ -25,11 +25,11 @@ _FIRST_MULTIPLIER, _LARGEST_MULTIPLIER, _MOST_PILOTS = 0.15, 0.95, 25
 _LONGEST_STEP = 0.35
 # The mean lead is brought within so many standard deviations of 0.
 _LEVEL = 0.4
-_PILOT_SIZE, _PILOT_OPTIONS = 1000, 32
+_PILOT_SIZE, _PILOT_OPTIONS, _LAST_PILOTS = 800, 48, 4
 # The steps follow the sum of their variances, which is thus under 1 for each.
-_STEPS_PER_VARIANCE, _FEWEST_STEPS, _MOST_STEPS = 1.4, 8, 128
+_STEPS_PER_VARIANCE, _FEWEST_STEPS, _MOST_STEPS = 2.0, 8, 128
 # A population's relative variance, times its size, was measured as about this line in that sum.
-_VARIANCE_SLOPE, _VARIANCE_AT_ZERO = 5.0, 40.0
+_VARIANCE_SLOPE, _VARIANCE_AT_ZERO = 6.0, 30.0
 # The options that a population shares add about this share to its variance, if they are as many.
 _OPTION_VARIANCE_SHARE, _FEWEST_OPTIONS = 1 / 30, 4
 # No more counts of samples, or entries of options, are held at once.
@@ -82,7 +82,7 @@ class CrossoverFilter:
             leads = pilot.leads - self.allowance
             logs = pilot.log_weights - multiplier * leads
             # Chernoff's bound.
-            if (log_ceiling := log_mean(logs) + math.log(self.stratum.copies)) < log_negligible:
+            if log_mean(logs) + math.log(self.stratum.copies) < log_negligible:
                 return Tuning(is_negligible=True)
             mean = float(softmax(logs) @ leads)
             # A pilot whose weight is on a few samples shows too small a spread.
@@ -92,11 +92,8 @@ class CrossoverFilter:
             steps = max(math.ceil(_STEPS_PER_VARIANCE * pilot.variance), _FEWEST_STEPS)
             low, high = (multiplier, high) if mean > 0 else (low, multiplier)
             if abs(mean) < _LEVEL * spread or (high - low) * spread < _LEVEL:
-                # In the normal approximation the bound is too high by this factor.
-                log_total = log_ceiling - math.log(2 + math.sqrt(2 * math.pi) * multiplier * spread)
                 chain = ParticleFilter(self.lead, field, min(steps, _MOST_STEPS, self.lead.n))
-                found = FilteredCrossover(self, chain, log_total, pilot.variance)
-                return Tuning(found if self._is_worthwhile(found) else None, log_total=log_total)
+                return self._measured(chain, options, rng)
             multiplier += min(mean / spread**2, _LONGEST_STEP * (1 - multiplier))
             if not low < multiplier < high:
                 multiplier = (low + high) / 2
@@ -108,10 +105,18 @@ class CrossoverFilter:
         margins = field.means[self.lead.starts[2] :][np.concatenate(self._margins) > 0]
         return self._penalties is None or bool(margins.min() >= _SURELY_SEEN)
 
-    def _is_worthwhile(self, found: "FilteredCrossover") -> bool:
+    def _measured(self, chain: ParticleFilter, options: int, rng: np.random.Generator) -> Tuning:
+        """A few populations give the stratum's probability, and the filter's variance."""
+        pilots = [chain.run(_PILOT_SIZE, options, rng) for _ in range(_LAST_PILOTS)]
+        logs = [np.where(x.leads <= self.allowance, x.log_weights, -np.inf) for x in pilots]
+        if np.isneginf(logs).all():
+            return Tuning()
+        log_total = log_mean(np.concatenate(logs)) + math.log(self.stratum.copies)
+        found = FilteredCrossover(self, chain, log_total, min(each.variance for each in pilots))
         size = found.size(math.inf)
         seconds = found.seconds(size) / size * found.variance
-        return found.variance < size and seconds < self._rival_seconds * max(-found.log_total, 1)
+        pays = found.variance < size and seconds < self._rival_seconds * max(-log_total, 1)
+        return Tuning(found if pays else None, log_total=log_total)
 
 
 class FilteredCrossover:

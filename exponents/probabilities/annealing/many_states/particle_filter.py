@@ -30,7 +30,7 @@ class Filtered(NamedTuple):
     #: The weights, whose mean over any event estimates its probability, and the edge's leads.
     log_weights: Array
     leads: Array
-    #: The sum over the steps of their weights' relative variances.
+    #: The sum over the steps of the variances of their log weights.
     variance: float
     #: What `ParticleFilter.joint_tables` needs: the options, and ``[piece, sample]``.
     drawn: Options
@@ -146,7 +146,7 @@ def _filter(
 def _resample(weights: Array, uniform: float, sources: Array) -> tuple[float, float]:
     """Systematically, from log weights; a sample that survives keeps its place in ``sources``.
 
-    Gives the log of the mean weight, and the weights' relative variance.
+    Gives the log of the mean weight, and the variance that their logs would have if normal.
     """
     size, largest, total, squares = len(weights), -np.inf, 0.0, 0.0
     for sample in range(size):
@@ -168,7 +168,7 @@ def _resample(weights: Array, uniform: float, sources: Array) -> tuple[float, fl
                 parent += 1
             sources[sample] = parent
             weights[parent] -= 1
-    return largest + math.log(total / size), size * squares / total**2 - 1
+    return largest + math.log(total / size), math.log(size * squares / total**2)
 
 
 @reordering_kernel

@@ -34,6 +34,8 @@ class RowMoves(Moves):
     ``penalties[a, b]`` is taken from ``n I`` of a pair whose ends show ``a`` and ``b`` states.
     """
 
+    correlation = 1.0
+
     def __init__(self, lead: Lead, penalties: Array | None) -> None:
         n = self.n = lead.n
         self._shape = lead.joint.shape
