@@ -8,7 +8,6 @@ hypergeometric variance. That multiple is tuned until the typical table just rea
 
 import functools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import betaln, gammaln
@@ -53,56 +52,60 @@ class SpreadTables:
     """A `Law` whose states and statistics are those of ``moves``, with ``spread`` as above."""
 
     def __init__(self, moves: TableMoves, joint: Array, spread: float) -> None:
-        self._moves, self._spread, self.size = moves, spread, 8 * moves.size
+        self._moves, self._spread, self.size = moves, spread, moves.size
         self._margins = [margin[margin > 0] for margin in (joint.sum(axis=1), joint.sum(axis=0))]
         self._shape = tuple(map(len, self._margins))
 
-    def _cells(self, rows: Array, columns: Array, tables: Array) -> Iterator[tuple[Array, ...]]:
-        """Each free cell, its least and its range, and its beta law. The caller may fill it in.
+    def _cell_law(self, row: Array, column: Array, left: Array) -> tuple[Array, ...]:
+        """A cell's least count, its range, and its beta law.
 
-        Arrays have the sample as their last axis, and what is left of the margins is kept in them.
+        ``row`` and ``column`` are what its margins still lack, and ``left`` is what the columns
+        from its own on lack.
         """
-        for row, cells in zip(rows[:-1], tables[:-1], strict=True):
-            left = columns.sum(axis=0)
-            for column, cell in zip(columns[:-1], cells[:-1], strict=True):
-                least = np.maximum(row + column - left, 0)
-                width = np.minimum(row, column) - least
-                yield cell, least, width, *self._beta(row, column, left, least, width)
-                left -= column
-                row -= cell
-                column -= cell
-            cells[-1] = row
-            columns[-1] -= row
-        tables[-1] = columns
-
-    def _beta(self, row: Array, column: Array, left: Array, least: Array, width: Array) -> Array:
+        least = np.maximum(row + column - left, 0)
+        width = np.minimum(row, column) - least
         left, trials = np.maximum(left, 2.0), np.maximum(width, 1.0)
         mean = row * (column / left)
         share = np.where(width > 0, (mean - least) / trials, 0.5)
         variance = self._spread * mean * (1 - row / left) * (left - column) / (left - 1)
         excess = variance / (trials * share * (1 - share)) - 1
         correlation = np.maximum(excess, _LEAST_CORRELATION) / np.maximum(trials - 1, 1)
-        return np.array([share, 1 - share]) * (1 / np.minimum(correlation, _MOST_CORRELATION) - 1)
+        strength = 1 / np.minimum(correlation, _MOST_CORRELATION) - 1
+        return least, width, strength * share, strength * (1 - share)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         rows, columns = (rng.multinomial(self._moves.n, x, count).T.copy() for x in self._margins)
         tables = np.zeros((*self._shape, count), dtype=np.int64)
-        for cell, least, width, alpha, beta in self._cells(rows, columns, tables):
-            cell[:] = least + rng.binomial(width, rng.beta(alpha, beta))
+        for row, cells in zip(rows[:-1], tables[:-1], strict=True):
+            lefts = _sums_to_the_end(columns, 0)
+            for column, left, cell in zip(columns[:-1], lefts, cells, strict=False):
+                least, width, alpha, beta = self._cell_law(row, column, left)
+                cell[:] = least + rng.binomial(width, rng.beta(alpha, beta))
+                row -= cell
+            cells[-1] = row
+            columns -= cells
+        tables[-1] = columns
         counts = np.ascontiguousarray(tables.reshape(-1, count).T)
         return counts, self._moves.statistics_of(counts)
 
     def log_ratios(self, states: Array, statistics: Array) -> Array:
-        tables = states.T.reshape(*self._shape, -1).copy()
-        rows, columns = tables.sum(axis=1), tables.sum(axis=0)
+        tables = states.reshape(-1, *self._shape)
+        rows, columns = _sums_to_the_end(tables, 2), _sums_to_the_end(tables, 1)
         # Given its margins, the model's table is hypergeometric.
-        logs = gammaln(np.vstack([rows, columns]) + 1).sum(axis=0) - gammaln(self._moves.n + 1)
-        logs -= gammaln(states + 1).sum(axis=1)
-        for cell, least, width, alpha, beta in self._cells(rows, columns, tables):
-            hits, misses = cell - least, least + width - cell
-            logs += np.log(width + 1) + betaln(hits + 1, misses + 1)
-            logs += betaln(alpha, beta) - betaln(alpha + hits, beta + misses)
-        return logs
+        logs = gammaln(np.hstack([rows[:, :, 0], columns[:, 0]]) + 1).sum(axis=1)
+        logs -= gammaln(self._moves.n + 1) + gammaln(states + 1).sum(axis=1)
+        cells, *lacking = (
+            each[:, :-1, :-1] for each in (tables, rows, columns, _sums_to_the_end(columns, 2))
+        )
+        least, width, alpha, beta = self._cell_law(*lacking)
+        hits, misses = cells - least, least + width - cells
+        own = betaln(alpha + hits, beta + misses) - betaln(alpha, beta)
+        own -= np.log(width + 1) + betaln(hits + 1, misses + 1)
+        return logs - own.sum(axis=(1, 2))
+
+
+def _sums_to_the_end(counts: Array, axis: int) -> Array:
+    return np.flip(np.cumsum(np.flip(counts, axis), axis), axis)
 
 
 class IndependentPair:

@@ -15,7 +15,7 @@ from exponents.probabilities.annealing.estimator import Estimator
 from exponents.probabilities.annealing.planning import planned_estimators
 from exponents.probabilities.annealing.populations import Populations, effective_samples
 from exponents.probabilities.annealing.stratum import Stratum
-from exponents.probabilities.annealing.tree_tilts.choice import tilted_tree_sampler
+from exponents.probabilities.annealing.tree_tilts.choice import has_tree_tilts, tilted_tree_sampler
 from exponents.probabilities.annealing.verdicts import Verdicts
 from exponents.probabilities.annealing.wrong_trees import FEW_NODES, MOST_NODES, wrong_tree_strata
 from exponents.probabilities.events import PairOvertakesEdge, WrongGraph
@@ -33,12 +33,12 @@ from exponents.probabilities.trials.from_statistics import crossing_share
 from exponents.probabilities.trials.rankings import KnownEdges
 from exponents.probabilities.truth import Truth
 
-# Costs measured where plain trials give out, near 1e-6. Of the pilot runs for each pair of nodes,
-# where comparisons are annealed and where whole trees are:
-_PILOT_SECONDS, _TREE_PILOT_SECONDS = 0.01, 0.05
-# Of an effective sample: for Gaussian or binary comparisons; for each row of larger tables, up to
-# so many rows for each cell; and for each pair of nodes where whole trees are annealed.
-_SAMPLE_SECONDS, _ROW_SECONDS, _ROWS_PER_CELL, _TREE_PAIR_SECONDS = 1e-5, 3e-6, 10, 5e-5
+# Costs measured where plain trials give out, near 1e-6. Where comparisons are annealed: of the pilot
+# runs for each pair of nodes, and of an effective sample, and of each cell of a pair's table in it.
+_PILOT_SECONDS, _SAMPLE_SECONDS, _CELL_SECONDS = 0.01, 1e-5, 8e-6
+# For each pair of nodes, of the pilot runs and of an effective sample: where whole trees are
+# tempered, and for each crossover where the model is tilted towards them.
+_TEMPERED_TREE_SECONDS, _TILTED_TREE_SECONDS = (0.05, 5e-5), (2e-3, 4e-6)
 
 
 @runtime_checkable
@@ -88,15 +88,19 @@ class Annealing(RareEventRoute):
         return verdicts
 
     def seconds(self, plain: Experiment, samples: float) -> float:
-        model, pairs = self.setting.model, 1
+        model, rule, pairs = self.setting.model, self.setting.rule, 1
         assert model is not None
         if isinstance(self.setting.event, WrongGraph):
             pairs = math.comb(len(model.nodes), 2)
-            if not self._verdicts.one_comparison_decides:
-                return pairs * (_TREE_PILOT_SECONDS + samples * _TREE_PAIR_SECONDS)
+            if not (verdicts := self._verdicts).one_comparison_decides:
+                pilots, sample = _TEMPERED_TREE_SECONDS
+                if rule and has_tree_tilts(model.as_forest_model(), plain.n, rule, verdicts):
+                    pilots, sample = _TILTED_TREE_SECONDS
+                    pairs *= verdicts.wrong_edges + 1
+                return pairs * (pilots + samples * sample)
         states = int(model.as_discrete().sizes.max()) if model.is_discrete else 2
-        rows = min(plain.n, _ROWS_PER_CELL * states**3) if states > 2 else 0
-        return pairs * _PILOT_SECONDS + samples * (_SAMPLE_SECONDS + _ROW_SECONDS * rows)
+        cells = states**2 if states > 2 else 0
+        return pairs * _PILOT_SECONDS + samples * (_SAMPLE_SECONDS + _CELL_SECONDS * cells)
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:
         return self.tally_if_cheaper(self.setting.trials(n), stopping, PATIENCE_SECONDS)

@@ -25,6 +25,25 @@ _MOST_LOST = 5
 _LEAST_UNEXPLAINED = 1e-6
 
 
+def has_tree_tilts(model: ForestModel, n: int, rule: ChowLiuRule, verdicts: Verdicts) -> bool:
+    """Whether the error of a rule for spanning trees is of a kind that the tilts take."""
+    truth, known, nodes = verdicts.truth, verdicts.known_edges, len(model.nodes)
+    if not rule.by_information or nodes < _FEWEST_NODES:
+        return False
+    if model.is_discrete:
+        fits = nodes <= _MOST_BINARY_NODES and bool((model.as_discrete().sizes == 2).all())
+    else:
+        fits = nodes <= min(_MOST_GAUSSIAN_NODES, n - 2)
+    if not truth.unique:
+        is_plain = not (verdicts.wrong_edges or len(known.required) or len(known.forbidden))
+        return fits and is_plain and nodes <= wrong_cuts.MOST_NODES
+    meets = truth.true[known.required].all() and not truth.true[known.forbidden].any()
+    lost = verdicts.wrong_edges + 1
+    sets = math.comb(max(0, nodes - 1 - len(known.required)), lost)
+    listable = lost <= _MOST_LOST and 0 < sets <= lost_edges.MOST_SETS
+    return fits and truth.connected and bool(meets) and listable
+
+
 def tilted_tree_sampler(
     model: ForestModel,
     n: int,
@@ -34,11 +53,15 @@ def tilted_tree_sampler(
     stop: Array,
 ) -> TiltedTreeSampler | None:
     """The sampler of the whole error, or None if it is left to tempering."""
-    if not rule.by_information or len(model.nodes) < _FEWEST_NODES:
+    if not has_tree_tilts(model, n, rule, verdicts):
         return None
-    family = _family(pair_scores(model, verdicts.truth.order, n, rule))
-    if family is None or (proposal := _proposal(family, verdicts, rng, stop)) is None or stop[0]:
+    if (family := _family(pair_scores(model, verdicts.truth.order, n, rule))) is None:
         return None
+    proposal: WayProposal
+    if verdicts.truth.unique:
+        proposal = lost_edges.LostEdges(family, verdicts, rng, stop)
+    else:
+        proposal = wrong_cuts.WrongCuts(family, verdicts)
     sampler = TiltedTreeSampler(proposal, rng, stop)
     return sampler if sampler.is_reliable else None
 
@@ -46,25 +69,7 @@ def tilted_tree_sampler(
 def _family(scores: PairScores) -> PairTilts | None:
     model, nodes = scores.model, scores.positions.tolist()
     if model.is_discrete:
-        is_binary = (model.as_discrete().sizes == 2).all()
-        fits = is_binary and len(nodes) <= _MOST_BINARY_NODES
-        return BinaryTilts(scores, model.joint_at(nodes)) if fits else None
-    if len(nodes) > min(_MOST_GAUSSIAN_NODES, scores.n - 2):
-        return None
+        return BinaryTilts(scores, model.joint_at(nodes))
     factor = model.as_gaussian().factor_at(nodes)
     is_regular = factor.diagonal().min() ** 2 >= _LEAST_UNEXPLAINED
     return GaussianTilts(scores, factor, scores.n - 1) if is_regular else None
-
-
-def _proposal(
-    family: PairTilts, verdicts: Verdicts, rng: np.random.Generator, stop: Array
-) -> WayProposal | None:
-    truth, known, lost = verdicts.truth, verdicts.known_edges, verdicts.wrong_edges + 1
-    if not truth.unique:
-        is_plain = lost == 1 and not len(known.required) + len(known.forbidden)
-        fits = is_plain and family.nodes <= wrong_cuts.MOST_NODES
-        return wrong_cuts.WrongCuts(family, verdicts) if fits else None
-    meets = truth.true[known.required].all() and not truth.true[known.forbidden].any()
-    sets = math.comb(max(0, family.nodes - 1 - len(known.required)), lost)
-    fits = truth.connected and meets and lost <= _MOST_LOST and 0 < sets <= lost_edges.MOST_SETS
-    return lost_edges.LostEdges(family, verdicts, rng, stop) if fits else None
