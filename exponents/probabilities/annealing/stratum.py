@@ -120,6 +120,9 @@ class Moves(abc.ABC):
     dimension: int = 0
     #: Resampled copies stay alike for a while, which multiplies the weights' variance by this.
     correlation: float = 3.0
+    #: A stage takes steps until their squares add up to this multiple of the deficit's variance.
+    #: With much less a population lags behind its stage, and most estimates are far too low.
+    travel: float = 4.0
 
     @abc.abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:

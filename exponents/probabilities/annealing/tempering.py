@@ -26,10 +26,6 @@ from exponents.probabilities.running import PATIENCE_SECONDS, OutOfReach
 _RISE, _LEAST_EFFECTIVE = 0.45, 0.78
 # The last stage has this share of its samples inside the stratum.
 _INSIDE = 0.25
-# A stage takes steps until their squares add up to this multiple of the deficit's variance.
-# Short steps undo one another, and need the second figure. With the first, ten nodes at 1e-20 gave
-# 20 times the variance.
-_TRAVEL, _TRAVEL_IN_SHORT_STEPS, _SHORT_STEP = 1.2, 4.0, 0.6
 _MOST_STEPS, _MOST_IDLE_STEPS = 5000, 200
 # The share of proposals to accept, near the best for a random walk, and how fast steps adapt to it.
 _ACCEPTED, _ADAPTATION = 0.3, 1.5
@@ -255,9 +251,8 @@ class Pilot:
                 steps + 1,
                 travelled + float(np.square(particles.deficits - before).mean()),
             )
-            travel = _TRAVEL if self._share > _SHORT_STEP else _TRAVEL_IN_SHORT_STEPS
             # A population that has hardly moved by now is held by the lattice of the counts.
-            if travelled >= travel * particles.deficits.var() > 0 or (
+            if travelled >= moves.travel * particles.deficits.var() > 0 or (
                 steps >= _MOST_IDLE_STEPS
                 and travelled * _MOST_STEPS <= steps * particles.deficits.var()
             ):

@@ -34,7 +34,8 @@ class RowMoves(Moves):
     ``penalties[a, b]`` is taken from ``n I`` of a pair whose ends show ``a`` and ``b`` states.
     """
 
-    correlation = 1.0
+    # A sweep redraws most rows.
+    correlation, travel = 1.0, 1.2
 
     def __init__(self, lead: Lead, penalties: Array | None) -> None:
         n = self.n = lead.n
