@@ -22,6 +22,7 @@ from exponents.models.signs import signs_of
 from exponents.probabilities.events import Certainty, Event, PairOvertakesEdge, WrongGraph
 from exponents.probabilities.running import Experiment
 from exponents.probabilities.truth import has_several_right_trees
+from exponents.rates.minimisers import CompetitiveTilts
 from exponents.results.result import assumptions
 from exponents.runtime.checks import one_of, whole_number
 
@@ -58,6 +59,11 @@ class ChowLiuProblem:
     def is_plain(self) -> bool:
         """Whether it is Chow-Liu's, with no edge required or forbidden."""
         return self.score == "information" and not self.constraints
+
+    @functools.cached_property
+    def tilts(self) -> CompetitiveTilts:
+        """The minimisers of the likeliest crossovers, which the routes share."""
+        return CompetitiveTilts(self.model, self.score, self.constraints)
 
     def penalty_gap(self, n: int, edge: Link, pair: Link) -> float:
         """The nats by which ``pair`` may trail ``edge`` and still win, if all states occur."""

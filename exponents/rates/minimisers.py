@@ -35,19 +35,36 @@ class Tilt:
     joint: Array
 
 
-def competitive_tilts(
-    model: Model,
-    within: float,
-    limit: int = 2000,
-    score: NamedScore = "information",
-    constraints: EdgeConstraints = _NO_CONSTRAINTS,
-) -> list[Tilt]:
-    """The local optima, of at most ``limit`` crossovers, with rates up to ``K + within``."""
-    search = cheapest_swaps(_solver(model, score), constraints, _EFFORT, max(within, 1e-300), limit)
-    tilts = sorted(
-        (tilt for found in search.found for tilt in _tilts(found)), key=lambda tilt: tilt.rate
-    )
-    return [tilt for tilt in tilts if tilt.rate <= tilts[0].rate * (1 + 1e-6) + within]
+class CompetitiveTilts:
+    """The local optima of a model's cheapest crossovers, kept from one question to the next."""
+
+    def __init__(
+        self,
+        model: Model,
+        score: NamedScore = "information",
+        constraints: EdgeConstraints = _NO_CONSTRAINTS,
+    ) -> None:
+        self._solver, self._constraints = _solver(model, score), constraints
+        self._tilts: list[Tilt] = []
+        #: The window that holds no others.
+        self._window = -1.0
+
+    def within(self, window: float, limit: int = 2000) -> list[Tilt]:
+        """Those with rates up to ``K + window``; with ``limit`` or more, some may be lacking."""
+        if window > self._window and len(self._up_to(window)) < limit:
+            self._search(window, limit)
+        return self._up_to(window)
+
+    def _search(self, window: float, limit: int) -> None:
+        found = cheapest_swaps(
+            self._solver, self._constraints, _EFFORT, max(window, 1e-300), limit
+        ).found
+        self._tilts = sorted((x for each in found for x in _tilts(each)), key=lambda x: x.rate)
+        self._window = window if len(found) < limit else -1.0
+
+    def _up_to(self, window: float) -> list[Tilt]:
+        ceiling = self._tilts[0].rate * (1 + 1e-6) + window if self._tilts else 0.0
+        return [tilt for tilt in self._tilts if tilt.rate <= ceiling]
 
 
 def crossover_tilts(

@@ -18,7 +18,7 @@ from exponents.probabilities.asymptotics.laplace import AsymptoticTerm, discrete
 from exponents.probabilities.setting import ChowLiuProblem
 from exponents.probabilities.truth import has_several_right_trees
 from exponents.rates.closed_forms import touching_rates
-from exponents.rates.minimisers import Tilt, competitive_tilts, crossover_tilts
+from exponents.rates.minimisers import Tilt, crossover_tilts
 from exponents.results.probabilities import Probability
 
 #: The largest relative size of the neglected terms at which an answer is given.
@@ -32,25 +32,9 @@ _LOG_WINDOW = 6
 _RATE_ACCURACY = 1e-12
 
 
-class SolvedTilts:
-    """A model's minimisers, kept from one sample size to the next."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._window = model, -1.0
-        self._tilts: list[Tilt] = []
-
-    def within(self, window: float) -> list[Tilt]:
-        """Those whose rates are at most ``window`` above the least."""
-        if window > self._window or len(self._tilts) >= _MAX_CROSSOVERS:
-            self._tilts = competitive_tilts(self._model, window, limit=_MAX_CROSSOVERS)
-            self._window = window
-        least = self._tilts[0].rate * (1 + 1e-6) if self._tilts else 0.0
-        return [tilt for tilt in self._tilts if tilt.rate <= least + window]
-
-
-def asymptotic_probability(problem: ChowLiuProblem, n: int, solved: SolvedTilts) -> Probability:
+def asymptotic_probability(problem: ChowLiuProblem, n: int) -> Probability:
     """The Tandon-Tan-Zhu expansion where it applies, else a sum of Laplace terms."""
-    model, tilts = problem.model, _tilts(problem, n, solved)
+    model, tilts = problem.model, _tilts(problem, n)
     terms, rates = _terms(problem, tilts, n), np.array([tilt.rate for tilt in tilts])
     shares, neglected = _shares(terms, float(n) * (rates - problem.widest_penalty_gap(n)))
     overlap = double_counting(model, tilts, shares, n) if neglected < math.inf else 0.0
@@ -108,7 +92,7 @@ def _refusal(reason: str, alternative: str = "importance") -> ValueError:
     return ValueError(f"method='asymptotic' is refused: {reason}; use method={alternative!r}")
 
 
-def _tilts(problem: ChowLiuProblem, n: int, solved: SolvedTilts) -> Sequence[Tilt]:
+def _tilts(problem: ChowLiuProblem, n: int) -> Sequence[Tilt]:
     """Every minimiser that could add a noticeable share to the probability, cheapest first."""
     if problem.crossover is not None:
         tilts = crossover_tilts(problem.model, *problem.crossover)
@@ -121,7 +105,7 @@ def _tilts(problem: ChowLiuProblem, n: int, solved: SolvedTilts) -> Sequence[Til
         raise _refusal("with several optimal trees an error may take two crossovers at once")
     else:
         window = (_LOG_WINDOW + math.log(len(model.nodes))) / n + 2 * problem.widest_penalty_gap(n)
-        tilts = solved.within(window)
+        tilts = problem.tilts.within(window, _MAX_CROSSOVERS)
     if len(tilts) >= _MAX_CROSSOVERS:
         raise _refusal(f"at n = {n:,} more than {_MAX_CROSSOVERS:,} crossovers compete")
     if not tilts:

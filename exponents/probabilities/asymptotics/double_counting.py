@@ -11,8 +11,8 @@ from exponents.rates.minimisers import Tilt
 
 # The share is wanted to a factor of 2, so these keep its cost to a fraction of a second: the
 # log-likelihood ratios in all, the rows of the sample, and the crossovers that are looked at.
-_SCORES = 10**6
-_LEAST_ROWS, _MOST_ROWS = 1000, 50_000
+_SCORES = 3 * 10**5
+_LEAST_ROWS, _MOST_ROWS = 1000, 10_000
 _PROBED = 100
 
 

@@ -1,6 +1,6 @@
 """The route of asymptotic expansions, for Chow-Liu with one right tree."""
 
-from exponents.probabilities.asymptotics.approximations import SolvedTilts, asymptotic_probability
+from exponents.probabilities.asymptotics.approximations import asymptotic_probability
 from exponents.probabilities.route import Route
 from exponents.probabilities.running import StoppingRule
 from exponents.probabilities.setting import Setting
@@ -15,7 +15,6 @@ class Asymptotics(Route):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         self.problem = self.require_chow_liu()
-        self._solved = SolvedTilts(self.problem.model)
 
     def probability(self, n: int, stopping: StoppingRule) -> Probability:
-        return asymptotic_probability(self.problem, n, self._solved)
+        return asymptotic_probability(self.problem, n)

@@ -17,7 +17,7 @@ from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.setting import ChowLiuProblem
 from exponents.probabilities.truth import Truth
 from exponents.rates.crossovers import is_small
-from exponents.rates.minimisers import Tilt, competitive_tilts, crossover_tilts
+from exponents.rates.minimisers import Tilt, crossover_tilts
 from exponents.runtime.kernels import small_job
 
 MOST_TILTS = 200_000
@@ -92,9 +92,8 @@ class LikelyCrossovers:
             self._spare(self.problem.wrong_edges)
 
     def _widen(self, within: float) -> None:
-        ranking = self.problem.score, self.problem.constraints
         with small_job(is_small(self.model), _UNCOMPILED_SECONDS):
-            tilts = competitive_tilts(self.model, within, MOST_TILTS, *ranking)
+            tilts = self.problem.tilts.within(within, MOST_TILTS)
         if len(tilts) >= MOST_TILTS:
             raise OutOfReach(
                 f"over {MOST_TILTS:,} crossovers compete, too many for importance sampling; "
