@@ -147,10 +147,12 @@ def _without_indirect_pairs(search: SeparatorSearch, spins: Spins, level: float)
     a pair whose only separator is large, where chance has more degrees of freedom.
     """
     graph, keys = _graph(search, level**2 / (2 * spins.n)), np.array([spins.d, 1])
-    scores = search.scores[np.searchsorted(search.pairs @ keys, graph.links @ keys)]
-    rows = spins.counts(graph.links).rows
+    rows = spins.counts(graph.links).rows if spins.has_gaps else spins.n
     partial = np.sqrt(rows) * _partial_correlations(search.correlations, graph.links)
     direct = partial > noise_level(partial, spins.d, spins.n)
+    if direct.all():
+        return graph
+    scores = search.scores[np.searchsorted(search.pairs @ keys, graph.links @ keys)]
     cut = best_cut(scores, direct, level)
     if (scores > cut).all():
         return graph

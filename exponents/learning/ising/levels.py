@@ -21,6 +21,7 @@ _REACH = 8
 _LEVEL_STEP = 0.05
 # The scores nearest above a level may be chance themselves, so this many are passed over.
 _PASSED_OVER = 2
+_KERNELS_AT_ONCE = 2**12
 
 
 def lowest_level(d: int) -> float:
@@ -39,13 +40,19 @@ def noise_level(scores: Array, d: int, n: int, drop: float = 0.0) -> float:
     pairs = max(1, math.comb(d, 2))
     safe = -ndtri(min(_SAFE_ERROR, _SAFE_ERROR_TIMES_ROWS / n) / (2 * pairs))
     scores = np.sort(scores[scores < safe + _REACH])
+    if len(scores) <= _PASSED_OVER:
+        return float(safe)
     levels = np.arange(lowest_level(d), safe, _LEVEL_STEP)
-    firsts = np.searchsorted(scores, levels, "right") + _PASSED_OVER
-    for level, first in zip(levels, firsts, strict=True):
+    at_once = max(1, _KERNELS_AT_ONCE // len(scores))
+    for start in range(0, len(levels), at_once):
+        some = levels[start : start + at_once]
+        firsts = np.searchsorted(scores, some, "right")[:, None] + _PASSED_OVER
         # Both densities are twice these sums.
-        kernels = np.exp(-((scores[first:] - level) ** 2) / 2)
-        if kernels.sum() > pairs * math.exp(-((level + drop) ** 2) / 2):
-            return float(level)
+        kernels = np.exp(-np.square(scores - some[:, None]) / 2) * (
+            np.arange(len(scores)) >= firsts
+        )
+        if (passed := kernels.sum(axis=1) > pairs * np.exp(-np.square(some + drop) / 2)).any():
+            return float(some[passed.argmax()])
     return float(safe)
 
 
