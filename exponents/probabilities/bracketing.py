@@ -12,6 +12,8 @@ from exponents.probabilities.running import OutOfReach
 # A step down keeps this share of the size: small sizes have many competing crossovers, which are
 # slow to list.
 _STEEPEST_DESCENT = 3, 4
+# However poor the guesses are, one step in so many halves the bracket.
+_BISECTING_TURN = 4
 
 
 def bracket_size(
@@ -23,6 +25,7 @@ def bracket_size(
     step: int = 1,
     growth: int = 2,
     width: float = 0.0,
+    guess: Callable[[int, int], float | None] = lambda failing, passing: None,
 ) -> tuple[int, int | None]:
     """A size that is not enough, and a larger one close to it that is.
 
@@ -37,7 +40,9 @@ def bracket_size(
     step, growth : int
         The first step away from ``start``, and the factor by which each next one is longer.
     width : float
-        The two sizes are neighbours, or differ by at most this share of the larger.
+        The two sizes are neighbours, or differ by at most this share of the smaller.
+    guess : callable
+        From a size on each side, the size at which the condition probably starts to hold.
     """
     n = int(min(max(start, least), most))
     failing, passing = (None, n) if enough(n) else (n, None)
@@ -52,8 +57,13 @@ def bracket_size(
                 return least - 1, passing
         failing, passing = (failing, n) if enough(n) else (n, passing)
         step *= growth
-    while passing - failing > max(1, width * passing):
-        n = max(failing + 1, math.isqrt(failing * passing))
+    turn = 0
+    while passing - failing > (close := max(1, int(width * failing))):
+        n, turn = max(failing + 1, math.isqrt(failing * passing)), turn + 1
+        may_guess = turn % _BISECTING_TURN and passing - failing > 2 * close
+        if may_guess and (guessed := guess(failing, passing)) is not None:
+            # Beside one end, a good guess ends the search by landing just beyond the answer.
+            n = min(max(round(guessed), failing + close), passing - close)
         failing, passing = (failing, n) if enough(n) else (n, passing)
     return failing, passing
 

@@ -77,17 +77,25 @@ class _SizeSearch:
 
     def bracket(self, n: int, suspects: Callable[[int], Iterable[int]]) -> tuple[int, int]:
         """Two close sizes, one too small and one enough, with no relapse seen beyond them."""
-        estimate = functools.cache(lambda n: self.curve(n, self.rough).value)
+        estimate = functools.cache(lambda n: self.curve(n, self.rough))
+        width = 0.5 / self.elasticity
 
         def enough(n: int) -> bool:
-            return bool(estimate(n) <= self.error)
+            return bool(estimate(n).value <= self.error)
+
+        def guess(failing: int, passing: int) -> float | None:
+            above, below = (estimate(n).log10 - math.log10(self.error) for n in (failing, passing))
+            share = above / (above - below) if 0 < above - below < math.inf else None
+            return None if share is None else failing + share * (passing - failing)
 
         while True:
             failing, passing = bracket_size(
-                enough, n, least=self.least, most=self.most, step=n, width=0.5 / self.elasticity
+                enough, n, least=self.least, most=self.most, step=n, width=width, guess=guess
             )
             if passing is None:
-                raise OutOfReach(f"the error is still {estimate(failing):.2g} at n = {failing:,}")
+                raise OutOfReach(
+                    f"the error is still {estimate(failing).value:.2g} at n = {failing:,}"
+                )
             later = itertools.chain([min(2 * passing, self.most)], suspects(passing))
             if not (n := next(itertools.filterfalse(enough, later), 0)):
                 return failing, passing

@@ -26,6 +26,8 @@ MOST_STATES = 12
 _DEAREST_RATE = 50.0
 # Given one crossover, the others of an error come by chance, which cannot be much rarer than this.
 _MOST_CHANCE_COST = 20.0
+# A crossover is about this many times the root of its cost rarer than ``exp(-cost)``.
+_PREFACTOR = 6
 # The measured cost of an effective sample, for Gaussians or three binary nodes.
 _SAMPLE_SECONDS = 5e-6
 # The crossovers left out may add up to this share of the precision.
@@ -67,7 +69,8 @@ class LikelyCrossovers:
 
     def seconds_at(self, n: int) -> float:
         """A guess at the time of an effective sample, which waits for the spared edges' loss."""
-        return self._seconds * math.exp(self.likely_cost(n) - n * self._least_rate)
+        prefactors = math.prod(1 + _PREFACTOR * math.sqrt(n * x) for x in self._spared.values())
+        return self._seconds * prefactors * math.exp(self.likely_cost(n) - n * self._least_rate)
 
     def _list_cheapest(self) -> None:
         if self.problem.crossover is not None:

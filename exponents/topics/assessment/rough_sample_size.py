@@ -65,7 +65,7 @@ def rough_size(
 
     step = max(1, round(_FIRST_STEP * start))
     failing, passing = bracket_size(
-        seems_enough, round(start), least=least, most=MOST_SAMPLES, step=step, growth=4, width=0.5
+        seems_enough, round(start), least=least, most=MOST_SAMPLES, step=step, growth=4, width=1
     )
     if passing is None:
         return math.inf, math.inf
