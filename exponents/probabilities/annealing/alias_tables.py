@@ -3,11 +3,12 @@
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import inlined, kernel
+from exponents.runtime.kernels import inlined, kernel, small_job
 from exponents.runtime.random_bits import fresh_seed, random_word
 
 # A word's low bits pick a column of the table, and this many high bits choose within it.
 _CHOICE_BITS = 42
+_FEW_CELLS = 2**10
 
 
 class AliasTable:
@@ -16,7 +17,8 @@ class AliasTable:
     def __init__(self, probabilities: Array) -> None:
         masses = np.zeros(1 << (len(probabilities) - 1).bit_length())
         masses[: len(probabilities)] = probabilities * (len(masses) / probabilities.sum())
-        self.columns = _columns(masses, int(masses.argmax()))
+        with small_job(len(masses) <= _FEW_CELLS):
+            self.columns = _columns(masses, int(masses.argmax()))
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """Independent cells."""

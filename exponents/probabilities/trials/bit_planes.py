@@ -12,7 +12,7 @@ import numpy as np
 from exponents.formulas.arithmetic import Array
 from exponents.learning.bit_instructions import popcount
 from exponents.probabilities.trials.random_words import WORD_BLOCK, fill_words
-from exponents.runtime.kernels import dual_use, kernel
+from exponents.runtime.kernels import inlined, kernel
 from exponents.runtime.random_bits import random_word
 
 # The words of a plane that are dealt together. Their random words stay in the first cache.
@@ -76,7 +76,7 @@ def _add_packed_counts(
         add_overlaps(counts, planes, counted, spans, filled)
 
 
-@dual_use
+@inlined
 def _deal(
     planes: Array,
     words: np.int64,
@@ -122,7 +122,7 @@ def _deal(
             planes[last, word] ^= planes[plane, word]
 
 
-@dual_use
+@inlined
 def _below(hazard: float, rows: np.uint64, seed: np.uint64) -> np.uint64:
     """Those of a word's rows whose uniform numbers are below ``hazard``, one digit at a time."""
     taken = np.uint64(0)

@@ -16,7 +16,7 @@ from exponents.formulas.arithmetic import Array
 from exponents.probabilities.annealing.many_states.lead import Lead
 from exponents.probabilities.annealing.many_states.mean_field import MeanField, row_law
 from exponents.probabilities.annealing.many_states.pieces import Options, Pieces
-from exponents.runtime.kernels import kernel, reordering_kernel
+from exponents.runtime.kernels import inlined, reordering_kernel
 
 # Measured costs of a sample's step, and of each of its counts in a step and at the end.
 _STEP_SECONDS, _COUNT_SECONDS, _LAST_COUNT_SECONDS = 3e-8, 1.9e-10, 1e-9
@@ -142,7 +142,7 @@ def _filter(
     return variance
 
 
-@kernel
+@inlined
 def _resample(weights: Array, uniform: float, sources: Array) -> tuple[float, float]:
     """Systematically, from log weights; a sample that survives keeps its place in ``sources``.
 
