@@ -193,14 +193,16 @@ class InformationRanking:
         kept = self._kept(keys)
         alphabets, places = np.unique(seen, return_inverse=True)
         levels = chance_level(self.n, self.d, (alphabets[:, None], alphabets))
-        ends = places.reshape(seen.shape)[:, pairs]
-        cells = ends[..., 0] * len(alphabets) + ends[..., 1]
+        # Mostly every trial shows the same states, and then one row serves them all.
+        places = places.reshape(seen.shape)[: 1 if (seen == seen[0]).all() else None]
+        first, second = (places.take(end, axis=1) for end in pairs.T)
+        cells = first * len(alphabets) + second
         if self._floors_vary:
             kept = keys >= self.scale.least_key(levels).take(cells)
         if self.penalised:
             keys = self.scale.less(keys, levels, cells)
         if self.penalised and alphabets[0] == 1:  # `chow_liu` joins a constant column to nothing.
-            varies = ends.min(axis=2) > 0
+            varies = np.broadcast_to(np.minimum(first, second) > 0, keys.shape).copy()
             keys[~varies], kept = CONSTANT_KEY, varies if kept is None else kept & varies
         return RankedPairs(keys, kept)
 

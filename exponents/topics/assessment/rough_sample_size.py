@@ -69,14 +69,17 @@ def rough_size(
     )
     if passing is None:
         return math.inf, math.inf
+    narrow_ratio = (1 + _STEEP_SHARE * rtol) ** 2
     size = math.sqrt(max(failing, least) * passing)
     while True:
         (low, size, high), rise = _posterior(np.array(runs, dtype=float), error, size)
         size = min(max(size, least), MOST_SAMPLES)
         allowed = planned if high <= _WIDEST_RATIO * low else 2 * planned
-        if spent >= allowed or high <= max(least, (1 + _STEEP_SHARE * rtol) ** 2 * low):
+        if spent >= allowed or high <= max(least, narrow_ratio * low):
             break
-        trials = max(few, math.ceil(min(spent, allowed - spent)))
+        # The limits close in with the root of the trials, which at most double at a time.
+        lacking = spent * ((math.log(high / low) / math.log(narrow_ratio)) ** 2 - 1)
+        trials = max(few, math.ceil(min(spent, allowed - spent, lacking)))
         smaller = max(least, round(size * (1 - min(_SLOPE_RISE / rise, 0.5)) ** 2))
         runs.append((smaller, *run(smaller, math.ceil(_SLOPE_SHARE * trials))))
         runs.append((round(size), *run(round(size), trials)))
