@@ -14,6 +14,9 @@ FLOAT_DIGITS = 10
 RELIABLE_FLOATS = 1e-100
 #: The default of `Effort.starts`.
 FULL_SEARCH = 64
+# Two optima are one if their entries, and the roots of a table's, are within these shares of the
+# root of the rate.
+_SAME_ENTRY, _SAME_ROOT = 1e-3, 0.05
 
 
 class Effort(NamedTuple):
@@ -87,7 +90,15 @@ def distinct_optima(optima: list[Optimum]) -> tuple[Optimum, ...]:
     """The optima by rate, without those that several starts reached."""
     kept: list[Optimum] = []
     for optimum in sorted(optima, key=lambda optimum: optimum.rate):
-        near = 1e-3 * min(1, optimum.rate) ** 0.5
-        if all(abs(optimum.joint - other.joint).max() > near for other in kept):
+        if all(_differ(optimum, other) for other in kept):
             kept.append(optimum)
     return tuple(kept)
+
+
+def _differ(first: Optimum, second: Optimum) -> bool:
+    """Whether two optima are further apart than a small share of their way from the model."""
+    way, one, other = min(1, first.rate) ** 0.5, first.joint, second.joint
+    if abs(one - other).max() > _SAME_ENTRY * way:
+        return True
+    # Tables may differ in rare cells alone, which Hellinger's distance shows.
+    return one.ndim > 2 and bool(abs(abs(one) ** 0.5 - abs(other) ** 0.5).max() > _SAME_ROOT * way)

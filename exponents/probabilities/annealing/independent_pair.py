@@ -125,7 +125,7 @@ class IndependentPair:
             spread = math.sqrt(low * high)
             deficits = self._stratum.deficits(self._law(spread).draw(rng, _TUNING_DRAWS)[1])
             low, high = (spread, high) if np.mean(deficits == 0) < _INSIDE else (low, spread)
-        # No spread reaches a stratum that needs unusual margins, and none is needed for a common one.
+        # No spread reaches a stratum that needs unusual margins, and a common one needs none.
         if high == self._widest or low == 1:
             return Tuning()
         return self._weighed(self._law(high), rng, stop)

@@ -33,8 +33,8 @@ from exponents.probabilities.trials.from_statistics import crossing_share
 from exponents.probabilities.trials.rankings import KnownEdges
 from exponents.probabilities.truth import Truth
 
-# Costs measured where plain trials give out, near 1e-6. Where comparisons are annealed: of the pilot
-# runs for each pair of nodes, and of an effective sample, and of each cell of a pair's table in it.
+# Costs measured where plain trials give out, near 1e-6. Where comparisons are annealed: the pilot
+# runs for each pair of nodes, an effective sample, and each cell of a pair's table in that.
 _PILOT_SECONDS, _SAMPLE_SECONDS, _CELL_SECONDS = 0.01, 1e-5, 8e-6
 # For each pair of nodes, of the pilot runs and of an effective sample: where whole trees are
 # tempered, and for each crossover where the model is tilted towards them.

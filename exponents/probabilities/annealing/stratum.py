@@ -144,7 +144,7 @@ class Moves(abc.ABC):
         return self
 
     def overdispersed(self, particles: Particles) -> Self:
-        """Moves whose reference law is as far from the model as the population, in any direction."""
+        """Moves whose reference law strays as far as the population does, in any direction."""
         return self
 
     def log_ratios(self, states: Array, statistics: Array) -> Array:

@@ -89,6 +89,8 @@ class TreesByPair(WrongTreeStratum):
 
     # Such a deficit is nearly normal, and a straighter path needs fewer stages.
     convexity = 0.15
+    # It has many modes, and moves that are fitted to those of the pilot run freeze in the others.
+    may_fit = False
 
     def __init__(self, scores: PairScores, moves: Moves, verdicts: Verdicts, pair: int) -> None:
         super().__init__(scores, moves, verdicts)

@@ -42,6 +42,8 @@ class PairTilts(abc.ABC):
 
     #: No step of a search changes a slope by more than this.
     largest_step = np.inf
+    #: Whether the variance of a strength tells how hard it is to move far.
+    has_normal_tails = True
 
     def __init__(self, scores: PairScores, rows: int) -> None:
         self.scores, self.rows, pairs = scores, rows, scores.pairs
@@ -129,7 +131,7 @@ class BinaryTilts(PairTilts):
     """A strength is ``sqrt(2 I)``. A cell's number has a bit for each variable that is 1."""
 
     # A rare cell adds little to a variance, yet a long step would make it the commonest.
-    largest_step = 1.0
+    largest_step, has_normal_tails = 1.0, False
 
     def __init__(self, scores: PairScores, joint: Array) -> None:
         super().__init__(scores, scores.n)

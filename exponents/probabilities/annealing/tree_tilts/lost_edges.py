@@ -56,6 +56,8 @@ class LostEdges(WayProposal):
         incidences = np.subtract(*nodes[family.scores.pairs.T])
         #: ``[pair, place]``: whether that edge is on the pair's path.
         self._paths = np.abs(incidences @ np.linalg.inv(incidences[self._edges])) > 0.5
+        pairs, places = np.nonzero(self._paths & self._false[:, None])
+        self.calibrate(pairs, self._edges[places])
         losable = np.flatnonzero(~self._required).tolist()
         self._sets = np.array([*itertools.combinations(losable, self.crossovers)])
         self._log_chances = log_chances(self._pilot_costs(rng, stop))

@@ -8,7 +8,11 @@ from scipy.special import log_softmax
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.annealing.tree_tilts.families import PairTilts
-from exponents.probabilities.annealing.tree_tilts.least_tilts import linear_strengths
+from exponents.probabilities.annealing.tree_tilts.least_tilts import (
+    Demands,
+    least_tilts,
+    linear_strengths,
+)
 from exponents.probabilities.annealing.verdicts import Verdicts
 
 # Costs are only estimates, so an option's chance follows this power of ``exp(-cost)``. A share of
@@ -66,6 +70,21 @@ class WayProposal(abc.ABC):
         #: The signed strengths of the pairs under the model, and their covariances in one row.
         self.strengths = near.strengths[0]
         self._covariances = (near.gradients @ near.covariances @ near.gradients.mT)[0]
+        #: ``[winner, sign, loser]``: what a crossover costs at the model, over its rough cost.
+        self._corrections = np.ones((len(pairs), len(SIGNS), len(pairs)))
+
+    def calibrate(self, winners: Array, losers: Array) -> None:
+        """Solve some crossovers, if their rough costs could be far too high."""
+        if self.family.has_normal_tails:
+            return
+        winners, losers = (np.repeat(each, len(SIGNS))[:, None] for each in (winners, losers))
+        signs = np.resize(SIGNS, winners.shape)
+        demands = Demands(winners, signs, losers, np.ones((len(signs), 1, 1), dtype=bool))
+        starts = np.zeros((len(signs), len(self.family.ends)))
+        solved = least_tilts(self.family, demands, starts).costs
+        rough = self.rough_costs(self.strengths[None], winners.T, signs.T, losers.T)[0]
+        places = winners[:, 0], (signs[:, 0] < 0).astype(int), losers[:, 0]
+        self._corrections[places] = (1 + solved.clip(0)) / (1 + rough)
 
     @abc.abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Ways:
@@ -92,7 +111,9 @@ class WayProposal(abc.ABC):
         gaps = np.maximum(np.abs(of_losers) - signs * strengths[tilts, winners], 0)
         shared = signs * np.sign(of_losers) * self._covariances[winners, losers]
         spreads = np.maximum(variances[winners] + variances[losers] - 2 * shared, _LEAST_VARIANCE)
-        return self.family.rows * gaps**2 / (2 * spreads)
+        corrections = self._corrections[winners, (signs < 0).astype(int), losers]
+        # A large rate grows only with the logarithm of its normal approximation.
+        return self.family.rows / 2 * np.log1p(gaps**2 / spreads) * corrections
 
 
 def log_chances(costs: Array) -> Array:

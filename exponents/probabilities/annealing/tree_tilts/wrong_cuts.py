@@ -40,6 +40,7 @@ class WrongCuts(WayProposal):
         outranked = self._levels < (self._across * self._levels).max(axis=1, keepdims=True)
         #: For each way: its cut, its edge, and the place of its sign.
         self._ways = np.argwhere((self._across & outranked)[..., None].repeat(2, axis=2))
+        self.calibrate(*np.nonzero(self._levels[:, None] < self._levels))
         self._log_chances = log_chances(self._rough_costs())
         self.seconds = _PAIR_SECONDS * len(self._pairs)
 
