@@ -84,7 +84,7 @@ class EdgeConstraints:
             frozenset(ordered(*locate(index, pair)) for pair in pairs)
             for pairs in (required, forbidden)
         )
-        if len(part := _joinable_to_first(len(nodes), unwanted)) < len(nodes):
+        if len(part := _parts(len(nodes), unwanted)[0]) < len(nodes):
             rest = set(range(len(nodes))) - part
             first, second = (shown(nodes[node] for node in sorted(each)) for each in (part, rest))
             raise ValueError(
@@ -100,17 +100,11 @@ class EdgeConstraints:
         """Whether ``pair`` may replace ``edge`` in a tree."""
         return edge not in self.required and pair not in self.forbidden
 
-    def allow_a_swap(self, tree: Forest) -> bool:
-        """Whether any other tree meets the constraints, given that this one does."""
-        below = np.ones(len(tree), dtype=np.int64)
-        for node in tree.order[:0:-1].tolist():
-            below[tree.parents[node]] += below[node]
-        spanning = below[tree.children] * (len(tree) - below[tree.children]) - 1
-        spanning[self.masks(*tree.links.T)[0]] = 0
-        if spanning.max(initial=0) > len(self.forbidden):
-            return True
-        barred = collections.Counter(e for pair in self.forbidden for e in tree.path_links(*pair))
-        return bool((spanning > [barred[u, v] for u, v in tree.links.tolist()]).any())
+    def most_lost(self, tree: Forest) -> int:
+        """The most of its edges that another tree can lack, where both meet the constraints."""
+        optional = {(u, v) for u, v in tree.links.tolist()} - self.required
+        # The other tree needs an optional edge only to join the parts that all other pairs leave.
+        return len(optional) - (len(_parts(len(tree), self.forbidden | optional)) - 1)
 
     def conflict(self, model: Model, tolerated: int = 0) -> str | None:
         """Why every tree that meets the constraints has more than ``tolerated`` wrong edges."""
@@ -131,14 +125,18 @@ class EdgeConstraints:
         return required, forbidden
 
 
-def _joinable_to_first(size: int, forbidden: Iterable[Link]) -> set[int]:
-    """The nodes that allowed edges connect with node 0, in time linear in ``forbidden``."""
+def _parts(size: int, forbidden: Iterable[Link]) -> list[set[int]]:
+    """The sets of nodes that allowed edges connect, in time about linear in ``forbidden``."""
     barred: dict[int, set[int]] = collections.defaultdict(set)
     for u, v in forbidden:
         barred[u].add(v)
         barred[v].add(u)
-    reached, left = [0], set(range(1, size))
-    for node in reached:
-        reached += left - barred[node]
-        left = left & barred[node]
-    return set(reached)
+    parts, left = [], set(range(size))
+    while left:
+        left.remove(first := min(left))
+        reached = [first]
+        for node in reached:
+            reached += left - barred[node]
+            left = left & barred[node]
+        parts.append(set(reached))
+    return parts

@@ -106,8 +106,10 @@ class WrongGraph(Event):
         if model.forest.connected and constraints.conflict(model) is None:
             if len(model.links) - len(constraints.required) <= self.wrong_edges:
                 return Certainty(0.0, "the required edges alone come close enough to the truth")
-            if not constraints.allow_a_swap(model.forest):
+            if not (most_lost := constraints.most_lost(model.forest)):
                 return Certainty(0.0, "the true tree alone meets the constraints")
+            if most_lost <= self.wrong_edges:
+                return Certainty(0.0, "every tree that meets the constraints is close enough")
         return self._for_spanning_trees(model)
 
     def _for_spanning_trees(self, model: ForestModel) -> Certainty | None:

@@ -71,5 +71,18 @@ def gaussian_ring():
     return ex.Gaussian(np.linalg.inv(np.eye(5) - 0.2 * (shift + shift.T)))
 
 
+def ising_ring(size, coupling):
+    """As a table with no declared truth, so that each path around the ring is a right tree."""
+    return ex.JointTable(
+        ex.IsingModel({(i, (i + 1) % size): coupling for i in range(size)}).joint()
+    )
+
+
 def binary_ring():
-    return ex.JointTable(ex.IsingModel({(i, (i + 1) % 5): 0.2 for i in range(5)}).joint())
+    return ising_ring(5, 0.2)
+
+
+def binary_tree(root, firsts):
+    """From the probability of the first state: at node 0, and given each state of a parent."""
+    transitions = {edge: [[p, 1 - p] for p in rows] for edge, rows in firsts.items()}
+    return ex.DiscreteTree({0: [root, 1 - root]}, transitions)

@@ -17,10 +17,7 @@ from exponents.probabilities.setting import Setting
 from exponents.probabilities.two_phase import TwoPhaseSampling
 from tests.probabilities.agreement import (
     assert_agree,
-    binary_ring,
-    gaussian_ring,
     random_discrete_tree,
-    tied_table,
 )
 from tests.references import FRONTIER
 
@@ -46,15 +43,17 @@ def test_tails_of_many_states(case, rtol):
 @pytest.mark.parametrize(
     ("model", "n", "options"),
     [
-        (ex.GaussianTree.star([0.6] * 6), 40, {"wrong_edges": 2}),
+        (
+            ex.GaussianTree.star([0.6] * 5),
+            30,
+            {"wrong_edges": 1, "learner": ex.ChowLiuRule(raw_products=True)},
+        ),
         (FOREST, 300, {"learner": ex.clthres}),
-        slow(ex.GaussianTree.chain([0.6, 0.7, 0.6, 0.7]), 40, {"wrong_edges": 1}),
         slow(
             ex.GaussianTree({(0, 1): 0.6, (1, 2): 0.6, (3, 4): 0.7, (4, 5): 0.6}),
             50,
             {"wrong_edges": 1},
         ),
-        slow(ex.DiscreteTree.chain([0.2] * 8), 90, {"wrong_edges": 1, "ties": "order"}),
         slow(ex.DiscreteTree.chain([0.4, 0.25], 8), 70, {}),
         slow(ex.GaussianTree.chain([0.7, 0.8, 0.7]).quantised(3), 150, {}),
         slow(
@@ -62,10 +61,11 @@ def test_tails_of_many_states(case, rtol):
             90,
             {"learner": ex.chow_liu},
         ),
-        slow(tied_table(), 80, {}),
-        slow(gaussian_ring(), 400, {}),
+        slow(ex.DiscreteTree.chain([0.3] * 3, 3), 45, {"wrong_edges": 1}),
         slow(
-            ex.JointTable(ex.IsingModel({(i, (i + 1) % 6): 0.3 for i in range(6)}).joint()), 250, {}
+            ex.DiscreteTree.chain([0.2] * 5),
+            50,
+            {"wrong_edges": 1, "learner": ex.ChowLiuRule(score="agreement")},
         ),
     ],
 )
@@ -99,16 +99,6 @@ def test_both_samplers_agree_far_in_the_tail(model, n):
     assert annealed(model, n).log10 == pytest.approx(tilted.log10, abs=0.15)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("model", "n"), [(ex.GaussianTree.chain([0.6] * 9), 55), (ex.DiscreteTree.chain([0.2] * 9), 70)]
-)
-def test_tilts_towards_wrong_trees_agree_with_plain_trials(model, n):
-    plain = ex.simulate(model, n, 500_000, wrong_edges=2, rng=0)
-    assert plain.errors > 100
-    assert_agree(annealed(model, n, wrong_edges=2, rtol=0.1), plain)
-
-
 def test_false_edges_of_a_forest_follow_the_law_of_a_squared_correlation():
     # Each of the 7 pairs that join two trees passes the threshold with this probability.
     n, threshold = 3000, 0.01
@@ -130,6 +120,13 @@ def test_a_mode_far_from_the_annealing_path_is_found():
 
 
 @pytest.mark.slow
+def test_both_of_two_equal_modes_are_found_far_in_the_tail():
+    found = [annealed(TABLE_3_1, 1000, rng=seed) for seed in range(6)]
+    for other in found[1:]:
+        assert_agree(other, found[0])
+
+
+@pytest.mark.slow
 def test_minor_modes_with_narrow_basins_are_found():
     # Samples with a nearly constant column are 4% of this error.
     exact = ex.error_probability(TABLE_3_1, 36, method="exact").value
@@ -138,19 +135,11 @@ def test_minor_modes_with_narrow_basins_are_found():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ring", [gaussian_ring, binary_ring])
-def test_errors_of_a_ring_need_two_crossovers(ring):
-    found = ex.error_probability(ring(), 10_000, rtol=0.1, rng=0)
-    exponent = ex.error_exponent(ring())
-    assert found.method == "annealing"
-    assert exponent.low < -found.log10 * math.log(10) / 10_000 < 1.15 * exponent.high
-
-
-@pytest.mark.slow
 def test_a_sphere_of_minimisers_is_not_taken_for_one_mode():
-    pair = ex.JointTable(np.full((3, 3), "1/9"))
-    found = annealed(pair, 20_000, event=lambda Q: Q.mutual_information(0, 1) >= 0.002)
-    assert found.value == pytest.approx(chi2.sf(80, 4), rel=0.3)
+    # Given node 1, the ends of this chain are independent.
+    chain = ex.DiscreteTree.chain([0.3, 0.3])
+    found = annealed(chain, 20_000, event=lambda Q: Q.mutual_information(0, 2, given=[1]) >= 0.0015)
+    assert found.value == pytest.approx(chi2.sf(60, 2), rel=0.3, abs=0)
 
 
 def test_mistakes_by_annealing():

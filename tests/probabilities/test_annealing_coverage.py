@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import exponents as ex
-from tests.probabilities.agreement import random_discrete_tree
+from tests.probabilities.agreement import ising_ring, random_discrete_tree
 from tests.probabilities.test_coverage import awkward_triple, random_edges
 
 
@@ -46,19 +46,39 @@ def tolerant_binary(rng):
     return model, {"wrong_edges": 1, "ties": tie_rule(rng)}
 
 
+def tolerant_skewed(rng):
+    return random_discrete_tree(rng, [2] * int(rng.integers(4, 9)), 0.4), {"wrong_edges": 1}
+
+
+def several_right_trees(rng):
+    return ising_ring(int(rng.integers(4, 8)), rng.uniform(0.2, 0.6)), {"ties": tie_rule(rng)}
+
+
+def weak_many_states(rng):
+    states = int(rng.choice([5, 8, 20]))
+    return ex.DiscreteTree.chain([rng.uniform(0.5, 0.7), rng.uniform(0.03, 0.3)], states), {}
+
+
+def skewed_many_states(rng):
+    return random_discrete_tree(rng, [int(rng.integers(5, 10))] * 4, 0.4), {}
+
+
 def forest(rng):
     learner = functools.partial(ex.clthres, beta=rng.uniform(0.55, 0.7))
     if rng.random() < 0.5:
         model = ex.GaussianTree(random_edges(rng, rng.uniform(0.5, 0.8, 2)), nodes=range(5))
     else:
-        flips, states = random_edges(rng, rng.uniform(0.1, 0.25, 2)), int(rng.integers(2, 4))
+        flips, states = random_edges(rng, rng.uniform(0.1, 0.25, 2)), int(rng.integers(2, 5))
         model = ex.DiscreteTree.symmetric(flips, states, nodes=range(4))
     return model, {"learner": learner}
 
 
 FAMILIES = {kind: enumerated(kind) for kind in ("zeros", "extreme", "no tree", "noisy")} | {
     family.__name__: family
-    for family in (gaussian, many_states, penalised, tolerant_gaussian, tolerant_binary, forest)
+    for family in (
+        *(gaussian, many_states, weak_many_states, skewed_many_states, penalised, forest),
+        *(tolerant_gaussian, tolerant_binary, tolerant_skewed, several_right_trees),
+    )
 }
 
 
@@ -75,7 +95,7 @@ def truth_of(model, options, rng):
 @pytest.mark.slow
 def test_intervals_cover_at_least_92_times_in_100():
     covered = collections.defaultdict(list)
-    for seed in range(240):
+    for seed in range(280):
         rng, name = np.random.default_rng(seed), list(FAMILIES)[seed % len(FAMILIES)]
         model, options = FAMILIES[name](rng)
         truth = truth_of(model, options, rng)

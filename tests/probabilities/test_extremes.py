@@ -12,7 +12,8 @@ import exponents as ex
 from exponents.probabilities.bracketing import bracket_size, first_enough
 from exponents.probabilities.importance.count_proposals import log_rising_ratio
 from exponents.probabilities.tally import binomial_interval
-from tests.probabilities.agreement import assert_agree, binary_ring, gaussian_ring
+from exponents.rates.minimisers import crossover_tilts
+from tests.probabilities.agreement import assert_agree, binary_ring, binary_tree, gaussian_ring
 
 
 @pytest.mark.parametrize("hits", [1, 999, 1000, 1001, 10**6])
@@ -96,3 +97,26 @@ def test_bracketing_asks_once_for_each_size_within_its_limits(start):
     assert 3 <= min(asked) <= max(asked) <= 10**6
     assert bracket_size(lambda n: True, start, least=0) == (-1, 0)
     assert bracket_size(lambda n: False, start, most=50) == (50, None)
+
+
+@pytest.mark.parametrize(("guessed", "most_asked"), [(70_000, 5), (0, 40), (10**9, 40)])
+def test_a_good_guess_shortens_the_bracketing_and_a_bad_one_still_ends_it(guessed, most_asked):
+    asked = []
+
+    def enough(n):
+        asked.append(n)
+        return n >= 70_000
+
+    options = {"step": 50_000, "width": 0.001, "guess": lambda failing, passing: guessed}
+    failing, passing = bracket_size(enough, 50_000, **options)
+    assert failing < 70_000 <= passing <= 1.001 * failing
+    assert len(asked) <= most_asked
+
+
+def test_optima_that_differ_only_in_rare_cells_are_both_sampled():
+    # Node 0 has one state in 94 rows. Node 2 can match those too often or too seldom.
+    firsts = {(0, 1): (0.3452528, 0.0465332), (1, 2): (0.99999995, 0.9568561)}
+    model, n = binary_tree(6.7e-6, firsts), 14_000_000
+    found = ex.error_probability(model, n, method="importance", rtol=0.05, rng=0)
+    assert_agree(found, ex.error_probability(model, n, method="annealing", rtol=0.05, rng=0))
+    assert len(crossover_tilts(model, (0, 1), (0, 2))) == 2

@@ -7,6 +7,7 @@ import time
 import tracemalloc
 from concurrent.futures import Executor, ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import exponents as ex
@@ -17,9 +18,12 @@ BINARY = ex.DiscreteTree.star([0.1, 0.2, 0.3, 0.3])
 
 def answers(executor=None):
     options = {"rng": 7, "executor": executor}
+    annealing = {"method": "annealing", "rtol": 0.3, **options}
     results = [
         ex.simulate(STAR, 100, 100_000, **options),
         ex.error_probability(BINARY, 2000, rtol=0.1, **options),
+        ex.error_probability(BINARY, 300, wrong_edges=1, **annealing),
+        ex.error_probability(ex.DiscreteTree.chain([0.4, 0.25], 8), 400, **annealing),
     ]
     return [(result.log10, result.low, result.high, result.trials) for result in results]
 
@@ -75,8 +79,9 @@ LONG = ex.DiscreteTree.chain([0.49999] + [0.1] * 60)
         (LONG, 10**10, "simulate"),
         (LONG, 10**10, "importance"),
         (ex.DiscreteTree.chain([0.2, 0.2]), 70, "exact"),
+        (ex.DiscreteTree.chain(np.linspace(0.2, 0.4, 11), 20), 2000, "annealing"),
     ],
-    ids=["many", "long", "pilot", "exact"],
+    ids=["many", "long", "pilot", "exact", "annealing"],
 )
 def test_ctrl_c_stops_the_run_and_its_threads(model, n, method):
     ex.error_probability(ex.DiscreteTree.chain([0.2, 0.2]), 5, method=method, rtol=0.5)

@@ -18,6 +18,9 @@ from exponents.probabilities.annealing.stratum import Moves, Particles, Stratum
 from exponents.probabilities.annealing.weights import effective_share, resampled
 
 _CHAINS, _LEAST_STEPS, _MOST_STEPS, _STEPS_PER_DIMENSION = 64, 60, 300, 15
+# The valley along the stratum's boundary narrows as the cost rises. So beyond this cost the walks
+# are longer in proportion, or they would end too far above their minima to be told apart.
+_USUAL_COST, _MOST_LENGTHENING = 40.0, 40.0
 _LAST_TEMPERATURE = 0.3
 # A step grows or shrinks by these factors, so that about a third are accepted.
 _GROWTH, _SHRINKAGE = 1.2, 0.9
@@ -172,6 +175,7 @@ def _cooled(
     offsets *= math.sqrt(hottest) * rng.uniform(0.5, 2, (_CHAINS, 1))
     energies, lengths = energies_at(offsets), np.full(_CHAINS, math.sqrt(hottest / dimension))
     steps = min(max(_STEPS_PER_DIMENSION * dimension, _LEAST_STEPS), _MOST_STEPS)
+    steps = math.ceil(steps * min(max(cost / _USUAL_COST, 1), _MOST_LENGTHENING))
     for step, temperature in enumerate(np.geomspace(hottest, _LAST_TEMPERATURE, steps).tolist()):
         proposed = offsets + lengths[:, None] * rng.standard_normal(offsets.shape)
         rises = energies_at(proposed) - energies

@@ -195,7 +195,7 @@ class InformationRanking:
         levels = chance_level(self.n, self.d, (alphabets[:, None], alphabets))
         # Mostly every trial shows the same states, and then one row serves them all.
         places = places.reshape(seen.shape)[: 1 if (seen == seen[0]).all() else None]
-        first, second = (places.take(end, axis=1) for end in pairs.T)
+        first, second = places[:, pairs[:, 0]], places[:, pairs[:, 1]]
         cells = first * len(alphabets) + second
         if self._floors_vary:
             kept = keys >= self.scale.least_key(levels).take(cells)

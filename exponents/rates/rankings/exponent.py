@@ -80,7 +80,7 @@ def exponent_of_shape(model: ForestModel, constraints: EdgeConstraints) -> Weake
         return Weakest(0.0, 0.0, note=reason)
     if (trivial := trivial_exponent(model)) is not None:
         return trivial
-    if not constraints.allow_a_swap(model.forest):
+    if not constraints.most_lost(model.forest):
         return Weakest(math.inf, math.inf, note="the true tree alone meets the constraints")
     return None
 

@@ -192,9 +192,8 @@ class BinaryTilts(PairTilts):
         return sums
 
     def sum_seconds(self, rows: int) -> float:
-        return _CELL_SECONDS * len(self._logs) / 10 + min(
-            _ROW_SECONDS * rows, _CELL_SECONDS * len(self._logs)
-        )
+        cells = len(self._logs)
+        return min(_ROW_SECONDS * (rows + cells), _CELL_SECONDS * cells)
 
     def ranked(self, sums: Array) -> RankedPairs:
         counts = np.zeros((len(sums), self.nodes, self.nodes), dtype=np.int64)

@@ -8,7 +8,7 @@ it has found is from then on weighed exactly.
 import math
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from exponents.formulas.arithmetic import Array
 from exponents.probabilities.annealing.tree_tilts.proposals import WayProposal, Ways
@@ -30,31 +30,32 @@ class KnownWays:
 
     def __init__(self, proposal: WayProposal, rng: np.random.Generator, stop: Array) -> None:
         self._proposal, count, quiet = proposal, _ROUND * proposal.crossovers, 0
-        self._known = _distinct(proposal.draw(rng, count))
-        for _ in range(_MOST_ROUNDS):
-            new, logs = self._new(rng, count)
-            log_listed = logsumexp(-self._known.costs)
-            guides = self._known.strengths[
-                systematic_sample(-_GUIDING * self._known.costs, count, rng)
-            ]
-            near = proposal.draw_near(rng, guides)
-            near = near.take(~np.isin(near.names, self._known.names))
-            logs = np.append(logs, -_distinct(near).costs)
-            self._known = self._known.joined(_distinct(new.joined(near)))
-            # The share of the probability that is not listed, as the last round saw it.
-            unlisted = 1 / (1 + math.exp(min(log_listed - logsumexp([*logs, -math.inf]), 100)))
+        self._known, unlisted = _distinct(proposal.draw(rng, count)), 1.0
+        for _ in range(_MOST_ROUNDS if len(self._known.costs) else 0):
+            unlisted = self._search(rng, count)
             quiet = quiet + 1 if unlisted < _QUIET_SHARE else 0
             if quiet >= _QUIET_ROUNDS or stop[0]:
                 break
-        #: Of the likeliest way.
-        self.cost = max(0.0, float(self._known.costs.min()))
+        #: Of the likeliest way; infinite if none was found.
+        self.cost = max(0.0, float(self._known.costs.min(initial=math.inf)))
         self._new_per_block = _LEAST_NEW + 4 * unlisted
         self.seconds = self._new_per_block * proposal.seconds
 
+    def _search(self, rng: np.random.Generator, count: int) -> float:
+        """Add to the list, and estimate the share of the probability that it had lacked."""
+        known, (new, logs) = self._known, self._new(rng, count)
+        guides = known.strengths[systematic_sample(-_GUIDING * known.costs, count, rng)]
+        near = _distinct(self._unlisted(self._proposal.draw_near(rng, guides)))
+        self._known = known.joined(_distinct(new.joined(near)))
+        log_lacking = logsumexp([*logs, *-near.costs, -math.inf])
+        return float(expit(log_lacking - logsumexp(-known.costs)))
+
+    def _unlisted(self, ways: Ways) -> Ways:
+        return ways.take(~np.isin(ways.names, self._known.names) & np.isfinite(ways.costs))
+
     def _new(self, rng: np.random.Generator, count: int) -> tuple[Ways, Array]:
         """Of so many random ways, those not listed, and the logarithms of their weights."""
-        ways = self._proposal.draw(rng, count)
-        ways = ways.take(~np.isin(ways.names, self._known.names) & np.isfinite(ways.costs))
+        ways = self._unlisted(self._proposal.draw(rng, count))
         return ways, -ways.costs - ways.log_chances - math.log(count)
 
     def draw(self, rng: np.random.Generator, blocks: int) -> tuple[Ways, Array]:
@@ -68,4 +69,6 @@ class KnownWays:
 
 
 def _distinct(ways: Ways) -> Ways:
-    return ways.take(np.unique(ways.names, return_index=True)[1])
+    """Each possible way once."""
+    firsts = np.unique(ways.names, return_index=True)[1]
+    return ways.take(firsts[np.isfinite(ways.costs[firsts])])

@@ -52,10 +52,7 @@ class LostEdges(WayProposal):
         self._edges = np.flatnonzero(true)[np.argsort(np.abs(self.strengths[true]))]
         self._required, self._false = np.isin(self._edges, known.required), ~true
         self._false[known.forbidden] = False
-        nodes = np.eye(family.nodes)[:, 1:]
-        incidences = np.subtract(*nodes[family.scores.pairs.T])
-        #: ``[pair, place]``: whether that edge is on the pair's path.
-        self._paths = np.abs(incidences @ np.linalg.inv(incidences[self._edges])) > 0.5
+        self._paths = self.paths(self._edges)
         pairs, places = np.nonzero(self._paths & self._false[:, None])
         self.calibrate(pairs, self._edges[places])
         losable = np.flatnonzero(~self._required).tolist()
@@ -104,17 +101,11 @@ class LostEdges(WayProposal):
         Pairs are chosen by the strengths ``guides``, or else by those of the tilt so far.
         """
         count, own = len(sets), np.arange(len(sets))
-        trees, signs, paths, strengths = (
-            np.repeat(each[None], count, axis=0)
-            for each in (
-                self._edges,
-                np.sign(self.strengths[self._edges]),
-                self._paths,
-                self.strengths,
-            )
-        )
+        trees, paths = np.tile(self._edges, (count, 1)), np.tile(self._paths, (count, 1, 1))
+        strengths = np.tile(self.strengths, (count, 1))
+        signs = np.sign(strengths[:, self._edges])
         # A lost edge need not trail a required one, nor one that is yet to be removed.
-        binding = np.repeat(~self._required[None], count, axis=0)
+        binding = np.tile(~self._required, (count, 1))
         binding[own[:, None], sets] = False
         lost, slopes = self._edges[sets], np.zeros((count, len(self.family.ends)))
         logs, possible, rivals = np.zeros(count), np.ones(count, dtype=bool), []
@@ -156,11 +147,8 @@ class LostEdges(WayProposal):
         _, firsts, kinds = np.unique(names, return_index=True, return_inverse=True)
         demands = demands._replace(reaches=demands.reaches & possible[:, None, None])
         found = least_tilts(self.family, demands.take(firsts), starts[firsts])
-        return (
-            found.slopes[kinds],
-            found.strengths[kinds],
-            np.where(possible, found.costs[kinds], np.inf),
-        )
+        slopes, strengths, costs = (each[kinds] for each in found)
+        return slopes, strengths, np.where(possible, costs, np.inf)
 
     def shares(self, ways: Ways, keys: Array, learnt: Array) -> Array:
         # The true edges by rising information, with those that were learnt last.

@@ -96,10 +96,15 @@ class WayProposal(abc.ABC):
 
     @abc.abstractmethod
     def shares(self, ways: Ways, keys: Array, learnt: Array) -> Array:
-        """The share of each sample that belongs to its way, given that the winners are right.
+        """The share of each sample that belongs to its way, given that the signs are right.
 
         The shares of a sample with a wrong tree add up to 1 over all ways.
         """
+
+    def paths(self, trees: Array) -> Array:
+        """``[..., pair, place]``: is the edge at that place of a tree on the pair's path?"""
+        incidences = np.subtract(*np.eye(self.family.nodes)[:, 1:][self.family.scores.pairs.T])
+        return np.abs(incidences @ np.linalg.inv(incidences[trees])) > 0.5
 
     def rough_costs(self, strengths: Array, winners: Array, signs: Array, losers: Array) -> Array:
         """Of one crossover each, in the normal approximation around some tilts' ``strengths``.

@@ -44,7 +44,9 @@ class TiltedTreeSampler:
         options = math.ceil((_COMBINATIONS_PER_HIT * rarity) ** (1 / _PARTS))
         self._options = min(max(options, _FEWEST_OPTIONS), _MOST_OPTIONS)
         self._rows = np.diff(np.arange(_PARTS + 1) * self._family.rows // _PARTS).tolist()
-        self._run_pilot(rng, stop)
+        self.is_reliable = False
+        if self._ways.cost < math.inf:
+            self._run_pilot(rng, stop)
 
     def _run_pilot(self, rng: np.random.Generator, stop: Array) -> None:
         values = self._values(_PILOT_SIZE, rng, WeightedTally(), self._ways.cost, stop)
@@ -94,10 +96,11 @@ class TiltedTreeSampler:
         family, verdicts = self._family, self._verdicts
         parts = [family.sums(rng, ways.slopes, rows, self._options) for rows in self._rows]
         log_sums = family.moments(ways.slopes, ways.winners[:, :0]).log_sums
-        logs = (ways.costs + family.rows * log_sums).reshape(-1, *[1] * _PARTS)
-        for axis, part in enumerate(parts):
+        # The log weights have an axis for the ways, and one for the options of each part.
+        logs = ways.costs + family.rows * log_sums
+        for part in parts:
             terms = np.vecdot(part, ways.slopes[:, None])
-            logs = logs - np.expand_dims(terms, tuple(set(range(1, _PARTS + 1)) - {axis + 1}))
+            logs = logs[..., None] - terms.reshape(len(terms), *[1] * (logs.ndim - 1), -1)
         # Russian roulette: a light sample is dropped, or else made as heavy as `_LIGHT_WEIGHT`.
         light = math.log(_LIGHT_WEIGHT)
         places = np.array(np.nonzero(logs > light - rng.standard_exponential(logs.shape)))
@@ -111,9 +114,8 @@ class TiltedTreeSampler:
         shares = self._proposal.shares(own, ranked.keys, learnt)
         # Only a sample that belongs to its way is sure to have a weight within a float's range.
         logs_inside = np.where(shares > 0, np.maximum(logs[*places], light), -np.inf)
-        values = verdicts.errors(
-            learnt, shares * weights[places[0]] * np.exp(logs_inside), tally, 1
-        )
+        shares *= weights[places[0]] * np.exp(logs_inside)
+        values = verdicts.errors(learnt, shares, tally, 1)
         tally.errors += int(np.count_nonzero(values))
         return np.bincount(places[0], values, minlength=len(logs))
 

@@ -75,10 +75,8 @@ class WrongCuts(WayProposal):
 
     def shares(self, ways: Ways, keys: Array, learnt: Array) -> Array:
         edges = np.nonzero(learnt)[1].reshape(len(learnt), -1)
-        nodes = np.eye(self.family.nodes)[:, 1:]
-        incidences = np.subtract(*nodes[self._pairs.T])
         # ``[sample, edge, pair]``: whether the pair lies across the edge's cut.
-        across = np.abs(incidences @ np.linalg.inv(incidences[edges])).mT > 0.5
+        across = self.paths(edges).mT
         outranked = self._levels[edges] < (across * self._levels).max(axis=2)
         own = (edges == ways.winners[:, :1]) & (across == ways.rivals[:, :1]).all(axis=2)
         return own.any(axis=1) / np.maximum(outranked.sum(axis=1), 1)
