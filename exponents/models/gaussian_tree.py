@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _NEAR_ONE = 1 - 1e-4
 # Sampling visits each node in Python, so a wide model still needs many rows in each block.
 _NODES_AT_ONCE = 4096
+# Up to here all correlations take under a millisecond, and are kept.
+_FEW_NODES = 128
 
 
 class GaussianTree(Tree, GaussianModel):
@@ -56,6 +58,8 @@ class GaussianTree(Tree, GaussianModel):
     #: Each node's correlation with its parent in ``forest``; 0 at a root.
     rho: Numbers
     _scales: Numbers
+
+    _unstored = Tree._unstored | {"_float_correlations"}
 
     def __init__(
         self,
@@ -241,6 +245,8 @@ class GaussianTree(Tree, GaussianModel):
         return self._scales[list(positions)].values(xp)
 
     def joint_at(self, positions: Sequence[int], xp: Namespace = np) -> Array:
+        if xp is np and len(self.nodes) <= _FEW_NODES:
+            return self._float_correlations[list(positions)][:, list(positions)]
         if (
             len(positions) ** 2 > len(self.nodes)
             and len(self.nodes) <= MAX_DENSE_NODES
@@ -253,6 +259,10 @@ class GaussianTree(Tree, GaussianModel):
                 edges = list(map(self.forest.child, path, path[1:]))
                 matrix[row, column] = matrix[column, row] = self.rho[edges].values(xp).prod()
         return matrix
+
+    @cached_property
+    def _float_correlations(self) -> Array:
+        return self._all_correlations(np)
 
     def _all_correlations(self, xp: Namespace) -> Array:
         rho, order = self.rho.values(xp), self.forest.order

@@ -51,6 +51,6 @@ def _score(model: Model, tilt: Tilt, rows: Array) -> Array:
     """The log-likelihood ratio of a minimiser at each row; for Gaussians, a multiple of it."""
     joint = model.joint_at(tilt.positions)
     if model.is_gaussian:
-        return np.sum(rows @ (np.linalg.inv(joint) - np.linalg.inv(tilt.joint)) * rows, axis=1)
+        return np.einsum("ti,ti->t", rows @ np.subtract(*np.linalg.inv([joint, tilt.joint])), rows)
     cells = tuple(rows.T)
     return np.log(np.maximum(tilt.joint[cells] / joint[cells], 1e-9))

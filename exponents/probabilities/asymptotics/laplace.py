@@ -71,15 +71,19 @@ def discrete_term(tilt: Tilt, possible: Array, n: int, ties: str, gap: float) ->
 def gaussian_term(tilt: Tilt, n: int) -> AsymptoticTerm:
     """The term of a Gaussian minimiser, for a scatter matrix with ``n`` degrees of freedom."""
     factor, size = np.linalg.cholesky(tilt.joint), len(tilt.joint)
-    normal, hessian = np.zeros(size**2), np.zeros((size**2, size**2))
-    for sign, axes in _margins(tilt):
-        basis = np.linalg.qr(factor[axes].T)[0]
-        projection = basis @ basis.T
-        normal -= sign * projection.ravel() / math.sqrt(2)
-        hessian += sign * np.kron(projection, projection)
+    signs, axes = zip(*_margins(tilt), strict=True)
+    # Each margin projects onto the span of its one or two rows of the factor.
+    first, last = (factor[[each[end] for each in axes]] for end in (0, -1))
+    first /= np.sqrt(np.vecdot(first, first))[:, None]
+    last -= np.vecdot(last, first)[:, None] * first
+    weights = [len(each) - 1 for each in axes] / np.vecdot(last, last).clip(np.finfo(float).tiny)
+    projections = first[:, :, None] * first[:, None]
+    projections += weights[:, None, None] * last[:, :, None] * last[:, None]
+    normal = -np.einsum("m,mab->ab", signs, projections).ravel() / math.sqrt(2)
+    hessian = np.einsum("m,mac,mbd->abcd", signs, projections, projections)
     # Only symmetric matrices are directions.
-    transposed = np.arange(size**2).reshape(size, size).T.ravel()
-    smooth = _smooth_term(tilt, n, normal, (hessian + hessian[transposed]) / 2)[0]
+    hessian = (hessian + hessian.transpose(1, 0, 2, 3)).reshape(size**2, -1) / 2
+    smooth = _smooth_term(tilt, n, normal, hessian)[0]
     return AsymptoticTerm(smooth.log, smooth.neglected + size / n)
 
 

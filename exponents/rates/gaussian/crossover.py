@@ -220,12 +220,17 @@ def _local_optima(margin: GaussianMargin, explore: bool) -> Iterator[tuple[Optim
     from exponents.rates.gaussian.descent import correlations_of, descend, point_of
 
     edge, pair = margin.matrix[0, 1], abs(margin.matrix[2, 3])
+    reached: dict[int, Array] = {}
     for share in (0.5, 0.05, 0.95) if explore else (0.5,):
         tied = edge * (1 - share) + math.copysign(pair, edge) * share
         for sign in (1, -1):
             start = point_of(_with_correlations(margin.matrix, tied, sign * tied))
             start[-1] = sign * start[4]
             point, value, stationary = descend(margin.precision, start, 0.0, sign, margin.noise)
+            if sign in reached and np.abs(point - reached[sign]).max() <= margin.noise**0.5:
+                continue
+            if stationary:
+                reached.setdefault(sign, point)
             joint = correlations_of(point) * np.outer(point[:4], point[:4])
             rate = value + margin.log_determinant / 2
             yield margin.optimum(rate, joint, invert(joint).matrix), stationary
