@@ -2,8 +2,8 @@
 
 One more row in a cell multiplies that weight by ``exp(-t * sign * rise)`` for each of its counts,
 where ``rise`` is that of ``k log k``. Averaging over Poisson counts makes the factors depend on the
-mean counts alone, which are then found as a fixed point. For ``t < 1`` and touching pairs this
-maximises a concave function, so there is no second mode.
+mean counts alone, which are then found as a fixed point. For large counts that minimises the
+Lagrangian ``D(Q || P) + t (I_e - I_f)``, which is convex for touching pairs and ``t < 1``.
 """
 
 import math
