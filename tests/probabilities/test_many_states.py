@@ -8,12 +8,14 @@ from scipy.special import logsumexp
 from scipy.stats import chi2
 
 import exponents as ex
-from exponents.probabilities.annealing import comparisons, planning
+from exponents.probabilities.annealing import planning
 from exponents.probabilities.annealing.count_moves import TableMoves
 from exponents.probabilities.annealing.independent_pair import SpreadTables
+from exponents.probabilities.annealing.many_states import crossover
 from exponents.probabilities.annealing.many_states.lead import Lead
 from exponents.probabilities.annealing.many_states.mean_field import mean_field
 from exponents.probabilities.annealing.many_states.particle_filter import ParticleFilter
+from exponents.probabilities.annealing.stratum import Particles
 from exponents.probabilities.trials.completed_rows import RowsFromTable, RowsFromTree
 from exponents.probabilities.trials.row_statistics import RowStatistics
 from tests.probabilities.agreement import assert_agree, random_discrete_tree
@@ -28,7 +30,7 @@ def no_tempering(monkeypatch):
     def refuse(*arguments):
         raise AssertionError("a stratum was left to tempering")
 
-    monkeypatch.setattr(comparisons, "_SWEEPS_PER_NAT", np.inf)
+    monkeypatch.setattr(crossover, "_SWEEPS_PER_NAT", np.inf)
     monkeypatch.setattr(planning, "Pilot", refuse)
 
 
@@ -36,15 +38,15 @@ def no_tempering(monkeypatch):
 def test_the_filter_keeps_each_sample_with_its_lead_and_weight(n):
     rng = np.random.default_rng(0)
     lead = Lead(random_discrete_tree(rng, [3, 4, 2]).joint_at([0, 1, 2]), [0, 1, 0, 2], n)
-    chain = ParticleFilter(lead, mean_field(lead, 1 / n**0.5), 8)
-    population = chain.run(50, 5, rng)
-    tables = chain.joint_tables(population, np.arange(50))
+    sampler = ParticleFilter(lead, mean_field(lead, 1 / n**0.5), 8)
+    population = sampler.run(50, 5, rng)
+    tables = sampler.joint_tables(population, np.arange(50))
     assert (tables.sum(axis=(1, 2, 3)) == n).all()
     models = [ex.JointTable(table / n) for table in tables[:5]]
     leads = [n * (m.mutual_information(0, 1) - m.mutual_information(0, 2)) for m in models]
     assert population.leads[:5] == pytest.approx(leads, rel=1e-9, abs=1e-9)
     # The weights are those of the model, whose total is 1.
-    totals = [np.exp(chain.run(200, 50, rng).log_weights).mean() for _ in range(100)]
+    totals = [np.exp(sampler.run(200, 50, rng).log_weights).mean() for _ in range(100)]
     assert abs(np.mean(totals) - 1) < 4 * np.std(totals) / 10 < 0.2
 
 
@@ -77,7 +79,7 @@ def test_the_filter_agrees_with_tilting_far_in_the_tail(flips, n):
 def test_the_filter_agrees_with_tempering_far_in_the_tail(monkeypatch):
     model = ex.DiscreteTree.star([0.1, 0.3, 0.5, 0.2], 20)
     filtered = annealed(model, 1200, rtol=0.05)
-    monkeypatch.setattr(comparisons.ComparisonStratum, "shortcut", lambda stratum: None)
+    monkeypatch.setattr(crossover.ManyStateCrossover, "shortcut", lambda stratum: None)
     assert filtered.value < 1e-11
     assert_agree(annealed(model, 1200), filtered)
 
@@ -122,7 +124,7 @@ def test_an_overdispersed_law_keeps_the_model_under_its_steps():
     joint, rng = np.array([0.5, 0.3, 0.2]), np.random.default_rng(0)
     moves = TableMoves(joint, 50)
     far = rng.multinomial(50, rng.dirichlet([2, 2, 2], 100))
-    wider = moves.overdispersed(comparisons.Particles(far, far, np.zeros(100)))
+    wider = moves.overdispersed(Particles(far, far, np.zeros(100)))
     states, statistics = wider.draw(rng, 40_000)
     assert states.var(axis=0)[0] > 3 * 50 * 0.25
     assert logsumexp(wider.log_ratios(states, statistics)) == pytest.approx(
@@ -133,7 +135,7 @@ def test_an_overdispersed_law_keeps_the_model_under_its_steps():
         def potentials(self, statistics):
             return np.zeros(len(statistics))
 
-    particles = comparisons.Particles(*moves.draw(rng, 20_000), np.zeros(20_000))
+    particles = Particles(*moves.draw(rng, 20_000), np.zeros(20_000))
     for _ in range(10):
         assert wider.step(particles, Anywhere(), 0.0, 0.3, rng) > 0.1
     assert particles.states.var(axis=0) == pytest.approx(50 * joint * (1 - joint), rel=0.05)

@@ -148,12 +148,12 @@ def _shortcuts(
     strata: Sequence[Stratum], log_neglected: float, rng: np.random.Generator, stop: Array
 ) -> tuple[list[Estimator], list[Stratum], float]:
     """The estimators that need no tempering, the strata left to it, and the first ones' total."""
-    shortcuts = {stratum: None if stop[0] else stratum.shortcut() for stratum in strata}
-    left = [stratum for stratum, shortcut in shortcuts.items() if shortcut is None]
-    offered = [(stratum, shortcut) for stratum, shortcut in shortcuts.items() if shortcut]
+    shortcuts = {each: way for each in strata if not stop[0] and (way := each.shortcut())}
+    left = [stratum for stratum in strata if stratum not in shortcuts]
     estimators, log_total, log_known = [], -math.inf, -math.inf
-    for stratum, shortcut in sorted(offered, key=lambda each: each[1].distance):
-        found = shortcut.tuned(log_known + log_neglected, rng, stop)
+    for stratum in sorted(shortcuts, key=lambda each: shortcuts[each].distance):
+        # A shortcut's tables are large, so it is let go unless its estimator holds it.
+        found = shortcuts.pop(stratum).tuned(log_known + log_neglected, rng, stop)
         log_known = float(np.logaddexp(log_known, found.log_total))
         if found.estimator is not None:
             estimators.append(found.estimator)

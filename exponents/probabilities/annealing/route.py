@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from exponents.formulas.arithmetic import Array
-from exponents.probabilities.annealing.comparisons import (
-    Comparison,
-    ComparisonStratum,
+from exponents.probabilities.annealing.comparison_strata import (
     comparison_strata,
+    comparison_stratum,
 )
+from exponents.probabilities.annealing.comparisons import Comparison
 from exponents.probabilities.annealing.estimator import Estimator
 from exponents.probabilities.annealing.planning import planned_estimators
 from exponents.probabilities.annealing.populations import Populations, effective_samples
@@ -128,7 +128,7 @@ class Annealing(RareEventRoute):
         if isinstance(event, PairOvertakesEdge):
             swap = Comparison(event.edge, event.pair)
             share = crossing_share(setting.ties, event.edge, event.pair)
-            return [ComparisonStratum(setting.model, n, rule, swap, share)]
+            return [comparison_stratum(setting.model, n, rule, swap, tie_share=share)]
         model, verdicts = setting.model.as_forest_model(), self._verdicts
         if verdicts.one_comparison_decides:
             return comparison_strata(model, n, rule, verdicts, stop)

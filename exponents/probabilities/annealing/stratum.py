@@ -44,19 +44,21 @@ class Stratum(abc.ABC):
     So ways that differ much, such as the edge that is lost, belong in different strata.
     """
 
-    #: Chains that leave the model's law of the stratum's nodes unchanged.
-    moves: "Moves"
     #: How many strata, all equally likely, this one stands for.
     copies: int = 1
     #: False where the modes are known to lie all around the model, so that their mean is no guide.
     may_fit: bool = True
-    #: A guess at the time of `deficits` for one sample, and of `shares`.
+    #: A guess at the time of `deficits` for one sample.
     seconds: float = 1e-7
-    share_seconds: float = 0.0
     #: The weight of the squared deficit in a potential, relative to the deficit, under the model.
     convexity: float = 0.5
     #: The mean deficit under the model, which the pilot run sets.
     usual_deficit: float = math.inf
+
+    @property
+    @abc.abstractmethod
+    def moves(self) -> "Moves":
+        """Chains that leave the model's law of the stratum's nodes unchanged."""
 
     @abc.abstractmethod
     def deficits(self, statistics: Array) -> Array:
@@ -82,11 +84,16 @@ class Stratum(abc.ABC):
         deficits = self.deficits(statistics)
         return deficits * (1 + self.curvature * deficits)
 
-    def affordable_verdicts(self, samples: int, seconds: float, further: float = 0.0) -> int:
-        """How many of the samples found in ``seconds`` to judge, at a ``further`` cost for each."""
-        if not (each := self.share_seconds + further):
+    @property
+    def verdict_seconds(self) -> float:
+        """A guess at the time of `shares` for one sample; 0 if all can be judged."""
+        return 0.0
+
+    def affordable_verdicts(self, samples: int, seconds: float) -> int:
+        """How many of the samples that were found in ``seconds`` to give to `shares`."""
+        if not self.verdict_seconds:
             return samples
-        return min(samples, math.ceil(_VERDICT_TIME_SHARE * seconds / each))
+        return min(samples, math.ceil(_VERDICT_TIME_SHARE * seconds / self.verdict_seconds))
 
     def shares(
         self, inside: Particles, rng: np.random.Generator, tally: Tally, weight: float, stop: Array

@@ -38,8 +38,12 @@ class WrongTreeStratum(Stratum):
     """What the strata share: the scores of all pairs, and the best trees under them."""
 
     def __init__(self, scores: PairScores, moves: Moves, verdicts: Verdicts) -> None:
-        self._scores, self.moves, self._verdicts = scores, moves, verdicts
+        self._scores, self._moves, self._verdicts = scores, moves, verdicts
         self.seconds = _PAIR_SECONDS * len(scores.pairs)
+
+    @property
+    def moves(self) -> Moves:
+        return self._moves
 
     def _constrained_scores(self, statistics: Array) -> Array:
         """The scores, with required and forbidden pairs moved so far that no best tree errs."""

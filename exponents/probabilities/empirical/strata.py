@@ -75,10 +75,14 @@ class EventStratum(Stratum):
         seconds: float,
     ) -> None:
         self.statistics, self.cases, self.own = statistics, cases, own
-        self.moves, self.seconds = statistics.moves, seconds
+        self.seconds = seconds
         plain = statistics.quantities(self.moves.draw(np.random.default_rng(0), _UNIT_SAMPLES)[1])
         spreads = [np.nan_to_num(each.margin.with_rounding(plain)[0]).std() for each in own]
         self._units = np.array([spread if 0 < spread < np.inf else 1.0 for spread in spreads])
+
+    @property
+    def moves(self) -> Moves:
+        return self.statistics.moves
 
     def shortcut(self) -> Shortcut | None:
         pair = self.statistics.pair

@@ -8,7 +8,6 @@ import functools
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import xlogy
 
 from exponents.formulas.arithmetic import Array
 
@@ -48,9 +47,11 @@ class Lead:
         edge, pair = tables[: a * b].reshape(a, b), tables[a * b :].reshape(c, d)
         return np.concatenate([tables, edge.sum(1), edge.sum(0), pair.sum(1), pair.sum(0)])
 
-    def of_means(self, means: Array) -> float:
-        """The lead at some mean counts."""
-        return float(xlogy(means, means) @ self.signs)
+    def model_means(self) -> Array:
+        """The mean counts under the model."""
+        axes = list(range(self.joint.ndim))
+        tables = [np.einsum(self.joint, axes, ends) for ends in (self._ends[:2], self._ends[2:])]
+        return self.n * self.with_margins(np.append(*tables))
 
     def table_slopes(self, slopes: Array) -> tuple[Array, Array]:
         """What a row in each cell of the two tables adds to ``slopes . counts``."""

@@ -20,6 +20,7 @@ from exponents.runtime.kernels import inlined, reordering_kernel
 
 # Measured costs of a sample's step, and of each of its counts in a step and at the end.
 _STEP_SECONDS, _COUNT_SECONDS, _LAST_COUNT_SECONDS = 3e-8, 1.9e-10, 1e-9
+_MOST_STEPS = 128
 _TABULATED = np.arange(4096.0)
 _K_LOG_K = _TABULATED * np.log(np.maximum(_TABULATED, 1))
 
@@ -39,10 +40,10 @@ class Filtered(NamedTuple):
 
 
 class ParticleFilter:
-    """For one multiplier, in so many ``steps``."""
+    """For one multiplier, in up to so many ``steps``."""
 
     def __init__(self, lead: Lead, field: MeanField, steps: int) -> None:
-        self.lead, self.field = lead, field
+        self.lead, self.field, steps = lead, field, min(steps, _MOST_STEPS, lead.n)
         law, self.linear_spread = row_law(lead, field)
         self.pieces = Pieces(lead, law, steps)
         done = np.cumsum(self.pieces.rows)[:, None] / lead.n
@@ -77,10 +78,8 @@ class ParticleFilter:
         drawn = self.pieces.draw(rng, options)
         rises = self.pieces.counts(drawn, self._mean_rises)
         states, logs = np.zeros((size, len(field.means)), dtype=np.float32), np.zeros((3, size))
-        parents, choices = (
-            np.tile(np.arange(size), (steps, 1)),
-            rng.integers(options, size=(steps, size)),
-        )
+        parents = np.tile(np.arange(size), (steps, 1))
+        choices = rng.integers(options, size=(steps, size))
         variance = _filter(rises, self._twists, choices, rng.random(steps), parents, states, logs)
         _finish(states, self._bases[-1], lead.signs, field.slopes, _K_LOG_K, logs)
         log_weights = logs[0] - logs[1] + lead.n * field.log_sum
