@@ -76,6 +76,21 @@ def test_the_filter_agrees_with_tilting_far_in_the_tail(flips, n):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("middle", "last", "n"),
+    [
+        ([[0.45, 0.3, 0.25], [0.25, 0.3, 0.45]], [[0.535, 0.465], [0.5, 0.5], [0.465, 0.535]], 870),
+        (0.15 * np.eye(3) + 0.85 / 3, 0.03 * np.eye(3) + 0.97 / 3, 3400),
+    ],
+)
+def test_a_nearly_independent_pair_can_overtake_in_any_direction(middle, last, n):
+    model = ex.DiscreteTree({0: np.ones(len(middle)) / len(middle)}, {(0, 1): middle, (1, 2): last})
+    tilted = ex.error_probability(model, n, method="importance", rtol=0.04, rng=0, **CROSSOVER)
+    for seed in range(4):
+        assert_agree(annealed(model, n, rtol=0.07, rng=seed, **CROSSOVER), tilted)
+
+
+@pytest.mark.slow
 def test_the_filter_agrees_with_tempering_far_in_the_tail(monkeypatch):
     model = ex.DiscreteTree.star([0.1, 0.3, 0.5, 0.2], 20)
     filtered = annealed(model, 1200, rtol=0.05)

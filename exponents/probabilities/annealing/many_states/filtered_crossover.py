@@ -21,6 +21,9 @@ TableShares = Callable[[Array, np.random.Generator, Tally, float, Array], Array]
 
 # From a multiplier of 1 the pair's counts feed on themselves, and there may be several modes.
 _FIRST_MULTIPLIER, _LARGEST_MULTIPLIER, _MOST_PILOTS = 0.15, 0.95, 25
+# A pair with fewer degrees of freedom has a separate mode of the opposite sign, which a population
+# seldom reaches. That mode is negligible only below a smaller multiplier.
+_LEAST_FREEDOM, _NARROW_MULTIPLIER = 4, 0.7
 # The lead's spread grows with the multiplier, so a step goes at most this share of the way to 1.
 _LONGEST_STEP = 0.35
 # The mean lead is brought within so many standard deviations of 0.
@@ -65,6 +68,9 @@ class CrossoverFilter:
         means = lead.model_means()
         self.distance = float(xlogy(means, means) @ lead.signs)
         self._margins = np.split(means, lead.starts[2:-1])[1:]
+        freedom = math.prod(np.count_nonzero(each) - 1 for each in self._margins[2:])
+        is_narrow = freedom < _LEAST_FREEDOM
+        self._largest_multiplier = _NARROW_MULTIPLIER if is_narrow else _LARGEST_MULTIPLIER
         #: The pair wins where the lead is at most this.
         self.allowance = _ROUNDING + _ROUNDING_PER_ROW * lead.n
         if penalties is not None:
@@ -92,7 +98,7 @@ class CrossoverFilter:
             multiplier += min(mean / spread**2, _LONGEST_STEP * (1 - multiplier))
             if not low < multiplier < high:
                 multiplier = (low + high) / 2
-            if multiplier > _LARGEST_MULTIPLIER:
+            if multiplier > self._largest_multiplier:
                 break
         return Tuning()
 

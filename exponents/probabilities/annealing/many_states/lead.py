@@ -24,9 +24,10 @@ class Lead:
         self._ends, self._sizes = ends, [joint.shape[end] for end in ends]
         a, b, c, d = self._sizes
         lengths = [a * b, c * d, a, b, c, d]
-        #: Where each group of counts starts, and each count's sign.
+        #: Where each group of counts starts, each count's sign, and whether it is the pair's.
         self.starts = np.cumsum([0, *lengths])
         self.signs = np.repeat(GROUP_SIGNS, lengths)
+        self.of_pair = np.repeat([False, True, False, False, True, True], lengths)
 
     @functools.cached_property
     def places(self) -> Array:
@@ -40,6 +41,17 @@ class Lead:
         """The model's probability of each cell of the edge together with each of the pair."""
         cells = self.places[:, 0], self.places[:, 1] - self.starts[1]
         return csr_array((self.joint.ravel(), cells), shape=tuple(np.diff(self.starts[:3])))
+
+    @functools.cached_property
+    def unexplained(self) -> float:
+        """The share of the variation in the pair's table that the edge's does not explain."""
+        cells = self.coupling.tocoo()
+        of_edge, of_pair = self.coupling.sum(axis=1), self.coupling.sum(axis=0)
+        products = np.maximum(of_edge[cells.row] * of_pair[cells.col], np.finfo(float).tiny)
+        # The squared canonical correlations add up to this. Those of a shared node are 1.
+        squares, possible = float((cells.data**2 / products).sum()), np.count_nonzero(of_pair)
+        shared = self._sizes[2] if self.joint.ndim == 3 else 1
+        return min(max((possible - squares) / max(possible - shared, 1), 0.0), 1.0)
 
     def with_margins(self, tables: Array) -> Array:
         """All counts, from those of the two tables."""

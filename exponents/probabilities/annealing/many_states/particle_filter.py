@@ -20,7 +20,8 @@ from exponents.runtime.kernels import inlined, reordering_kernel
 
 # Measured costs of a sample's step, and of each of its counts in a step and at the end.
 _STEP_SECONDS, _COUNT_SECONDS, _LAST_COUNT_SECONDS = 3e-8, 1.9e-10, 1e-9
-_MOST_STEPS = 128
+# Limits on the steps, and on the counts of all steps.
+_MOST_STEPS, _MOST_STEP_COUNTS = 512, 2**17
 _TABULATED = np.arange(4096.0)
 _K_LOG_K = _TABULATED * np.log(np.maximum(_TABULATED, 1))
 
@@ -43,7 +44,8 @@ class ParticleFilter:
     """For one multiplier, in up to so many ``steps``."""
 
     def __init__(self, lead: Lead, field: MeanField, steps: int) -> None:
-        self.lead, self.field, steps = lead, field, min(steps, _MOST_STEPS, lead.n)
+        self.lead, self.field = lead, field
+        steps = min(steps, _MOST_STEPS, math.ceil(_MOST_STEP_COUNTS / len(lead.signs)), lead.n)
         law, self.linear_spread = row_law(lead, field)
         self.pieces = Pieces(lead, law, steps)
         done = np.cumsum(self.pieces.rows)[:, None] / lead.n
@@ -67,8 +69,11 @@ class ParticleFilter:
         offsets = self._bases + (1 - done) * field.means - centres
         slopes = powers * np.log(centres / lead.n) - field.slopes
         of_empty = powers * centres / 4 * np.exp(-(1 - done) * field.means)
+        # The rows to come will follow a change in the pair's counts, and resist one in the edge's.
+        feedback = field.multiplier * lead.unexplained * (1 - done)
+        gains = 1 / np.where(lead.of_pair, 1 - feedback, 1 + feedback)
         terms = np.broadcast_arrays(
-            offsets, slopes, 1.5 * powers, 3 * centres, -self._bases, of_empty
+            offsets, gains * slopes, gains * 1.5 * powers, 3 * centres, -self._bases, of_empty
         )
         return np.stack(terms, axis=1, dtype=np.float32)
 
