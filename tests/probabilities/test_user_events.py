@@ -99,6 +99,12 @@ def test_tilts_agree_with_enumeration(name):
     assert_near(tilted, exact.log10)
 
 
+def test_a_population_keeps_up_where_its_path_is_nearly_flat():
+    model, n, event = ENUMERABLE["corners"]
+    found = ex.error_probability(model, n, event=event, method="annealing", rtol=0.1, rng=0)
+    assert_near(found, ex.error_probability(model, n, event=event, method="exact").log10)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["importance", "annealing"])
 def test_intervals_cover(method):

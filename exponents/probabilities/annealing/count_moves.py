@@ -39,8 +39,8 @@ _FITTED_GAIN = 10
 _RARE_COUNT = 0.01
 # A population tells about as much as this share of as many independent samples.
 _INDEPENDENT_SHARE = 0.3
-# A population that varies less than this, relative to the model, is left to the model's own law.
-_LEAST_OVERDISPERSION = 1.15
+# A population that varies less than this, relative to the reference law, leaves that as it is.
+_LEAST_OVERDISPERSION, _SPARE_DISPERSION = 1.15, 2.0
 # A tilt by the counts of pairs takes these steps, each within some milliseconds.
 _NEWTON_STEPS, _MOST_FITTING_WORK = 2, 2**27
 # Only an impossible cell can reach this, and its exponential must stay finite.
@@ -138,14 +138,16 @@ class TableMoves(Moves):
         return fitted
 
     def overdispersed(self, particles: Particles) -> Self:
-        expected = self.n * self._model
+        expected = self.n * self._reference
         distances = kl_div(particles.states, expected).sum(axis=1)
-        # Under the model a cell adds about 1/2 to a distance, or its mean count if that is less.
-        variance = distances.mean() / (np.minimum(2 * expected, 1).sum() / 2)
-        if variance < _LEAST_OVERDISPERSION:
+        # Under the reference law a cell adds about 1/2 to a distance, or its mean count if that is less.
+        freedom = max(np.minimum(2 * expected, 1).sum() - 1, 1)
+        if (variance := 2 * distances.mean() / freedom) < _LEAST_OVERDISPERSION:
             return self
+        # The population may be narrower than its stage, and can only widen under a wider law.
+        variance *= 1 + _SPARE_DISPERSION / math.sqrt(freedom)
         wider = copy.copy(self)
-        wider._alphas = self._model * max((self.n - variance) / (variance - 1), len(expected))
+        wider._alphas = self._reference * max((self.n - variance) / (variance - 1), len(expected))
         wider.seconds = 2 * self.seconds
         return wider
 

@@ -36,6 +36,8 @@ from exponents.probabilities.truth import Truth
 # Costs measured where plain trials give out, near 1e-6. Where comparisons are annealed: the pilot
 # runs for each pair of nodes, an effective sample, and each cell of a pair's table in that.
 _PILOT_SECONDS, _SAMPLE_SECONDS, _CELL_SECONDS = 0.01, 1e-5, 8e-6
+# Other scores than the information are tempered, which takes this many times as long.
+_WITHOUT_FILTER = 30
 # For each pair of nodes, of the pilot runs and of an effective sample: where whole trees are
 # tempered, and for each crossover where the model is tilted towards them.
 _TEMPERED_TREE_SECONDS, _TILTED_TREE_SECONDS = (0.05, 5e-5), (2e-3, 4e-6)
@@ -100,6 +102,8 @@ class Annealing(RareEventRoute):
                 return pairs * (pilots + samples * sample)
         states = int(model.as_discrete().sizes.max()) if model.is_discrete else 2
         cells = states**2 if states > 2 else 0
+        if rule is not None and not rule.by_information:
+            cells *= _WITHOUT_FILTER
         return pairs * _PILOT_SECONDS + samples * (_SAMPLE_SECONDS + _CELL_SECONDS * cells)
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:

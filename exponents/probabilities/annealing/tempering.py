@@ -26,6 +26,8 @@ from exponents.probabilities.running import PATIENCE_SECONDS, OutOfReach
 _RISE, _LEAST_EFFECTIVE = 0.45, 0.78
 # The last stage has this share of its samples inside the stratum.
 _INSIDE = 0.25
+# A stage mixes again, up to so many times, if its mean deficit fell by so many standard deviations.
+_MOST_FITS, _DRIFT = 10, 0.3
 _MOST_STEPS, _MOST_IDLE_STEPS = 5000, 200
 # The share of proposals to accept, near the best for a random walk, and how fast steps adapt to it.
 _ACCEPTED, _ADAPTATION = 0.3, 1.5
@@ -173,7 +175,7 @@ class Pilot:
     """A run that chooses its stages as it goes.
 
     With ``fits``, each stage's moves get a reference law at the population's mean. That makes steps
-    long near one mode, and slows them in any other. Without it, that law is only overdispersed.
+    long near one mode, and slows them in any other. Either way it is overdispersed to suit.
     """
 
     def __init__(
@@ -230,15 +232,27 @@ class Pilot:
         )
         self._multiplier += rise
         self.schedule.log_probability += log_rise
-        moves = self.stratum.moves
-        moves = (moves.fitted if self.fits else moves.overdispersed)(self.particles)
-        steps = self._mix(moves)
+        moves, steps = self._settle()
         stage = Stage(self._multiplier, moves, self._share, steps, 1 / effective - 1)
         self.schedule.stages.append(stage)
         log_weight = log_mean(log_weights(moves, self._multiplier, self.particles))
         self._mismatches.append(log_weight - self.schedule.log_probability)
         if self._may_skip and self._mismatches[-1] < math.log(_MOST_DRAWS):
             self._last_matched = len(self._mismatches) - 1
+
+    def _settle(self) -> tuple[Moves, int]:
+        """Fit the moves and mix, again for as long as the population drifts towards the stratum.
+
+        A reference law that is fitted to a lagging population would otherwise keep it behind.
+        """
+        particles, steps = self.particles, 0
+        for _ in range(_MOST_FITS):
+            moves = self.stratum.moves.fitted(particles) if self.fits else self.stratum.moves
+            moves, before = moves.overdispersed(particles), particles.deficits.mean()
+            steps += self._mix(moves)
+            if before - particles.deficits.mean() <= _DRIFT * particles.deficits.std():
+                break
+        return moves, steps
 
     def _mix(self, moves: Moves) -> int:
         """Step until the deficits have travelled across their spread; give the number of steps."""

@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from exponents.models.forest import Forest, Link
+from exponents.models.scores import NamedScore
 from exponents.probabilities.importance.proposals import TiltedCrossover
 from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.setting import ChowLiuProblem
@@ -36,9 +37,9 @@ _NEGLECTED_SHARE = 0.1
 _UNCOMPILED_SECONDS = 2.0
 
 
-def sample_seconds(cells: int) -> float:
-    """Both the size of a tilted trial and the variance of its weight grow with the table."""
-    return _SAMPLE_SECONDS * max(1, cells / 8) ** 2
+def sample_seconds(cells: int, score: NamedScore) -> float:
+    """A tilted trial grows with the table and, for informations, so does its weight's variance."""
+    return _SAMPLE_SECONDS * max(1, cells / 8) ** (2 if score == "information" else 1)
 
 
 class LikelyCrossovers:
@@ -65,7 +66,7 @@ class LikelyCrossovers:
                     f"importance sampling takes up to {MOST_STATES} states in the nodes of a "
                     f"crossover, not {states}; take method='annealing' or 'bound'"
                 )
-            self._seconds = sample_seconds(best.joint.size)
+            self._seconds = sample_seconds(best.joint.size, problem.score)
 
     def seconds_at(self, n: int) -> float:
         """A guess at the time of an effective sample, which waits for the spared edges' loss."""

@@ -66,7 +66,8 @@ class ImportanceSampling(RareEventRoute):
     def seconds(self, plain: Experiment, samples: float) -> float:
         self._checked(plain)
         if self._states >= _MANY_STATES:
-            return self._solving_seconds() + sample_seconds(self._states**3) * samples
+            each = sample_seconds(self._states**3, self.problem.score)
+            return self._solving_seconds() + each * samples
         return self.crossovers.seconds_at(plain.n) * samples
 
     def tally(self, n: int, stopping: StoppingRule) -> Tally:
