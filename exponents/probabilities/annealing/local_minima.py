@@ -139,17 +139,31 @@ def without_gaps(
         offsets, energies = _cooled(stratum, cost, rng, charges)
         states, statistics, _ = moves.displaced(offsets)
         ends = Particles(states, statistics, np.zeros(len(states)))
-        laws: list[Moves] = []
-        wanted = energies < cost + _MARGIN
-        while wanted.any() and len(laws) < _FURTHER_LAWS:
-            best = int(np.where(wanted, energies, np.inf).argmin())
-            laws.append(moves.fitted(ends.take(np.full(_DRAWS, best))))
-            log_ratios = laws[-1].log_ratios(states, statistics)
-            wanted &= log_ratios > max(log_gap + math.log(_GAP_SHARE), log_ratios[best])
-        if not laws:
+        cheap = np.argsort(energies)[: np.count_nonzero(energies < cost + _MARGIN)]
+        if not len(cheap):
             break
-        mixture = mixture.joined(laws, _GAP_SHARE)
+        mixture = _covering(ends.take(cheap), mixture, moves, log_gap)
     return mixture
+
+
+def with_samples(found: Particles, mixture: Mixture, stratum: Stratum, cost: float) -> Mixture:
+    """The mixture with further laws at those errors ``found`` that it would hardly ever draw."""
+    logs, log_gap = mixture.log_ratios(found.states, found.statistics), math.log(_GAP_WEIGHT) - cost
+    if not len(in_gaps := np.flatnonzero(logs > log_gap)):
+        return mixture
+    return _covering(found.take(in_gaps), mixture, stratum.moves, log_gap)
+
+
+def _covering(points: Particles, mixture: Mixture, moves: Moves, log_gap: float) -> Mixture:
+    """The mixture with a law at each point in turn that no earlier such law covers."""
+    laws: list[Moves] = []
+    wanted = np.ones(len(points), dtype=bool)
+    while wanted.any() and len(laws) < _FURTHER_LAWS:
+        first = int(wanted.argmax())
+        laws.append(moves.fitted(points.take(np.full(_DRAWS, first))))
+        log_ratios = laws[-1].log_ratios(points.states, points.statistics)
+        wanted &= log_ratios > max(log_gap + math.log(_GAP_SHARE), log_ratios[first])
+    return mixture.joined(laws, _GAP_SHARE)
 
 
 def _multiplier(stratum: Stratum, cost: float) -> float:

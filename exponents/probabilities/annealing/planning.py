@@ -18,6 +18,7 @@ from exponents.probabilities.annealing.local_minima import (
     Mixture,
     mixture_of_minima,
     widened,
+    with_samples,
     without_gaps,
 )
 from exponents.probabilities.annealing.stratum import Law, Stratum
@@ -43,6 +44,8 @@ _NEGLECTED_SHARE = 1e-3
 _MINOR_SHARE = 0.3
 # A pilot has missed a mode if the mixture gives that this many times the mass.
 _MISSED = 5.0
+# Up to here a law at one of the pilot's samples also covers the errors around it.
+_FEW_DIMENSIONS = 16
 # So many draws weigh a mixture, and it is used if at most so many tell as much as one sample.
 _MIXTURE_DRAWS, _MOST_MIXTURE_DRAWS = 8192, 5000
 
@@ -73,7 +76,9 @@ class StratumPlan:
         known = [self.stratum.moves.fitted(self.pilot.particles)] if self.schedule.arrived else []
         if (mixture := mixture_of_minima(self.stratum, cost, known, rng)) is None:
             return
-        self._law = widened(mixture, self.stratum, rng)
+        self._law = law = widened(mixture, self.stratum, rng)
+        if self.schedule.arrived and self.stratum.moves.dimension <= _FEW_DIMENSIONS:
+            self._law = with_samples(self.pilot.inside, law, self.stratum, cost)
         fresh = drawn(self.stratum, self._law, _MIXTURE_DRAWS, rng)
         if len(inside := fresh.take(np.flatnonzero(fresh.deficits == 0))):
             terms = mixture.log_terms(inside.states, inside.statistics)
@@ -106,7 +111,7 @@ class StratumPlan:
             if agrees or self.log_total > log_minor:
                 return tempered if agrees else None
         if tempered.arrived:
-            inside = self.pilot.particles.take(np.flatnonzero(self.pilot.particles.deficits == 0))
+            inside = self.pilot.inside
             terms = mixture.log_terms(inside.states, inside.statistics)
             # The pilot's samples show the variance that the mixture's own draws would hide.
             logs = self._law.log_ratios(inside.states, inside.statistics)
