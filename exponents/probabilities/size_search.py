@@ -30,6 +30,8 @@ _CLEAR_FALL = 3
 _MOST_STEPS = 60
 # Estimates are pooled within this share of n, and within this fall of the log odds.
 _POOLED_SHARE, _POOLED_FALL = 0.05, 0.3
+# A new estimate stays within this share of that reach, so that it is still pooled later.
+_FURTHEST_AIM = 0.8
 # The anchor moves back no further than this share of n.
 _FURTHEST_BACK = 0.95
 # Aim a little finer than is needed, so that one more estimate is usually enough.
@@ -142,7 +144,7 @@ class _SizeSearch:
         precision = min(_SLOPE_PRECISION, _next_precision(here.margin, wanted))
         # Aim past the crossing, so that the pool's centre comes to lie on it.
         past = (crossing - here.n) * (precision / here.margin) ** 2
-        aim = crossing + min(max(past, -reach / 2), reach / 2)
+        aim = crossing + math.copysign(min(abs(past), _FURTHEST_AIM * reach), past)
         return min(round(min(max(aim, (n + chord.anchor.n) / 2), 1.5 * n)), self.most), precision
 
     def _odds(self, n: int, precision: float) -> "_LogOdds":

@@ -37,7 +37,7 @@ def _as_int(value: object) -> int | None:
     if isinstance(value, bool):
         return None
     with contextlib.suppress(TypeError, ValueError, OverflowError):
-        if isinstance(value, SupportsIndex):
+        if isinstance(value, (int, SupportsIndex)):  # A protocol alone is slow to check.
             return operator.index(value)
         if _is_real(value) and int(value) == value:
             return int(value)

@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
-from exponents.data.pieces import awaited
+from exponents.data.pieces import awaited, pieces
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.elimination import neighbour_sets, plan
 from exponents.learning.ising.complete_search import CompleteSearch
@@ -168,14 +168,19 @@ def _partial_correlations(correlations: Array, links: Array) -> Array:
     neighbours on cycles are given. A link on no cycle has 1.
     """
     _, cycles = plan(neighbour_sets(range(len(correlations)), links.tolist()), max_degree=1)
-    partial = {}
+    families: dict[int, list[list[int]]] = {}
     for node, others in cycles.items():
-        family = np.array([node, *others])
-        matrix = correlations[family[:, None], family] + _RIDGE * np.eye(len(family))
-        precision = awaited(np.linalg.inv, matrix)
-        scales = np.sqrt(np.abs(precision.diagonal() * precision[0, 0]))
-        for other, size in zip(others, np.abs(precision[0] / scales)[1:], strict=True):
-            partial[node, other] = size
+        families.setdefault(1 + len(others), []).append([node, *others])
+    partial = {}
+    for size, alike in families.items():
+        for some in pieces(len(alike), size**3):
+            nodes = np.array(alike[some])
+            matrices = correlations[nodes[:, :, None], nodes[:, None]] + _RIDGE * np.eye(size)
+            precisions = awaited(np.linalg.inv, matrices)
+            scales = np.sqrt(np.abs(precisions.diagonal(0, 1, 2) * precisions[:, :1, 0]))
+            sizes = np.abs(precisions[:, 0] / scales).tolist()
+            for family, own in zip(alike[some], sizes, strict=True):
+                partial.update(zip(((family[0], other) for other in family), own, strict=True))
     return np.array(
         [max(partial.get((u, v), 1), partial.get((v, u), 1)) for u, v in links.tolist()]
     )
