@@ -171,7 +171,7 @@ def _partial_correlations(correlations: Array, links: Array) -> Array:
     families: dict[int, list[list[int]]] = {}
     for node, others in cycles.items():
         families.setdefault(1 + len(others), []).append([node, *others])
-    partial = {}
+    partial: dict[tuple[int, int], float] = {}
     for size, alike in families.items():
         for some in pieces(len(alike), size**3):
             nodes = np.array(alike[some])

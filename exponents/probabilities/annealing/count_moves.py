@@ -140,7 +140,7 @@ class TableMoves(Moves):
     def overdispersed(self, particles: Particles) -> Self:
         expected = self.n * self._reference
         distances = kl_div(particles.states, expected).sum(axis=1)
-        # Under the reference law a cell adds about 1/2 to a distance, or its mean count if that is less.
+        # Under the reference law a cell adds about 1/2 to a distance, or at most its mean count.
         freedom = max(np.minimum(2 * expected, 1).sum() - 1, 1)
         if (variance := 2 * distances.mean() / freedom) < _LEAST_OVERDISPERSION:
             return self
