@@ -16,6 +16,8 @@ from exponents.probabilities.trials.gaussian_statistics import white_roots
 from exponents.probabilities.trials.row_sources import row_source
 from exponents.probabilities.trials.row_statistics import RowStatistics
 from exponents.probabilities.trials.scatter import scatter_of
+from exponents.probabilities.trials.verdicts import spanning_trees
+from exponents.runtime.kernels import Kernel
 from tests.probabilities.agreement import assert_agree, random_discrete_tree
 
 RUNNING = np.zeros(1, dtype=bool)
@@ -150,3 +152,13 @@ def test_a_scatter_is_the_product_of_its_roots(size, trials, width):
     whole, scatter = roots @ roots.mT, scatter_of(roots.transpose(1, 2, 0), triangular=True)
     assert np.allclose(scatter.products.T, whole[:, *np.tril_indices(size, -1)])
     assert np.allclose(scatter.squares.T, np.einsum("tii->ti", whole))
+
+
+@pytest.mark.parametrize("priorities", [np.zeros((1, 15), int), np.arange(15)[None]])
+def test_a_few_tied_trees_are_the_same_uncompiled(priorities, monkeypatch):
+    keys = np.random.default_rng(0).integers(3, size=(2000, 15))
+    compiled = spanning_trees(keys, priorities, np.uint64(7), 6)
+    monkeypatch.setattr(Kernel, "_is_compiled", lambda kernel: False)
+    monkeypatch.setattr(Kernel, "seconds_uncompiled", -100.0)
+    assert (spanning_trees(keys[:50], priorities, np.uint64(7), 6) == compiled[:50]).all()
+    assert Kernel.seconds_uncompiled > -100

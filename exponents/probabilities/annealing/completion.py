@@ -11,6 +11,7 @@ from exponents.probabilities.running import OutOfReach
 from exponents.probabilities.tally import Tally
 from exponents.probabilities.trials.completed_rows import CompletedRows
 from exponents.probabilities.trials.from_statistics import CompletingStatistics, statistics_of
+from exponents.probabilities.trials.rankings import RankedPairs
 
 # Completing a sample from its statistics costs about so many plain trials, and this much for each
 # of its cells and each entry of the model's tables.
@@ -65,7 +66,7 @@ class Completion:
     ) -> Array:
         """``1{error} / N`` for samples, each with the statistic ``given`` for its comparison."""
         places = self._places[np.array([each.nodes for each in comparisons])]
-        keys, kept = ranked = self._statistics.ranked_given(rng, places, given, stop)
+        keys, kept = self._statistics.ranked_given(rng, places, given, stop)
         held = np.count_nonzero(keys[:, self._swaps[1]] >= keys[:, self._swaps[0]], axis=1)
         if kept is not None:
             held += np.count_nonzero(
@@ -77,13 +78,21 @@ class Completion:
             None if links[0] is None else (samples, index(links))
             for links in zip(*comparisons, strict=True)
         )
+        sure = np.zeros(len(keys), dtype=bool)
         if edges is None or pairs is None:
             assert kept is not None
             own = kept[pairs] if edges is None else ~kept[edges]
         else:
             own = keys[pairs] >= keys[edges]
-        learnt = self.verdicts.learnt(ranked, rng)
-        return self.verdicts.errors(learnt, own / np.maximum(held, 1), tally, weight)
+            # A crossover without a tie is an error, so its tree is built only to be recorded.
+            if kept is None and not self.verdicts.record:
+                sure = keys[pairs] > keys[edges]
+        shares = own / np.maximum(held, 1)
+        if (unsure := own & ~sure).any():
+            ranked = RankedPairs(keys[unsure], None if kept is None else kept[unsure])
+            learnt = self.verdicts.learnt(ranked, rng)
+            shares[unsure] = self.verdicts.errors(learnt, shares[unsure], tally, weight)
+        return shares
 
 
 class CompletedComparisons:

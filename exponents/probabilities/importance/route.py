@@ -26,7 +26,7 @@ _DISCRETE_TILT_SECONDS = 2e-3
 # That is for a binary tree. It grows with the cube of the states, and by this factor off a tree.
 _NO_TREE_FACTOR = 4
 # From so many states tilting is seldom the cheapest, so its time is guessed without the tilts.
-_MANY_STATES = 5
+_MANY_STATES = 4
 
 
 class ImportanceSampling(RareEventRoute):

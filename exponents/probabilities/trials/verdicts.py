@@ -7,12 +7,14 @@ index ``i (i - 1) / 2 + j``.
 import numpy as np
 
 from exponents.formulas.arithmetic import Array
-from exponents.runtime.kernels import dual_use, kernel
+from exponents.runtime.kernels import dual_use, kernel, small_job
 from exponents.runtime.random_bits import random_word
 
 LOWEST = np.iinfo(np.int64).min
 # The screen's own table stays in the cache.
 _SCREEN_CELLS = 2**14
+# Often only a few tied trials need their trees, which is not worth compiling for.
+_FEW_KEYS, _UNCOMPILED_SECONDS = 2**10, 2.0
 
 
 @dual_use
@@ -59,7 +61,8 @@ def spanning_trees(keys: Array, priorities: Array, seed: np.uint64, size: int) -
     """
     trees = np.empty((len(keys), size - 1), dtype=np.int64)
     work = np.empty((3, size), dtype=np.int64)
-    _prim(trees, np.ascontiguousarray(keys), priorities, seed, *work)
+    with small_job(keys.size <= _FEW_KEYS, _UNCOMPILED_SECONDS):
+        _prim(trees, np.ascontiguousarray(keys), priorities, seed, *work)
     return trees
 
 
@@ -75,7 +78,7 @@ def _prim(
 ) -> None:
     size = len(outside)
     for trial in range(len(keys)):
-        ranks, salt = priorities[trial % len(priorities)], random_word(seed, trial)
+        ranks, salt = priorities[trial % len(priorities)], np.uint64(random_word(seed, trial))
         for place in range(size - 1):
             outside[place], link[place], best[place] = place + 1, 0, LOWEST
         newest = 0
