@@ -94,7 +94,8 @@ def _float_inverse(factor: Array) -> Array:
     inverse = np.empty(factor.shape)
     for block in _blocks(len(factor))[::-1]:
         lower, later = dpotri(factor[block, block], lower=True)[0], slice(block.stop, None)
-        inverse[block, block] = lower + np.tril(lower, -1).T
+        # Above its diagonal the factor is 0, and LAPACK leaves that as it is.
+        inverse[block, block] = np.where(lower != 0, lower, lower.T)
         if block.stop < len(factor):
             slopes = dtrsm(1, factor[block, block], factor[later, block], 1, 1)
             inverse[later, block] = -inverse[later, later] @ slopes

@@ -220,30 +220,31 @@ def _local_optima(margin: GaussianMargin, explore: bool) -> Iterator[tuple[Optim
     from exponents.rates.gaussian.descent import correlations_of, descend, point_of
 
     edge, pair = margin.matrix[0, 1], abs(margin.matrix[2, 3])
+    shares = np.repeat([0.5, 0.05, 0.95] if explore else [0.5], 2)
+    signs = [1, -1] * (len(shares) // 2)
+    tied = edge * (1 - shares) + math.copysign(pair, edge) * shares
+    starts = point_of(_with_correlations(margin.matrix, tied, signs * tied))
+    starts[:, -1] = signs * starts[:, 4]
     reached: dict[int, Array] = {}
-    for share in (0.5, 0.05, 0.95) if explore else (0.5,):
-        tied = edge * (1 - share) + math.copysign(pair, edge) * share
-        for sign in (1, -1):
-            start = point_of(_with_correlations(margin.matrix, tied, sign * tied))
-            start[-1] = sign * start[4]
-            point, value, stationary = descend(margin.precision, start, 0.0, sign, margin.noise)
-            if sign in reached and np.abs(point - reached[sign]).max() <= margin.noise**0.5:
-                continue
-            if stationary:
-                reached.setdefault(sign, point)
-            joint = correlations_of(point) * np.outer(point[:4], point[:4])
-            rate = value + margin.log_determinant / 2
-            yield margin.optimum(rate, joint, invert(joint).matrix), stationary
+    for start, sign in zip(starts, signs, strict=True):
+        point, value, stationary = descend(margin.precision, start, 0.0, sign, margin.noise)
+        if sign in reached and np.abs(point - reached[sign]).max() <= margin.noise**0.5:
+            continue
+        if stationary:
+            reached.setdefault(sign, point)
+        joint = correlations_of(point) * (point[:4] * point[:4, None])
+        rate = value + margin.log_determinant / 2
+        yield margin.optimum(rate, joint, invert(joint).matrix), stationary
 
 
-def _with_correlations(matrix: Array, edge: float, pair: float) -> Array:
-    """Stretch the sum and difference of each couple of nodes to give it a new correlation."""
-    stretch = matrix * 0
+def _with_correlations(matrix: Array, edge: Array, pair: Array) -> Array:
+    """Stretch the sum and difference of each couple of nodes to give it each new correlation."""
+    stretch = np.zeros((len(edge), 4, 4))
     for first, target in ((0, edge), (2, pair)):
-        now = matrix[first, first + 1]
-        plus, minus = math.sqrt((1 + target) / (1 + now)), math.sqrt((1 - target) / (1 - now))
-        stretch[first : first + 2, first : first + 2] = (plus - minus) / 2
-        stretch[first, first] = stretch[first + 1, first + 1] = (plus + minus) / 2
+        now, second = matrix[first, first + 1], first + 1
+        plus, minus = np.sqrt((1 + target) / (1 + now)), np.sqrt((1 - target) / (1 - now))
+        stretch[:, first, second] = stretch[:, second, first] = (plus - minus) / 2
+        stretch[:, first, first] = stretch[:, second, second] = (plus + minus) / 2
     return stretch @ matrix @ stretch
 
 

@@ -54,8 +54,10 @@ def correlations_of(point: Array) -> Array:
 
 
 def point_of(covariance: Array) -> Array:
-    scales = np.sqrt(covariance.diagonal())
-    return np.concatenate([scales, (covariance / np.outer(scales, scales))[_ROWS, _COLUMNS]])
+    """The ten numbers of a covariance, or of each in a stack."""
+    scales = np.sqrt(covariance.diagonal(0, -2, -1))
+    correlations = covariance / (scales[..., None] * scales[..., None, :])
+    return np.ascontiguousarray(np.concatenate([scales, correlations[..., _ROWS, _COLUMNS]], -1))
 
 
 @dual_use

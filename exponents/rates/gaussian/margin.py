@@ -1,5 +1,6 @@
 """The correlation matrix of a crossover's nodes, in an arithmetic that can resolve it."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,12 +29,12 @@ class GaussianMargin:
     log_determinant: Scalar
     xp: Namespace
 
-    @property
+    @functools.cached_property
     def condition(self) -> Scalar:
         """The condition number, within a factor of 4."""
         return self.precision.trace()
 
-    @property
+    @functools.cached_property
     def noise(self) -> Scalar:
         """A bound on the rounding error of a divergence."""
         return _ROUNDED_TERMS * roundoff(self.xp) * self.condition
