@@ -75,6 +75,25 @@ def test_the_filter_agrees_with_tilting_far_in_the_tail(flips, n):
     assert_agree(annealed(model, n, **CROSSOVER), tilted)
 
 
+@pytest.mark.usefixtures("no_tempering")
+@pytest.mark.parametrize(("states", "flip", "n"), [(8, 0.7, 1500), slow(3, 0.5, 6000)])
+def test_an_edge_below_its_threshold_agrees_with_plain_trials(states, flip, n):
+    pair = ex.DiscreteTree.symmetric({(0, 1): flip}, states)
+    level = 0.85 * float(pair.mutual_information(0, 1))
+    options = {"learner": functools.partial(ex.clthres, threshold=level)}
+    plain = ex.simulate(pair, n, 100_000, rng=0, **options)
+    assert 100 < plain.errors < 10_000
+    assert_agree(annealed(pair, n, **options), plain)
+
+
+@pytest.mark.usefixtures("no_tempering")
+def test_the_filter_agrees_with_tilting_on_small_disjoint_pairs():
+    model, disjoint = ex.DiscreteTree.chain([0.03, 0.3, 0.03], 3), {"crossover": ((1, 2), (0, 3))}
+    tilted = ex.error_probability(model, 2000, method="importance", rtol=0.1, rng=0, **disjoint)
+    assert tilted.value < 1e-9
+    assert_agree(annealed(model, 2000, **disjoint), tilted)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("middle", "last", "n"),

@@ -118,13 +118,21 @@ class InformationScores(PairScores):
     def __init__(self, model: Model, positions: Array, n: int, rule: ChowLiuRule) -> None:
         super().__init__(model, positions, n, rule)
         sizes, self._keys = model.as_discrete().sizes, InformationKeys(n)
-        seen = np.maximum(np.arange(sizes[positions].max() + 1), 1)
+        self._most_states = int(sizes[positions].max())
+        seen = np.maximum(np.arange(self._most_states + 1), 1)
         levels = n * chance_level(n, len(sizes), (seen[:, None], seen))
         self._levels = levels if rule.thresholds_at_chance and sizes.max() > 2 else None
         self._floors = None if rule.spans else n * self.thresholds((np.array(2), np.array(2)))
         if rule.penalty is not None:
             # A constant column ranks below every other.
             self.penalties = np.where(np.minimum.outer(seen, seen) > 1, levels, levels.max() + 1)
+
+    def floors_by_states(self) -> Array:
+        """The ``n I`` that the first pair needs to stay, by the numbers of states that it shows."""
+        assert self._floors is not None
+        if self._levels is not None:
+            return self._levels.copy()
+        return np.full((self._most_states + 1,) * 2, self._floors[0])
 
     def scored(self, statistics: Array) -> Scored:
         keys = self._keys.keys(statistics, self.starts, self.pairs)

@@ -1,4 +1,8 @@
-"""The stratum of a crossover among many states, with its own moves and its shortcut."""
+"""The stratum of a crossover among many states, with its own moves and its shortcut.
+
+An edge below its threshold is a crossover too: the rival is a pair of constants, and the threshold
+is the edge's penalty.
+"""
 
 import functools
 import math
@@ -26,12 +30,10 @@ _SWEEPS_PER_NAT, _TABLE_SECONDS = 8, 1e-8
 
 def has_many_states(scores: PairScores, comparison: Comparison) -> bool:
     """Whether a comparison is one for `ManyStateCrossover`."""
-    if not (isinstance(scores, InformationScores) and comparison.edge and comparison.pair):
+    if not (isinstance(scores, InformationScores) and comparison.edge):
         return False
     nodes = comparison.nodes
-    # The filter cannot rule out a second mode of disjoint pairs, where a search can.
-    fewest = 2**3 if len(nodes) == 3 else MOST_SEARCHED_CELLS
-    return fewest < scores.model.as_discrete().table_cells(nodes) <= MOST_CELLS
+    return 2 ** max(len(nodes), 3) < scores.model.as_discrete().table_cells(nodes) <= MOST_CELLS
 
 
 class ManyStateCrossover(ComparisonStratum):
@@ -47,19 +49,29 @@ class ManyStateCrossover(ComparisonStratum):
         return cells > MOST_SEARCHED_CELLS and self.scores.n < _MOST_ROWS_PER_CELL * cells
 
     def _lead(self) -> Lead:
-        nodes = self.comparison.nodes
-        ends = [nodes.index(end) for link in self.comparison for end in link or ()]
-        return Lead(self.scores.model.joint_at(nodes), ends, self.scores.n)
+        nodes, n = self.comparison.nodes, self.scores.n
+        joint = self.scores.model.joint_at(nodes)
+        if self.comparison.pair is None:
+            return Lead(joint[..., None, None], [0, 1, 2, 3], n)
+        return Lead(joint, [nodes.index(end) for link in self.comparison for end in link or ()], n)
+
+    def _penalties(self) -> Array | None:
+        if self.comparison.pair is not None:
+            return self.scores.penalties
+        assert isinstance(self.scores, InformationScores)
+        floors = self.scores.floors_by_states()
+        floors[1, 1] = 0  # The constants need nothing.
+        return floors
 
     @functools.cached_property
     def moves(self) -> Moves:
         if self._by_rows:
-            return RowMoves(self._lead(), self.scores.penalties)
+            return RowMoves(self._lead(), self._penalties())
         return self.scores.moves()
 
     def shortcut(self) -> Shortcut:
         rival = _SWEEPS_PER_NAT * ROW_SECONDS * self.scores.n if self._by_rows else math.inf
-        return CrossoverFilter(self._lead(), self.scores.penalties, self, self._table_shares, rival)
+        return CrossoverFilter(self._lead(), self._penalties(), self, self._table_shares, rival)
 
     def deficits(self, statistics: Array) -> Array:
         return RowMoves.deficits(statistics) if self._by_rows else super().deficits(statistics)
@@ -79,7 +91,7 @@ class ManyStateCrossover(ComparisonStratum):
         self, tables: Array, rng: np.random.Generator, tally: Tally, weight: float, stop: Array
     ) -> Array:
         if self._verdict is not None:
-            return self._verdict.shares(tables, rng, tally, weight, stop)
+            return self._verdict.shares(tables.reshape(-1, *self._shape), rng, tally, weight, stop)
         starts, pairs = self.scores.starts, self.scores.pairs
         counts = np.ascontiguousarray((self._pair_sums @ tables.reshape(len(tables), -1).T).T)
         counts = counts.reshape(-1, starts[-1], starts[-1])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax, xlogy
 
 from exponents.formulas.arithmetic import Array
+from exponents.probabilities.annealing.count_moves import MOST_SEARCHED_CELLS
 from exponents.probabilities.annealing.estimator import Tuning
 from exponents.probabilities.annealing.many_states.lead import Lead
 from exponents.probabilities.annealing.many_states.mean_field import MeanField, mean_field
@@ -66,16 +67,19 @@ class CrossoverFilter:
         self.lead, self.stratum, self.shares = lead, stratum, shares
         self._penalties, self._rival_seconds = penalties, rival_seconds
         means = lead.model_means()
-        self.distance = float(xlogy(means, means) @ lead.signs)
         self._margins = np.split(means, lead.starts[2:-1])[1:]
         freedom = math.prod(np.count_nonzero(each) - 1 for each in self._margins[2:])
-        is_narrow = freedom < _LEAST_FREEDOM
+        is_narrow = 0 < freedom < _LEAST_FREEDOM
         self._largest_multiplier = _NARROW_MULTIPLIER if is_narrow else _LARGEST_MULTIPLIER
+        # Disjoint pairs are convex half as far. Beyond that a search is surer, where there is one.
+        if lead.joint.ndim == 4 and freedom and lead.joint.size <= MOST_SEARCHED_CELLS:
+            self._largest_multiplier /= 2
         #: The pair wins where the lead is at most this.
         self.allowance = _ROUNDING + _ROUNDING_PER_ROW * lead.n
         if penalties is not None:
             a, b, c, d = map(np.count_nonzero, self._margins)
             self.allowance += penalties[a, b] - penalties[c, d]
+        self.distance = float(xlogy(means, means) @ lead.signs) - self.allowance
 
     def tuned(self, log_negligible: float, rng: np.random.Generator, stop: Array) -> Tuning:
         """Raise the multiplier by Newton's method until the lead's mean is 0."""
@@ -95,11 +99,12 @@ class CrossoverFilter:
             low, high = (multiplier, high) if mean > 0 else (low, multiplier)
             if abs(mean) < _LEVEL * spread or (high - low) * spread < _LEVEL:
                 return self._measured(ParticleFilter(self.lead, field, steps), options, rng)
+            if low >= self._largest_multiplier:
+                break
             multiplier += min(mean / spread**2, _LONGEST_STEP * (1 - multiplier))
             if not low < multiplier < high:
                 multiplier = (low + high) / 2
-            if multiplier > self._largest_multiplier:
-                break
+            multiplier = min(multiplier, self._largest_multiplier)
         return Tuning()
 
     def _tilted_lead(self, sampler: ParticleFilter, pilot: Filtered) -> tuple[float, float, float]:
@@ -112,8 +117,10 @@ class CrossoverFilter:
         return log_mean(logs), mean, max(spread, sampler.linear_spread, _ROUNDING)
 
     def _has_fixed_penalty(self, field: MeanField) -> bool:
+        if self._penalties is None or not np.ptp(self._penalties[2:, 2:]):
+            return True
         margins = field.means[self.lead.starts[2] :][np.concatenate(self._margins) > 0]
-        return self._penalties is None or bool(margins.min() >= _SURELY_SEEN)
+        return bool(margins.min() >= _SURELY_SEEN)
 
     def _measured(self, sampler: ParticleFilter, options: int, rng: np.random.Generator) -> Tuning:
         """A few populations give the stratum's probability, and the filter's variance."""

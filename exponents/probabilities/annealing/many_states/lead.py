@@ -51,6 +51,8 @@ class Lead:
         # The squared canonical correlations add up to this. Those of a shared node are 1.
         squares, possible = float((cells.data**2 / products).sum()), np.count_nonzero(of_pair)
         shared = self._sizes[2] if self.joint.ndim == 3 else 1
+        if possible == 1:  # Against constants, the edge's own table is free to vary.
+            return 1.0
         return min(max((possible - squares) / max(possible - shared, 1), 0.0), 1.0)
 
     def with_margins(self, tables: Array) -> Array:
