@@ -71,6 +71,19 @@ def test_importance_sampling_agrees_with_plain_sampling(model, n, options):
     assert_agree(tilted, plain)
 
 
+def test_a_weak_pair_overtakes_far_from_the_direction_of_its_minimiser():
+    rows = {
+        (0, 1): [[0.4965, 0.3328, 0.1707], [0.3186, 0.0118, 0.6696], [0.7663, 0.0679, 0.1658]],
+        (1, 2): [[0.8489, 0.1511], [0.999, 0.001], [0.0374, 0.9626]],
+        (2, 3): [[0.6414, 0.3586], [0.8598, 0.1402]],
+    }
+    model = ex.DiscreteTree({0: [0.4557, 0.3613, 0.183]}, rows)
+    options = {"crossover": ((1, 2), (0, 3)), "method": "importance", "rtol": 0.2}
+    rough = [ex.error_probability(model, 47, rng=seed, **options) for seed in range(25)]
+    # A billion plain trials give 3.92e-6, to 3%.
+    assert sum(each.low < 3.92e-6 < each.high for each in rough) >= 21
+
+
 def test_a_discrete_probability_far_below_the_smallest_float():
     # Both pairs agree on most rows, so the rival wins when it has fewer disagreements. That is a
     # sum over the rows in which the second edge flips; margins move it by a factor near 1.

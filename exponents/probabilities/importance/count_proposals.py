@@ -3,13 +3,15 @@
 A large table can gain information in many directions at nearly one cost. Given the crossover, the
 rival pair's table then varies several times as much as under the minimiser, and about a nearer
 centre, so the minimiser alone would give weights of infinite variance. Each tilt therefore comes
-twice: as it is, and recentred with the rows of the pair's table spread by a Dirichlet law.
+twice: as it is, and recentred with the rows of the pair's table spread by a Dirichlet law. A weak
+pair can even gain in directions far from the minimiser's, so a third law spreads it all round the
+model's table.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import gammaln, xlog1py
+from scipy.special import gammaln, rel_entr, xlog1py
 
 from exponents.formulas.arithmetic import Array
 from exponents.formulas.information import normalised_rows
@@ -23,6 +25,10 @@ _TINY = 1e-300
 # The share of a tilt's trials that its spread law takes. Binary tables have no direction to spare,
 # so there it is only a safeguard.
 _SPREAD_SHARE, _BINARY_SPREAD_SHARE = 0.7, 0.15
+# A pair is weak if its information is below this share of the distance that its tilt moves it.
+_WEAK = 0.25
+# The share of a weak pair's spread trials that go in all directions.
+_ALL_ROUND_SHARE = 0.3
 # Measured costs of drawing and weighing one table, and each of its cells.
 _TABLE_SECONDS, _CELL_SECONDS = 5e-7, 6e-8
 # From here two terms of Stirling's series give a log-gamma function to 1e-13.
@@ -73,6 +79,12 @@ class DiscreteProposal(CountProposal):
         centres, spreads = saddle_points(own[tilted], tables[tilted], n, gaps)
         shares = self.prior[tilted] * (_BINARY_SPREAD_SHARE if size == 2 else _SPREAD_SHARE)
         self.prior[tilted] -= shares
+        if size > 2:
+            weak, all_round, widths = _around_weak_pairs(own[tilted], tables[tilted], n)
+            shares = np.append(shares, _ALL_ROUND_SHARE * shares[weak])
+            shares[weak] *= 1 - _ALL_ROUND_SHARE
+            centres, spreads = np.concatenate([centres, all_round]), np.append(spreads, widths)
+            tilted = np.append(tilted, tilted[weak])
         places = tilted + 1
         self.owners = np.insert(self.owners, places, self.owners[tilted])
         self.prior = np.insert(self.prior, places, shares)
@@ -126,6 +138,22 @@ class DiscreteProposal(CountProposal):
         totals = np.einsum("tab->ta", alphas), np.einsum("tab->ta", pair)
         ratios[spread] -= np.einsum("ta->t", log_rising_ratio(*totals))
         return ratios
+
+
+def _around_weak_pairs(own: Array, tilts: Array, n: int) -> tuple[Array, Array, Array]:
+    """Which tilts have a weak pair, and for those a centre and a spread that reach all around it.
+
+    The centre is the tilt with the model's rows in the pair's table.
+    """
+    tilted, modelled = tilts.sum(axis=(3, 4)), own.sum(axis=(3, 4))
+    first = tilted.sum(axis=2, keepdims=True)
+    centres = first * modelled / np.maximum(modelled.sum(axis=2, keepdims=True), _TINY)
+    independent = first * centres.sum(axis=1, keepdims=True)
+    moved = rel_entr(tilted, centres).sum(axis=(1, 2))
+    weak = np.flatnonzero(rel_entr(centres, independent).sum(axis=(1, 2)) < _WEAK * moved)
+    freedom = np.count_nonzero(centres, axis=(1, 2)) - np.count_nonzero(first, axis=(1, 2))
+    factors = (centres / np.maximum(tilted, _TINY))[weak, ..., None, None]
+    return weak, tilts[weak] * factors, 1 + 2 * n * (moved / np.maximum(freedom, 1))[weak]
 
 
 def log_rising_ratio(start: Array, steps: Array) -> Array:
