@@ -28,7 +28,7 @@ def trial_ratio(d=101, k=50, n=1000):
     flips = np.where(np.arange(d) <= k, 0.3, 0.5)
     ours = best_time(lambda: ex.simulate(model, n, 3000, learner=ex.clthres, rng=0)) / 3000
     theirs = best_time(lambda: baselines.simulate_binary_loop([0] * d, flips, n, 100, rng)) / 100
-    return Ratio(f"simulate clthres, d={d}, a trial", "simulate_binary_loop", ours, theirs, 2)
+    return Ratio(f"simulate clthres, d={d}, per trial", "simulate_binary_loop", ours, theirs, 2)
 
 
 def resample_ratio(states, d, n):
@@ -41,7 +41,7 @@ def resample_ratio(states, d, n):
     candidates = CandidatePairs(pair_statistics(dataset), ex.chow_liu(rows).forest, "chance", rng)
     resampler = Resampler(dataset, n, candidates)
     ours = best_time(lambda: resampler.bootstrap(256, rng)) / 256
-    job = f"assess, {f'{states} states' if states else 'Gaussian'}, d={d}, n={n:,}, a resample"
+    job = f"assess, {f'{states} states' if states else 'Gaussian'}, d={d}, n={n:,}, per resample"
     return Ratio(job, learn.__name__, ours, theirs, 2)
 
 

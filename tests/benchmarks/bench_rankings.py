@@ -44,7 +44,7 @@ def named_trials(binary, gaussian):
     ):
         rival = "Chow-Liu" if plain is model else "Chow-Liu on the signs"
         times = trial_seconds(model, rule, trials), trial_seconds(plain, None, trials)
-        yield Ratio(f"simulate, {name}, d=10, a trial", rival, *times, 0.5)
+        yield Ratio(f"simulate, {name}, d=10, per trial", rival, *times, 0.5)
 
 
 def user_trials(binary, gaussian):
@@ -59,7 +59,7 @@ def user_trials(binary, gaussian):
     ):
         ours = trial_seconds(model, Rule(score=score), 20_000)
         theirs = trial_seconds(model, python_learner(scores), 300)
-        yield Ratio(f"simulate, {name}, d=10, a trial", "NumPy and SciPy on rows", ours, theirs, 30)
+        yield Ratio(f"simulate, {name}, d=10, per trial", "NumPy and SciPy on rows", ours, theirs, 30)
 
 
 def exponents(size):

@@ -34,7 +34,7 @@ def against_baseline(family, size, baseline, their_trials, our_trials, target):
     rng = np.random.default_rng(0)
     ours = best_time(lambda: ex.simulate(model, 1000, our_trials, rng=0)) / our_trials
     theirs = best_time(lambda: baseline(parents, values, 1000, their_trials, rng)) / their_trials
-    return Ratio(f"simulate, {family}, d={size}, a trial", baseline.__name__, ours, theirs, target)
+    return Ratio(f"simulate, {family}, d={size}, per trial", baseline.__name__, ours, theirs, target)
 
 
 def scaling(family, trials):
@@ -75,7 +75,7 @@ def penalised_trials():
         return best_time(lambda: ex.simulate(model, 1000, trials, learner=learner, rng=0)) / trials
 
     ours, theirs = seconds(ex.chow_liu, 20_000), seconds(lambda rows: ex.chow_liu(rows), 300)
-    return Ratio("simulate, chow_liu, 2 to 5 states, a trial", "on rows", ours, theirs, 20)
+    return Ratio("simulate, chow_liu, 2 to 5 states, per trial", "on rows", ours, theirs, 20)
 
 
 def many_states(states, n):
@@ -101,7 +101,7 @@ def coarse_and_missing():
     for job, (model, n, target) in jobs.items():
         ours = seconds(model, n, ex.chow_liu, 4000)
         theirs = seconds(model, n, lambda rows, of=model: ex.chow_liu(rows, family=of.family), 30)
-        yield Ratio(f"simulate, {job}, a trial", "on rows", ours, theirs, target)
+        yield Ratio(f"simulate, {job}, per trial", "on rows", ours, theirs, target)
 
 
 def first_calls():
