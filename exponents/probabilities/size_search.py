@@ -28,6 +28,8 @@ _ROUGH, _SLOPE_PRECISION = 0.2, 0.1
 # A slope is believed once the fall is this many times its margin.
 _CLEAR_FALL = 3
 _MOST_STEPS = 60
+# A local slope is measured this factor away on either side.
+_STRIDE = 1.25
 # Estimates are pooled within this share of n, and within this fall of the log odds.
 _POOLED_SHARE, _POOLED_FALL = 0.05, 0.3
 # A new estimate stays within this share of that reach, so that it is still pooled later.
@@ -48,19 +50,26 @@ def smallest_sample_size(
     most: int = 10**12,
     lattice: bool = True,
     sawtooth: int = 0,
+    ripple: Callable[[int], float] = lambda n: 0.0,
+    flattens: bool = False,
     suspects: Callable[[int], Iterable[int]] = lambda n: (),
 ) -> SampleSize:
     """The ``n`` from which ``curve`` stays at or below ``error``, to the relative margin ``rtol``.
 
     ``curve(n, stopping)`` estimates the probability of error until ``stopping`` is met. With
     ``lattice`` the curve may rise from one small ``n`` to the next, as it does for discrete models.
-    At any size it may rise again within ``sawtooth`` further ones.
+    At any size it may rise again within ``sawtooth`` further ones, or lie ``ripple(n)`` nats above
+    and below its trend at alternate sizes. If it ``flattens``, it may fall far more slowly at the
+    answer than before it.
     ``suspects(n)`` gives sizes far beyond ``n`` at which the error may be too large again.
     """
     search = _SizeSearch(curve, error, rtol, least, most)
     failing, passing = search.bracket(round(min(max(start, least), most)), suspects)
-    is_smooth = passing > _SMALL and sawtooth <= rtol * passing
-    limits = search.interpolate(failing, passing) if is_smooth else None
+    limits = None
+    if passing > _SMALL and sawtooth <= rtol * passing:
+        search.ripple = ripple(passing)
+        steepest = search.steepest_slope((failing + passing) // 2) if flattens else math.inf
+        limits = search.interpolate(failing, passing, steepest)
     low, high = limits or search.scan(passing, max(sawtooth, _LATTICE_WINDOW if lattice else 1))
     method = " and ".join(sorted(search.methods))
     return SampleSize.estimate(high, low, high, method, error=error)
@@ -76,6 +85,7 @@ class _SizeSearch:
         # A guess at how fast the log odds fall with log n, and the precision that tells them apart.
         self.elasticity = max(-math.log(error), 1.0)
         self.rough = StoppingRule(_ROUGH * (1 - error), error)
+        self.ripple = 0.0
 
     def bracket(self, n: int, suspects: Callable[[int], Iterable[int]]) -> tuple[int, int]:
         """Two close sizes, one too small and one enough, with no relapse seen beyond them."""
@@ -102,7 +112,16 @@ class _SizeSearch:
             if not (n := next(itertools.filterfalse(enough, later), 0)):
                 return failing, passing
 
-    def interpolate(self, failing: int, passing: int) -> tuple[int, int] | None:
+    def steepest_slope(self, n: int) -> float:
+        """An upper limit of the fall in log odds for each sample, from both sides of ``n``."""
+        before, after = (
+            self._odds(min(round(n * factor), self.most), _SLOPE_PRECISION)
+            for factor in (1 / _STRIDE, _STRIDE)
+        )
+        fall = before.value - after.value + math.hypot(before.margin, after.margin)
+        return max(fall / (2 * math.log(_STRIDE)), 1) / n if math.isfinite(fall) else math.inf
+
+    def interpolate(self, failing: int, passing: int, steepest: float) -> tuple[int, int] | None:
         """Follow the line through the log odds at a smaller size and at one near the answer.
 
         Only sizes near the answer need many trials, and those are pooled. None means that the
@@ -122,7 +141,7 @@ class _SizeSearch:
                 anchor = self._odds(max(self.least, round(n * (1 - back))), _SLOPE_PRECISION)
             if anchor.n >= here.n or math.isinf(anchor.margin):
                 return None
-            chord = _Chord(anchor, here)
+            chord = _Chord(anchor, here, steepest)
             if not chord.falls_clearly:
                 if back > _FURTHEST_BACK:
                     return None
@@ -132,9 +151,10 @@ class _SizeSearch:
             whole = margin <= 0.5 and abs(crossing - here.n) <= 0.5 + margin
             if margin <= self.rtol * n or whole:
                 self.methods = {here.method}
-                return math.ceil(crossing - margin), math.ceil(crossing + margin)
+                last_peak = crossing + self.ripple / chord.slope
+                return math.ceil(crossing - margin), math.ceil(last_peak + margin)
             n, precision = self._next_estimate(n, chord, crossing, reach)
-        raise OutOfReach(f"the error does not fall steadily through the target near n = {n:,}")
+        return None
 
     def _next_estimate(
         self, n: int, chord: "_Chord", crossing: float, reach: float
@@ -148,7 +168,10 @@ class _SizeSearch:
         return min(round(min(max(aim, (n + chord.anchor.n) / 2), 1.5 * n)), self.most), precision
 
     def _odds(self, n: int, precision: float) -> "_LogOdds":
-        return _LogOdds.of(self.curve(n, StoppingRule(precision * (1 - self.error))))
+        """The trend of the log odds. A ripple cancels between two neighbouring sizes."""
+        sizes = [n - 1, n] if self.ripple and n > self.least else [n]
+        stopping = StoppingRule(precision * (1 - self.error) * math.sqrt(len(sizes)))
+        return _LogOdds.mean([_LogOdds.of(self.curve(size, stopping)) for size in sizes])
 
     def scan(self, n: int, window: int) -> tuple[int, int]:
         """One more than the last size shown to fail, and than the last not shown to pass."""
@@ -193,6 +216,13 @@ class _LogOdds:
         return cls(estimate.n, value, margin if math.isfinite(value) else math.inf, estimate.method)
 
     @classmethod
+    def mean(cls, points: list["_LogOdds"]) -> "_LogOdds":
+        n = statistics.fmean(point.n for point in points)
+        value = sum(point.value for point in points) / len(points)
+        margin = math.hypot(*(point.margin for point in points)) / len(points)
+        return cls(n, value, margin, points[-1].method)
+
+    @classmethod
     def pooled(cls, points: list["_LogOdds"]) -> "_LogOdds":
         """The weighted mean of close points, which lies on the line that they share."""
         weights = [point.margin**-2 for point in points]
@@ -207,10 +237,16 @@ class _Chord:
 
     anchor: _LogOdds
     here: _LogOdds
+    #: The curve is known to be no steeper than this near the answer.
+    steepest: float
 
     @property
     def slope(self) -> float:
         """The fall for each further sample."""
+        return min(self._mean_slope, self.steepest)
+
+    @property
+    def _mean_slope(self) -> float:
         return (self.anchor.value - self.here.value) / (self.here.n - self.anchor.n)
 
     @property
@@ -219,11 +255,11 @@ class _Chord:
 
     @property
     def least_slope(self) -> float:
-        return self.slope - self._slope_margin
+        return min(self._mean_slope - self._slope_margin, self.steepest)
 
     @property
     def falls_clearly(self) -> bool:
-        return self.slope >= _CLEAR_FALL * self._slope_margin
+        return self._mean_slope >= _CLEAR_FALL * self._slope_margin
 
     def crossing(self, error: float) -> tuple[float, float]:
         """The size at which the line meets ``error``, and its margin."""

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
+import numpy as np
+
 from exponents.data.labels import Pair
 from exponents.learning.protocol import LearnerLike, Source
 from exponents.learning.rule import ChowLiuRule
@@ -36,6 +38,9 @@ _LIMIT_PRECISION = 0.05
 # Sizes beyond the answer are screened in steps of this factor, with a few trials each, for as long
 # as a trial is this quick.
 _SCREEN_FACTOR, _SCREEN_TRIALS, _SCREEN_SECONDS = 8, 24, 0.03
+# Even fair margins vary, so the ripple is only this measured share of a row's worth, for a true
+# edge and for an independent pair. Margins further from 1/2 leave none.
+_EDGE_RIPPLE, _PAIR_RIPPLE, _NEARLY_FAIR = 0.075, 0.165, 0.12
 
 
 @limits_blas
@@ -137,8 +142,34 @@ class _SampleSizeQuestion:
             most=self.most,
             lattice=not self.gaussian,
             sawtooth=event.sawtooth() if isinstance(event, _SawtoothEvent) else 0,
+            ripple=self._ripple,
+            flattens=self._may_add_edges,
             suspects=self._suspects,
         )
+
+    @property
+    def _may_add_edges(self) -> bool:
+        """Whether a threshold must keep out independent pairs, which it does only slowly."""
+        model, rule = self.setting.model, self.setting.rule
+        if model is None or rule is None or rule.spans:
+            return False
+        return len(model.edges) < len(model.nodes) - 1
+
+    def _ripple(self, n: int) -> float:
+        """The nats by which the error leaves its trend, as whole counts pass a threshold.
+
+        Two fair binary nodes are informative by the number of rows in which they agree, and at
+        ``z`` standard deviations one row is worth ``2 z / sqrt(n)`` nats. Other tables are blurred
+        by their margins.
+        """
+        model, rule = self.setting.model, self.setting.rule
+        if self.gaussian or model is None or rule is None or rule.spans:
+            return 0.0
+        binary = np.flatnonzero(model.as_discrete().sizes == 2).tolist()
+        if sum(abs(model.joint_at([node])[0] - 0.5) < _NEARLY_FAIR for node in binary) < 2:
+            return 0.0
+        jump = 2 * math.sqrt(-2 * math.log(self.error) / n)
+        return jump * (_PAIR_RIPPLE if self._may_add_edges else _EDGE_RIPPLE)
 
     @functools.cached_property
     def _exponent(self) -> Result | None:

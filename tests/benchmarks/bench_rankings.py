@@ -59,7 +59,9 @@ def user_trials(binary, gaussian):
     ):
         ours = trial_seconds(model, Rule(score=score), 20_000)
         theirs = trial_seconds(model, python_learner(scores), 300)
-        yield Ratio(f"simulate, {name}, d=10, per trial", "NumPy and SciPy on rows", ours, theirs, 30)
+        yield Ratio(
+            f"simulate, {name}, d=10, per trial", "NumPy and SciPy on rows", ours, theirs, 30
+        )
 
 
 def exponents(size):

@@ -34,7 +34,9 @@ def against_baseline(family, size, baseline, their_trials, our_trials, target):
     rng = np.random.default_rng(0)
     ours = best_time(lambda: ex.simulate(model, 1000, our_trials, rng=0)) / our_trials
     theirs = best_time(lambda: baseline(parents, values, 1000, their_trials, rng)) / their_trials
-    return Ratio(f"simulate, {family}, d={size}, per trial", baseline.__name__, ours, theirs, target)
+    return Ratio(
+        f"simulate, {family}, d={size}, per trial", baseline.__name__, ours, theirs, target
+    )
 
 
 def scaling(family, trials):

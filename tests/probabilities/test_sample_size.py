@@ -167,3 +167,27 @@ def test_a_size_too_safe_to_measure_is_passed_on_an_upper_limit():
     measured = ex.error_probability(model, 140, rtol=0.2, wrong_edges=1, rng=0)
     assert limit.effective_samples < 50
     assert limit.low == 0 < measured.high < limit.high < 1e-4
+
+
+@pytest.mark.parametrize("start", [32, 200, 1000])
+def test_the_interval_holds_the_last_peak_of_a_curve_that_flattens(start):
+    def rippled(n):
+        return min(1, math.exp(-n / 35) + 9 * n**-1.5 * math.exp(0.05 * math.cos(3.6 * n)))
+
+    def curve(n, goal):
+        value, factor = rippled(n), 1 + goal.rtol
+        return ex.Probability.estimate(value, value / factor, value * factor, "simulate", n=n)
+
+    expected = 1 + max(n for n in range(1, 2000) if rippled(n) > 1e-3)
+    options = {"start": start, "ripple": lambda n: 0.05, "flattens": True}
+    size = smallest_sample_size(curve, 1e-3, 0.01, **options)
+    assert size.low <= expected <= size.high < 1.04 * expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_threshold_on_fair_binary_nodes_is_safe_at_every_later_size(seed):
+    forest = ex.DiscreteTree.symmetric({(0, 1): 0.2, (1, 2): 0.25}, 2, nodes=range(5))
+    size = ex.sample_size(forest, 1e-3, learner=ex.clthres, rng=seed)
+    # The error is 0.99e-3 at n = 419, yet 1.05e-3 at 422 and 1.02e-3 at 431, each to 2%.
+    assert size.low <= 432 <= size.value <= 455
