@@ -65,11 +65,8 @@ def smallest_sample_size(
     """
     search = _SizeSearch(curve, error, rtol, least, most)
     failing, passing = search.bracket(round(min(max(start, least), most)), suspects)
-    limits = None
-    if passing > _SMALL and sawtooth <= rtol * passing:
-        search.ripple = ripple(passing)
-        steepest = search.steepest_slope((failing + passing) // 2) if flattens else math.inf
-        limits = search.interpolate(failing, passing, steepest)
+    is_smooth = passing > _SMALL and sawtooth <= rtol * passing
+    limits = search.interpolate(failing, passing, ripple(passing), flattens) if is_smooth else None
     low, high = limits or search.scan(passing, max(sawtooth, _LATTICE_WINDOW if lattice else 1))
     method = " and ".join(sorted(search.methods))
     return SampleSize.estimate(high, low, high, method, error=error)
@@ -85,7 +82,6 @@ class _SizeSearch:
         # A guess at how fast the log odds fall with log n, and the precision that tells them apart.
         self.elasticity = max(-math.log(error), 1.0)
         self.rough = StoppingRule(_ROUGH * (1 - error), error)
-        self.ripple = 0.0
 
     def bracket(self, n: int, suspects: Callable[[int], Iterable[int]]) -> tuple[int, int]:
         """Two close sizes, one too small and one enough, with no relapse seen beyond them."""
@@ -112,33 +108,38 @@ class _SizeSearch:
             if not (n := next(itertools.filterfalse(enough, later), 0)):
                 return failing, passing
 
-    def steepest_slope(self, n: int) -> float:
+    def _steepest_slope(self, n: int, ripple: float) -> float:
         """An upper limit of the fall in log odds for each sample, from both sides of ``n``."""
         before, after = (
-            self._odds(min(round(n * factor), self.most), _SLOPE_PRECISION)
+            self._odds(min(round(n * factor), self.most), _SLOPE_PRECISION, ripple)
             for factor in (1 / _STRIDE, _STRIDE)
         )
         fall = before.value - after.value + math.hypot(before.margin, after.margin)
         return max(fall / (2 * math.log(_STRIDE)), 1) / n if math.isfinite(fall) else math.inf
 
-    def interpolate(self, failing: int, passing: int, steepest: float) -> tuple[int, int] | None:
+    def interpolate(
+        self, failing: int, passing: int, ripple: float, flattens: bool
+    ) -> tuple[int, int] | None:
         """Follow the line through the log odds at a smaller size and at one near the answer.
 
         Only sizes near the answer need many trials, and those are pooled. None means that the
         curve is not smooth here.
         """
         n, precision = (failing + passing) // 2, _SLOPE_PRECISION
+        steepest = self._steepest_slope(n, ripple) if flattens else math.inf
         anchor, back = None, min(1 / self.elasticity, 0.5)
         points, crossing = [], float(n)
         for _ in range(_MOST_STEPS):
-            points.append(self._odds(n, precision))
+            points.append(self._odds(n, precision, ripple))
             if not 0 < points[-1].margin < math.inf:
                 return None
             reach = n * min(_POOLED_SHARE, _POOLED_FALL / self.elasticity)
             near = [point for point in points[:-1] if abs(point.n - crossing) <= reach]
             here = _LogOdds.pooled([*near, points[-1]])
             if anchor is None or anchor.n >= here.n - reach:
-                anchor = self._odds(max(self.least, round(n * (1 - back))), _SLOPE_PRECISION)
+                anchor = self._odds(
+                    max(self.least, round(n * (1 - back))), _SLOPE_PRECISION, ripple
+                )
             if anchor.n >= here.n or math.isinf(anchor.margin):
                 return None
             chord = _Chord(anchor, here, steepest)
@@ -151,7 +152,7 @@ class _SizeSearch:
             whole = margin <= 0.5 and abs(crossing - here.n) <= 0.5 + margin
             if margin <= self.rtol * n or whole:
                 self.methods = {here.method}
-                last_peak = crossing + self.ripple / chord.slope
+                last_peak = crossing + ripple / chord.slope
                 return math.ceil(crossing - margin), math.ceil(last_peak + margin)
             n, precision = self._next_estimate(n, chord, crossing, reach)
         return None
@@ -167,9 +168,9 @@ class _SizeSearch:
         aim = crossing + math.copysign(min(abs(past), _FURTHEST_AIM * reach), past)
         return min(round(min(max(aim, (n + chord.anchor.n) / 2), 1.5 * n)), self.most), precision
 
-    def _odds(self, n: int, precision: float) -> "_LogOdds":
+    def _odds(self, n: int, precision: float, ripple: float) -> "_LogOdds":
         """The trend of the log odds. A ripple cancels between two neighbouring sizes."""
-        sizes = [n - 1, n] if self.ripple and n > self.least else [n]
+        sizes = [n - 1, n] if ripple and n > self.least else [n]
         stopping = StoppingRule(precision * (1 - self.error) * math.sqrt(len(sizes)))
         return _LogOdds.mean([_LogOdds.of(self.curve(size, stopping)) for size in sizes])
 

@@ -12,7 +12,7 @@ import numpy as np
 from exponents.data.labels import Pair
 from exponents.learning.protocol import LearnerLike, Source
 from exponents.learning.rule import ChowLiuRule
-from exponents.models.model import Seed
+from exponents.models.model import Model, Seed
 from exponents.probabilities.routes import Routes
 from exponents.probabilities.running import OutOfReach, StoppingRule, run_trials
 from exponents.probabilities.setting import Setting
@@ -148,12 +148,16 @@ class _SampleSizeQuestion:
         )
 
     @property
+    def _thresholded_model(self) -> Model | None:
+        """The model, if its learner is a rule with a threshold."""
+        rule = self.setting.rule
+        return None if rule is None or rule.spans else self.setting.model
+
+    @property
     def _may_add_edges(self) -> bool:
         """Whether a threshold must keep out independent pairs, which it does only slowly."""
-        model, rule = self.setting.model, self.setting.rule
-        if model is None or rule is None or rule.spans:
-            return False
-        return len(model.edges) < len(model.nodes) - 1
+        model = self._thresholded_model
+        return model is not None and len(model.edges) < len(model.nodes) - 1
 
     def _ripple(self, n: int) -> float:
         """The nats by which the error leaves its trend, as whole counts pass a threshold.
@@ -162,8 +166,7 @@ class _SampleSizeQuestion:
         ``z`` standard deviations one row is worth ``2 z / sqrt(n)`` nats. Other tables are blurred
         by their margins.
         """
-        model, rule = self.setting.model, self.setting.rule
-        if self.gaussian or model is None or rule is None or rule.spans:
+        if self.gaussian or (model := self._thresholded_model) is None:
             return 0.0
         binary = np.flatnonzero(model.as_discrete().sizes == 2).tolist()
         if sum(abs(model.joint_at([node])[0] - 0.5) < _NEARLY_FAIR for node in binary) < 2:

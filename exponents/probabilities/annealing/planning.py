@@ -78,9 +78,9 @@ class StratumPlan:
             return
         self._law = law = widened(mixture, self.stratum, rng)
         if self.schedule.arrived and self.stratum.moves.dimension <= _FEW_DIMENSIONS:
-            self._law = with_samples(self.pilot.inside, law, self.stratum, cost)
+            self._law = with_samples(self.pilot.particles.inside(), law, self.stratum, cost)
         fresh = drawn(self.stratum, self._law, _MIXTURE_DRAWS, rng)
-        if len(inside := fresh.take(np.flatnonzero(fresh.deficits == 0))):
+        if len(inside := fresh.inside()):
             terms = mixture.log_terms(inside.states, inside.statistics)
             logs = self._law.log_ratios(inside.states, inside.statistics)
             parts = logs + log_softmax(terms, axis=0)
@@ -111,7 +111,7 @@ class StratumPlan:
             if agrees or self.log_total > log_minor:
                 return tempered if agrees else None
         if tempered.arrived:
-            inside = self.pilot.inside
+            inside = self.pilot.particles.inside()
             terms = mixture.log_terms(inside.states, inside.statistics)
             # The pilot's samples show the variance that the mixture's own draws would hide.
             logs = self._law.log_ratios(inside.states, inside.statistics)

@@ -36,6 +36,10 @@ class Particles:
     def take(self, chosen: Array) -> "Particles":
         return Particles(self.states[chosen], self.statistics[chosen], self.deficits[chosen])
 
+    def inside(self) -> "Particles":
+        """The samples that are in the stratum."""
+        return self.take(np.flatnonzero(self.deficits == 0))
+
 
 class Stratum(abc.ABC):
     """One kind of error. Every error must belong to at least one stratum.

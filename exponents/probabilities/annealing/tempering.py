@@ -190,11 +190,6 @@ class Pilot:
         # Draws from a fitted law could miss a second mode, unless a search has ruled that out.
         self._may_skip = bool(stratum.moves.dimension) or not fits
 
-    @property
-    def inside(self) -> Particles:
-        """The samples that are in the stratum."""
-        return self.particles.take(np.flatnonzero(self.particles.deficits == 0))
-
     def run(self, log_negligible: float, samples: float) -> Schedule:
         """Anneal until the stratum is reached, or shown to be rarer than ``log_negligible``.
 

@@ -147,7 +147,7 @@ def _around_weak_pairs(own: Array, tilts: Array, n: int) -> tuple[Array, Array, 
     """
     tilted, modelled = tilts.sum(axis=(3, 4)), own.sum(axis=(3, 4))
     first = tilted.sum(axis=2, keepdims=True)
-    centres = first * modelled / np.maximum(modelled.sum(axis=2, keepdims=True), _TINY)
+    centres = first * normalised_rows(modelled)
     independent = first * centres.sum(axis=1, keepdims=True)
     moved = rel_entr(tilted, centres).sum(axis=(1, 2))
     weak = np.flatnonzero(rel_entr(centres, independent).sum(axis=(1, 2)) < _WEAK * moved)
