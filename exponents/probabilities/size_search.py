@@ -27,7 +27,8 @@ _LATTICE_WINDOW = 8
 _ROUGH, _SLOPE_PRECISION = 0.2, 0.1
 # A slope is believed once the fall is this many times its margin.
 _CLEAR_FALL = 3
-_MOST_STEPS = 60
+# A longer search is swinging between two pools, one on each side of the answer, so it joins them.
+_USUAL_STEPS, _MOST_STEPS = 8, 60
 # A local slope is measured this factor away on either side.
 _STRIDE = 1.25
 # Estimates are pooled within this share of n, and within this fall of the log odds.
@@ -126,15 +127,19 @@ class _SizeSearch:
         curve is not smooth here.
         """
         n, precision = (failing + passing) // 2, _SLOPE_PRECISION
-        steepest = self._steepest_slope(n, ripple) if flattens else math.inf
+        steepest, measured_at = math.inf, math.inf
         anchor, back = None, min(1 / self.elasticity, 0.5)
         points, crossing = [], float(n)
-        for _ in range(_MOST_STEPS):
+        for step in range(_MOST_STEPS):
+            # A slope from beyond a bend would make each step overshoot.
+            if flattens and max(n / measured_at, measured_at / n) > math.sqrt(_STRIDE):
+                steepest, measured_at = self._steepest_slope(n, ripple), n
             points.append(self._odds(n, precision, ripple))
             if not 0 < points[-1].margin < math.inf:
                 return None
             reach = n * min(_POOLED_SHARE, _POOLED_FALL / self.elasticity)
-            near = [point for point in points[:-1] if abs(point.n - crossing) <= reach]
+            radius = reach if step < _USUAL_STEPS else 2 * reach
+            near = [point for point in points[:-1] if abs(point.n - crossing) <= radius]
             here = _LogOdds.pooled([*near, points[-1]])
             if anchor is None or anchor.n >= here.n - reach:
                 anchor = self._odds(

@@ -191,3 +191,12 @@ def test_a_threshold_on_fair_binary_nodes_is_safe_at_every_later_size(seed):
     size = ex.sample_size(forest, 1e-3, learner=ex.clthres, rng=seed)
     # The error is 0.99e-3 at n = 419, yet 1.05e-3 at 422 and 1.02e-3 at 431, each to 2%.
     assert size.low <= 432 <= size.value <= 455
+
+
+@pytest.mark.slow
+def test_a_bend_just_beyond_the_answer_does_not_prolong_the_search(monkeypatch):
+    asked, probability = [], Routes.probability
+    monkeypatch.setattr(Routes, "probability", lambda *each: asked.append(1) or probability(*each))
+    forest = ex.DiscreteTree.symmetric({(0, 1): 0.15, (2, 3): 0.22}, 2, nodes=range(6))
+    assert 143 <= ex.sample_size(forest, 2e-3, learner=ex.clthres, rng=0).value <= 152
+    assert len(asked) < 60
