@@ -29,7 +29,7 @@ def curves(model):
 
 
 def jobs():
-    """Each job with its budget. Those of the last four are a fifth of what 0.1.0 took."""
+    """Each job with its budget in seconds."""
     for states, n in (8, 400), (20, 300):
         model = ex.DiscreteTree.chain([0.4, 0.25, 0.3, 0.35], states)
         yield f"1e-12 to 5%, 5 nodes of {states} states", tail(model, n, 0.05), 10
